@@ -1,0 +1,71 @@
+// What differs between compilers in turning a task type into device code. TANDEM_COMPILER names the one at work.
+#pragma once
+
+#include <tandem/gpu/ring.hpp>
+
+#include <string_view>
+#include <type_traits>
+
+namespace tandem::detail {
+
+struct host_compiler {
+  template <class Fn>
+  static constexpr bool lacks_device_code = false;
+
+  template <class Fn>
+  static constexpr bool copies_bytewise = std::is_trivially_copyable_v<Fn>;
+
+  template <class Entry>
+  static constexpr const void* (*device_symbol)() = nullptr;
+};
+
+#if defined(__CUDACC__)
+#define TANDEM_COMPILER cuda_compiler
+
+template <class Entry>
+__device__ void device_entry(const void* wire) {
+  Entry::run(wire);
+}
+
+// A kernel, because nvcc cannot name a device variable whose type involves a lambda.
+template <class Entry>
+__global__ void report_entry_address(gpu::entry_function* address) {
+  *address = &device_entry<Entry>;
+}
+
+template <class Entry>
+const void* device_entry_symbol() {
+  return reinterpret_cast<const void*>(&report_entry_address<Entry>);
+}
+
+template <class Fn>
+constexpr bool is_spelled_as_lambda() {
+  return std::string_view(__PRETTY_FUNCTION__).find("Fn = lambda ") != std::string_view::npos;
+}
+
+struct cuda_compiler {
+  template <class Fn>
+  static constexpr bool is_portable_lambda = __nv_is_extended_host_device_lambda_closure_type(Fn);
+
+  // nvcc itself refuses a function object that lacks TANDEM_FN.
+  template <class Fn>
+  static constexpr bool lacks_device_code = is_spelled_as_lambda<Fn>() && !is_portable_lambda<Fn>;
+
+  // On the host such a lambda is a wrapper: the captures as the device lays them out, then a pointer of its own.
+  // The device pass sees the lambda itself, and judges that.
+  template <class Fn>
+  static constexpr bool copies_bytewise = std::is_trivially_copyable_v<Fn>
+#if !defined(__CUDA_ARCH__)
+                                          || is_portable_lambda<Fn>
+#endif
+      ;
+
+  template <class Entry>
+  static constexpr const void* (*device_symbol)() = &device_entry_symbol<Entry>;
+};
+
+#else
+#define TANDEM_COMPILER host_compiler
+#endif
+
+}  // namespace tandem::detail

@@ -1,0 +1,82 @@
+// The border between the templates and the compiled scheduler: what each side knows of the other.
+#pragma once
+
+#include <tandem/view.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tandem::detail {
+
+class engine;
+class modifiers;
+class needs;
+struct task_record;
+
+enum class placement : std::uint8_t { cpu, gpu, anywhere };
+
+// How to send the tasks of one type to a device.
+struct gpu_kind {
+  gpu::entry_function host_entry;  // what sim runs
+  const void* (*device_symbol)();  // by which the back end finds the entry; null without a GPU compiler
+  void (*pack)(const void* payload, void* wire, void* result);
+  void (*unpack)(void* payload, const void* result);  // null for a void result
+  std::size_t wire_size, result_size, alignment;
+  bool team;
+};
+
+// What the tasks of one type have in common. A task's payload is its result followed by its call.
+struct task_kind {
+  std::size_t size, alignment;
+  void (*run)(void* payload);
+  void (*declare)(const void* payload, needs&);  // this and the next two are null when there is nothing to do
+  void (*destroy_call)(void* payload);
+  void (*destroy_result)(void* payload);
+  const gpu_kind* gpu;  // null for a task that only a core can run
+  bool loop;            // always starts on a core, which shares out the iterations; `gpu` describes a part of it
+  bool counted;         // appears in statistics and traces by itself
+};
+
+// Arguments are numbered from 1, for messages.
+void declare_view(needs&, unsigned argument, const volatile void* data, std::size_t bytes, access);
+void declare_value(needs&, task_record& producer);
+
+// A new record has one handle and room for a payload. It must be given to submit() or discard().
+struct draft {
+  task_record* record;
+  void* payload;
+};
+draft new_task(const task_kind&);
+void discard(task_record&) noexcept;
+void submit(engine&, task_record&, placement, const modifiers&);
+
+void add_handle(task_record&) noexcept;
+void drop_handle(task_record&) noexcept;
+bool is_only_handle(const task_record&) noexcept;
+bool is_finished(const task_record&) noexcept;
+void* finished_payload(task_record&) noexcept;
+// Waits, then returns the payload or throws the task's error.
+void* await_payload(task_record*);
+
+// Returns when the calling task's children have finished, leaving their errors to fail it.
+void outlast_children();
+
+// A borrowed callable with no arguments.
+class callback {
+ public:
+  template <class Fn>
+    requires(!std::is_same_v<std::remove_const_t<Fn>, callback>)
+  explicit callback(Fn& fn)
+      : target_(reinterpret_cast<std::uintptr_t>(&fn)),
+        call_([](std::uintptr_t target) { (*reinterpret_cast<Fn*>(target))(); }) {}
+
+  void operator()() const { call_(target_); }
+
+ private:
+  std::uintptr_t target_;  // holds the address of a function as well as that of an object
+  void (*call_)(std::uintptr_t);
+};
+
+void join(engine&, callback left, callback right);
+
+}  // namespace tandem::detail

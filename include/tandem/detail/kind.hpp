@@ -1,0 +1,132 @@
+// Turns the C++ type of a task's work into the tables that the scheduler calls through, and submits it.
+//
+// A Work has: result, declares, declare(needs&), run(payload), and `traits`. One that a device can run also has
+// pack(wire), wire_size, and a type `device` with alignment, is_team and a static execute(wire).
+#pragma once
+
+#include <tandem/detail/call.hpp>
+#include <tandem/policy.hpp>
+
+#include <optional>
+
+namespace tandem::detail {
+
+struct work_traits {
+  bool sendable = false;
+  bool loop = false;
+  bool counted = true;
+};
+
+template <class R>
+inline constexpr std::size_t result_slot_bytes = sizeof(std::optional<R>);
+template <>
+inline constexpr std::size_t result_slot_bytes<void> = 0;
+
+template <class R>
+using result_slot = std::optional<std::conditional_t<std::is_void_v<R>, char, R>>;
+
+template <class Work>
+struct payload_layout {
+  using slot = result_slot<typename Work::result>;
+  static constexpr std::size_t work_at = round_up(result_slot_bytes<typename Work::result>, alignof(Work));
+
+  static void* work_address(const void* payload) { return static_cast<char*>(const_cast<void*>(payload)) + work_at; }
+  static Work& work(const void* payload) { return *static_cast<Work*>(work_address(payload)); }
+
+  static void run(void* payload) { work(payload).run(payload); }
+  static void declare(const void* payload, needs& sink) { work(payload).declare(sink); }
+  static void destroy_work(void* payload) { work(payload).~Work(); }
+  static void destroy_result(void* payload) { static_cast<slot*>(payload)->~slot(); }
+};
+
+// A wire starts with the address for the result, if there is one.
+template <class R, class Device>
+struct entry {
+  static constexpr std::size_t call_at = std::is_void_v<R> ? 0 : Device::alignment;
+
+  TANDEM_FN static void run(const void* wire) {
+    if constexpr (std::is_void_v<R>) {
+      Device::execute(wire);
+    } else {
+      const R result = Device::execute(static_cast<const char*>(wire) + call_at);
+      if (!Device::is_team || gpu::machine::rank() == 0) ::new (*static_cast<void* const*>(wire)) R(result);
+    }
+  }
+};
+
+template <class Work, class Compiler>
+constexpr gpu_kind make_gpu_kind() {
+  using R = typename Work::result;
+  using code = entry<R, typename Work::device>;
+  gpu_kind kind{&code::run,
+                Compiler::template device_symbol<code>,
+                nullptr,
+                nullptr,
+                code::call_at + Work::wire_size,
+                0,
+                Work::device::alignment,
+                Work::device::is_team};
+  kind.pack = [](const void* payload, void* wire, [[maybe_unused]] void* result) {
+    if constexpr (!std::is_void_v<R>) ::new (wire) void*(result);
+    payload_layout<Work>::work(payload).pack(static_cast<char*>(wire) + code::call_at);
+  };
+  if constexpr (!std::is_void_v<R>) {
+    kind.unpack = [](void* payload, const void* result) {
+      static_cast<std::optional<R>*>(payload)->emplace(*static_cast<const R*>(result));
+    };
+    kind.result_size = sizeof(R);
+    kind.alignment = alignof(R) > kind.alignment ? alignof(R) : kind.alignment;
+  }
+  return kind;
+}
+
+template <class Work, class Compiler>
+inline constexpr gpu_kind gpu_kind_of = make_gpu_kind<Work, Compiler>();
+
+template <class Work, class Compiler>
+constexpr task_kind make_task_kind() {
+  using layout = payload_layout<Work>;
+  using slot = typename layout::slot;
+  task_kind kind{};
+  kind.size = layout::work_at + sizeof(Work);
+  kind.alignment = portable_alignment<slot, Work>();
+  kind.run = &layout::run;
+  if constexpr (Work::declares) kind.declare = &layout::declare;
+  if constexpr (!std::is_trivially_destructible_v<Work>) kind.destroy_call = &layout::destroy_work;
+  if constexpr (!std::is_trivially_destructible_v<slot>) kind.destroy_result = &layout::destroy_result;
+  if constexpr (Work::traits.sendable && Work::traits.loop) {
+    kind.gpu = &gpu_kind_of<typename Work::part, Compiler>;
+  } else if constexpr (Work::traits.sendable) {
+    kind.gpu = &gpu_kind_of<Work, Compiler>;
+  }
+  kind.loop = Work::traits.loop;
+  kind.counted = Work::traits.counted;
+  return kind;
+}
+
+template <class Work, class Compiler>
+inline constexpr task_kind kind_of = make_task_kind<Work, Compiler>();
+
+// Makes an unsubmitted task whose work is Work{parts...}.
+template <class Work, class Compiler, class... Parts>
+task_record& make_task(Parts&&... parts) {
+  using R = typename Work::result;
+  const draft fresh = new_task(kind_of<Work, Compiler>);
+  if constexpr (!std::is_void_v<R>) ::new (fresh.payload) std::optional<R>;
+  try {
+    ::new (payload_layout<Work>::work_address(fresh.payload)) Work(std::in_place, std::forward<Parts>(parts)...);
+  } catch (...) {
+    discard(*fresh.record);
+    throw;
+  }
+  return *fresh.record;
+}
+
+template <class Work, class Policy, class... Parts>
+task<typename Work::result> submit_work(engine& scheduler, const Policy& policy, Parts&&... parts) {
+  task_record& record = make_task<Work, typename Policy::compiler>(std::forward<Parts>(parts)...);
+  submit(scheduler, record, Policy::where, modifiers_of(policy));
+  return task_access::adopt<task<typename Work::result>>(handle(&record));
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,196 @@
+// The work of runtime::reduce, and of runtime::for_each as a reduction of nothing. Partial results are always
+// combined in index order, so `combine` need not commute.
+#pragma once
+
+#include <tandem/detail/kind.hpp>
+#include <tandem/detail/loop_control.hpp>
+
+#include <vector>
+
+namespace tandem::detail {
+
+struct nothing {};
+
+struct combine_nothing {
+  TANDEM_FN nothing operator()(nothing, nothing) const { return {}; }
+};
+
+template <class T>
+using loop_result = std::conditional_t<std::is_same_v<T, nothing>, void, T>;
+
+// A part of a loop on a device. Its wire is a header, the body's call, then `combine`.
+template <class Wire, class T, class Combine>
+struct device_loop {
+  struct header {
+    index_range range;
+    std::size_t combine_at;
+    T identity;
+  };
+  static constexpr std::size_t alignment = Wire::alignment > portable_alignment<header, Combine>()
+                                               ? Wire::alignment
+                                               : portable_alignment<header, Combine>();
+  static constexpr std::size_t call_at = round_up(sizeof(header), alignment);
+  static constexpr bool is_team = true;
+
+  TANDEM_FN static loop_result<T> execute(const void* wire) {
+    const header& part = *static_cast<const header*>(wire);
+    const void* const call = static_cast<const char*>(wire) + call_at;
+    const std::size_t begin = part.range.begin;
+    team members = team_access::on_device();
+    const auto body = [=](std::size_t i) { return Wire::invoke(call, begin + i); };
+    if constexpr (std::is_same_v<T, nothing>) {
+      members.for_each(part.range.size(), body);
+    } else {
+      auto&& combine = unpack_callable<Combine, T, T>(wire, part.combine_at);
+      if constexpr (std::is_empty_v<Combine> && commutes<Combine, T>) {
+        return members.reduce(part.range.size(), part.identity, combine, body);
+      } else {
+        const auto by_reference = [&](const T& left, const T& right) { return combine(left, right); };
+        return members.reduce(part.range.size(), part.identity, by_reference, body);
+      }
+    }
+  }
+};
+
+template <class Call, class T, class Combine, class Policy>
+class loop_work : Call {
+ public:
+  using result = loop_result<T>;
+  using Call::declare;
+  using Call::declares;
+  static constexpr work_traits traits{.sendable = Policy::where != placement::cpu, .loop = true, .counted = false};
+
+  // A child task of the loop that only ever runs on the device.
+  struct part {
+    using result = loop_result<T>;
+    using device = device_loop<typename Call::wire, T, Combine>;
+    static constexpr bool declares = false;
+    static constexpr work_traits traits{.sendable = true, .counted = false};
+    static constexpr std::size_t combine_at = round_up(device::call_at + Call::wire::size, device::alignment);
+    static constexpr std::size_t wire_size = combine_at + callable_bytes<Combine>;
+
+    part(std::in_place_t, const loop_work& whole, index_range indices) : loop(whole), range(indices) {}
+
+    void run(void*) { throw error("a part of a loop that was meant for the device reached a core"); }
+
+    void pack(void* wire) const {
+      ::new (wire) typename device::header{range, combine_at, loop.identity_};
+      loop.Call::pack(static_cast<char*>(wire) + device::call_at);
+      pack_callable(wire, combine_at, loop.combine_);
+    }
+
+    const loop_work& loop;
+    index_range range;
+  };
+
+  template <class C, class... Parts>
+  loop_work(std::in_place_t, std::size_t iterations, T identity, C&& combine, Parts&&... call)
+      : Call(std::in_place, std::forward<Parts>(call)...),
+        iterations_(iterations),
+        identity_(std::move(identity)),
+        combine_(std::forward<C>(combine)) {}
+
+  void run([[maybe_unused]] void* payload) {
+    loop_control control(iterations_);
+    [[maybe_unused]] T total = run_sides(control);
+    if constexpr (!std::is_void_v<result>) static_cast<std::optional<T>*>(payload)->emplace(std::move(total));
+  }
+
+ private:
+  T run_sides(loop_control& control) {
+    if constexpr (traits.sendable) {
+      if (control.where() == placement::gpu) return run_on_device(control);
+      if (control.where() == placement::anywhere) {
+        T front = identity_;
+        T back = identity_;
+        // The device's side goes first: it soon waits, and so lends its thread to the other.
+        const auto device = [&] { back = run_on_device(control); };
+        const auto cores = [&] { front = run_on_cores(control); };
+        join(control.scheduler(), callback(device), callback(cores));
+        return combine_(front, back);
+      }
+    }
+    return run_on_cores(control);
+  }
+
+  T run_on_cores(loop_control& control) {
+    T total = identity_;
+    for (index_range piece; (piece = control.next_piece(placement::cpu)).size() != 0;) split(control, piece, total);
+    return total;
+  }
+
+  void split(loop_control& control, index_range range, T& total) {
+    if (control.stopped()) return;
+    if (range.size() <= control.grain()) {
+      const auto chunk = [&] {
+        this->lend(
+            [&](auto& fn, auto&&... arguments) { fold<decltype(arguments)...>(range, total, fn, arguments...); });
+      };
+      control.run_chunk(range.size(), callback(chunk));
+      return;
+    }
+    const std::size_t middle = range.begin + range.size() / 2;
+    T rest = identity_;
+    const auto left = [&] { split(control, {range.begin, middle}, total); };
+    const auto right = [&] { split(control, {middle, range.end}, rest); };
+    join(control.scheduler(), callback(left), callback(right));
+    total = combine_(std::move(total), std::move(rest));
+  }
+
+  // Small arguments become locals, so that the compiler sees that the body's writes cannot change them.
+  template <class Argument, class Value = std::remove_cvref_t<Argument>>
+  using local = std::conditional_t<std::is_trivially_copyable_v<Value> && sizeof(Value) <= 16, Value, const Value&>;
+
+  template <class... Arguments, class Fn>
+  void fold(index_range range, T& total, Fn& fn, local<Arguments>... arguments) {
+    if constexpr (std::is_void_v<result>) {
+      for (std::size_t i = range.begin; i < range.end; ++i) fn(i, arguments...);
+    } else {
+      T sum = std::move(total);
+      for (std::size_t i = range.begin; i < range.end; ++i) sum = combine_(std::move(sum), fn(i, arguments...));
+      total = std::move(sum);
+    }
+  }
+
+  T run_on_device(loop_control& control) {
+    T total = identity_;
+    try {
+      for (index_range piece; (piece = control.next_piece(placement::gpu)).size() != 0;) {
+        total = combine_(run_piece_on_device(control, piece), total);
+      }
+    } catch (...) {
+      control.stop();
+      throw;
+    }
+    return total;
+  }
+
+  T run_piece_on_device(loop_control& control, index_range piece) {
+    const std::size_t count = control.parts_in(piece);
+    const std::size_t share = (piece.size() + count - 1) / count;
+    std::vector<handle> parts;
+    parts.reserve(count);
+    for (std::size_t at = piece.begin; at < piece.end; at += share) {
+      const index_range range{at, piece.end - at < share ? piece.end : at + share};
+      task_record& record = make_task<part, typename Policy::compiler>(*this, range);
+      control.submit_part(record);
+      parts.emplace_back(&record);
+    }
+    control.await_parts();
+    T total = identity_;
+    if constexpr (!std::is_void_v<result>) {
+      for (const handle& done : parts)
+        total = combine_(total, take_result<T>(*done.record(), finished_payload(*done.record())));
+    }
+    return total;
+  }
+
+  std::size_t iterations_;
+  [[no_unique_address]] T identity_;
+  [[no_unique_address]] Combine combine_;
+};
+
+template <class Policy, class T, class Combine, class Fn, class... Arguments>
+using loop_work_of = loop_work<call_of<Fn, std::size_t, Arguments...>, T, std::decay_t<Combine>, Policy>;
+
+}  // namespace tandem::detail

@@ -1,0 +1,62 @@
+// Decides how a running loop is cut up: between cores and device, and into chunks that are worth a job.
+#pragma once
+
+#include <tandem/detail/engine.hpp>
+
+#include <atomic>
+
+namespace tandem::detail {
+
+struct index_range {
+  std::size_t begin, end;
+  TANDEM_FN std::size_t size() const { return end - begin; }
+};
+
+// Cores take pieces from the front of the range and the device from the back, until they meet.
+class loop_control {
+ public:
+  // Call inside the loop's task.
+  explicit loop_control(std::size_t iterations);
+  loop_control(const loop_control&) = delete;
+  loop_control& operator=(const loop_control&) = delete;
+  ~loop_control();
+
+  engine& scheduler() const { return scheduler_; }
+  placement where() const { return where_; }
+
+  // The next piece for a side, sized by how long its last one took. Empty when none is left.
+  index_range next_piece(placement side);
+  // Into how many team tasks to cut a piece for the device.
+  std::size_t parts_in(index_range piece) const;
+  void submit_part(task_record&);
+  // Waits for the parts submitted so far. If any failed, throws one error for them all.
+  void await_parts();
+
+  // The most iterations that one core should run without offering some to others.
+  std::size_t grain() const { return grain_.load(std::memory_order_relaxed); }
+  // Runs a chunk of `iterations` as a scope of its own, and learns the grain from it.
+  void run_chunk(std::size_t iterations, callback chunk);
+
+  // After an error, nothing more is begun.
+  void stop() { stopped_.store(true, std::memory_order_relaxed); }
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+
+ private:
+  struct pace {
+    std::size_t piece = 0;
+    std::int64_t begun = 0;
+  };
+
+  engine& scheduler_;
+  const task_record& loop_;
+  placement where_;
+  std::size_t largest_grain_;
+  std::atomic<std::size_t> grain_{1};
+  std::atomic<bool> stopped_{false};
+  std::atomic<std::size_t> unclaimed_;
+  index_range unclaimed_range_;  // each end is moved by its own side only
+  std::int64_t begun_;
+  pace cores_, device_;
+};
+
+}  // namespace tandem::detail

@@ -1,0 +1,156 @@
+// What may be submitted. A broken rule stops the build with one sentence, and nothing further is instantiated.
+#pragma once
+
+#include <tandem/buffer.hpp>
+#include <tandem/detail/binding.hpp>
+#include <tandem/detail/signature.hpp>
+#include <tandem/policy.hpp>
+
+namespace tandem::detail {
+
+enum class misuse : std::uint8_t {
+  none,
+  generic_callable,
+  loop_without_index,
+  argument_count,
+  range_without_view,
+  slice_parameter,
+  temporary_in_view,
+  read_only_in_written_view,
+  wrong_range,
+  mutable_reference,
+  void_task_argument,
+  no_conversion,
+  host_only_callable,
+  callable_not_portable,
+  argument_not_portable,
+  result_not_portable,
+};
+
+// Stands in for the task that could not be made, so that using it adds no further errors.
+struct refused {
+  refused get() const;
+  template <class T>
+  operator T() const;
+};
+
+template <misuse Found>
+refused explain() {
+  using enum misuse;
+  // clang-format off
+  static_assert(Found != generic_callable, "tandem: a generic or overloaded callable cannot take arguments, because its parameter types declare its dependencies; spell out the types");
+  static_assert(Found != loop_without_index, "tandem: the first parameter of a loop body must be the index, a std::size_t");
+  static_assert(Found != argument_count, "tandem: the number of arguments differs from the number of parameters of the task");
+  static_assert(Found != range_without_view, "tandem: a buffer, slice or span must be bound to a parameter of type tandem::in, out or inout, or its dependency would be lost");
+  static_assert(Found != slice_parameter, "tandem: a span or slice parameter declares no dependency; make it a tandem::in, out or inout");
+  static_assert(Found != temporary_in_view, "tandem: a temporary container would be gone before the task runs; bind the view to a named one that outlives the task");
+  static_assert(Found != read_only_in_written_view, "tandem: a read-only range cannot be bound to tandem::out or inout");
+  static_assert(Found != wrong_range, "tandem: the argument for a view must be a contiguous range of the same element type");
+  static_assert(Found != mutable_reference, "tandem: a non-const reference parameter would change only a copy; use tandem::inout, or pass std::ref and order the tasks yourself");
+  static_assert(Found != void_task_argument, "tandem: a task<void> has no value to pass; wait for it with .after(task) on the policy");
+  static_assert(Found != no_conversion, "tandem: an argument does not convert to the type of its parameter");
+  static_assert(Found != host_only_callable, "tandem: an on_gpu or anywhere task must be a function object or lambda marked TANDEM_FN");
+  static_assert(Found != callable_not_portable, "tandem: an on_gpu or anywhere task is copied to the GPU byte by byte, so its members and captures must be trivially copyable");
+  static_assert(Found != argument_not_portable, "tandem: the arguments of an on_gpu or anywhere task must be views or trivially copyable values, which std::string, containers and std::ref are not");
+  static_assert(Found != result_not_portable, "tandem: the result of an on_gpu or anywhere task must be trivially copyable");
+  // clang-format on
+  return {};
+}
+
+template <class T>
+inline constexpr bool is_borrowing = is_view_or_slice<T>;
+template <class T, std::size_t Extent>
+inline constexpr bool is_borrowing<std::span<T, Extent>> = true;
+
+template <class T>
+inline constexpr bool is_buffer = false;
+template <class T>
+inline constexpr bool is_buffer<buffer<T>> = true;
+
+template <class View, class Range>
+constexpr misuse check_view() {
+  using element = typename View::element_type;
+  if constexpr (!contiguous_of<Range, const element>) return misuse::wrong_range;
+  if constexpr (!borrowed<Range>) return misuse::temporary_in_view;
+  return contiguous_of<Range, element> ? misuse::none : misuse::read_only_in_written_view;
+}
+
+template <class Parameter, class Argument, bool Portable>
+constexpr misuse check_argument() {
+  using P = std::remove_cvref_t<Parameter>;
+  using A = std::decay_t<Argument>;
+  constexpr bool writable =
+      std::is_lvalue_reference_v<Parameter> && !std::is_const_v<std::remove_reference_t<Parameter>>;
+  if constexpr (writable && (!is_reference_wrapper<A> || is_view<P>)) {
+    return misuse::mutable_reference;
+  } else if constexpr (is_view<P>) {
+    return check_view<P, unwrapped<Argument>>();
+  } else if constexpr (is_borrowing<A> || is_buffer<A>) {
+    return misuse::range_without_view;
+  } else if constexpr (is_borrowing<P>) {
+    return misuse::slice_parameter;
+  } else if constexpr (std::is_same_v<A, task<void>> && !is_task<P>) {
+    return misuse::void_task_argument;
+  } else {
+    using value = typename binding<Parameter, Argument>::value_type;
+    if (Portable && (is_reference_wrapper<A> || !std::is_trivially_copyable_v<P>)) return misuse::argument_not_portable;
+    return std::is_convertible_v<value, Parameter> ? misuse::none : misuse::no_conversion;
+  }
+}
+
+template <class Policy, class Fn>
+constexpr misuse check_portable_callable() {
+  using compiler = typename Policy::compiler;
+  if (!std::is_class_v<Fn> || is_reference_wrapper<Fn> || compiler::template lacks_device_code<Fn>) {
+    return misuse::host_only_callable;
+  }
+  return compiler::template copies_bytewise<Fn> ? misuse::none : misuse::callable_not_portable;
+}
+
+template <class R>
+constexpr misuse check_portable_result() {
+  return std::is_void_v<R> || std::is_trivially_copyable_v<R> ? misuse::none : misuse::result_not_portable;
+}
+
+constexpr misuse first_of(std::initializer_list<misuse> findings) {
+  for (const misuse found : findings) {
+    if (found != misuse::none) return found;
+  }
+  return misuse::none;
+}
+
+template <bool Portable, class... Arguments, class... Parameters>
+constexpr misuse check_arguments(type_list<Parameters...>) {
+  if constexpr (sizeof...(Parameters) != sizeof...(Arguments)) {
+    return misuse::argument_count;
+  } else {
+    return first_of({check_argument<Parameters, Arguments, Portable>()...});
+  }
+}
+
+template <class Policy, class Fn, class Lead, class... Arguments>
+constexpr misuse check_call() {
+  using signature = signature_of<Fn, Lead, Arguments...>;
+  using callable = std::decay_t<Fn>;
+  if constexpr (!signature::known) {
+    return std::is_void_v<typename plain_function<callable>::type> ? misuse::generic_callable
+                                                                   : misuse::loop_without_index;
+  } else if constexpr (Policy::where == placement::cpu) {
+    return check_arguments<false, Arguments...>(typename signature::parameters{});
+  } else {
+    return first_of({check_arguments<true, Arguments...>(typename signature::parameters{}),
+                     check_portable_callable<Policy, callable>(), check_portable_result<typename signature::result>()});
+  }
+}
+
+template <class Policy, class T, class Combine, class Fn, class... Arguments>
+constexpr misuse check_loop() {
+  constexpr misuse in_body = check_call<Policy, Fn, std::size_t, Arguments...>();
+  if constexpr (Policy::where == placement::cpu) {
+    return in_body;
+  } else {
+    return first_of({in_body, check_portable_callable<Policy, Combine>(), check_portable_result<T>()});
+  }
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,98 @@
+// Reads a callable's parameter types, which declare its dependencies.
+#pragma once
+
+#include <tandem/team.hpp>
+
+#include <type_traits>
+
+namespace tandem::detail {
+
+template <class... T>
+struct type_list {
+  static constexpr std::size_t size = sizeof...(T);
+};
+
+// `Lead` is what Tandem itself passes first: a team, a loop index, or nothing (void).
+template <class R, class Lead, class... Parameters>
+struct known_signature {
+  static constexpr bool known = true;
+  static constexpr bool takes_team = std::is_same_v<Lead, team&>;
+  using result = std::remove_cvref_t<R>;
+  using parameters = type_list<Parameters...>;
+};
+
+struct unknown_signature {
+  static constexpr bool known = false;
+};
+
+template <class R, class... P>
+auto function_type(R (*)(P...)) -> R (*)(P...);
+template <class R, class C, class... P>
+auto function_type(R (C::*)(P...)) -> R (*)(P...);
+template <class R, class C, class... P>
+auto function_type(R (C::*)(P...) const) -> R (*)(P...);
+template <class R, class C, class... P>
+auto function_type(R (C::*)(P...) &) -> R (*)(P...);
+template <class R, class C, class... P>
+auto function_type(R (C::*)(P...) const&) -> R (*)(P...);
+
+template <class Fn>
+struct plain_function {
+  using type = void;
+};
+template <class Fn>
+  requires requires(Fn fn) { function_type(fn); } && std::is_pointer_v<Fn>
+struct plain_function<Fn> {
+  using type = decltype(function_type(std::declval<Fn>()));
+};
+template <class Fn>
+  requires requires { function_type(&Fn::operator()); }
+struct plain_function<Fn> {
+  using type = decltype(function_type(&Fn::operator()));
+};
+template <class Fn>
+struct plain_function<std::reference_wrapper<Fn>> : plain_function<std::decay_t<Fn>> {};
+
+// A generic or overloaded callable is understood only when it needs no arguments from the user.
+template <class Fn, class Lead>
+constexpr auto signature_without_arguments() {
+  if constexpr (std::is_void_v<Lead> && std::is_invocable_v<Fn&>) {
+    return known_signature<std::invoke_result_t<Fn&>, void>{};
+  } else {
+    using first = std::conditional_t<std::is_void_v<Lead>, team&, Lead>;
+    if constexpr (std::is_invocable_v<Fn&, first>) {
+      return known_signature<std::invoke_result_t<Fn&, first>, first>{};
+    } else {
+      return unknown_signature{};
+    }
+  }
+}
+
+template <class R, class... P>
+auto task_signature(R (*)(P...)) -> known_signature<R, void, P...>;
+template <class R, class... P>
+auto task_signature(R (*)(team&, P...)) -> known_signature<R, team&, P...>;
+
+template <class R, class Index, class... P>
+  requires std::is_convertible_v<std::size_t, Index>
+auto loop_signature(R (*)(Index, P...)) -> known_signature<R, std::size_t, P...>;
+auto loop_signature(...) -> unknown_signature;
+
+template <class Fn, class Lead, bool HasArguments>
+constexpr auto find_signature() {
+  using function = typename plain_function<Fn>::type;
+  if constexpr (std::is_void_v<function> && HasArguments) {
+    return unknown_signature{};
+  } else if constexpr (std::is_void_v<function>) {
+    return signature_without_arguments<Fn, Lead>();
+  } else if constexpr (std::is_void_v<Lead>) {
+    return decltype(task_signature(function{})){};
+  } else {
+    return decltype(loop_signature(function{})){};
+  }
+}
+
+template <class Fn, class Lead, class... Arguments>
+using signature_of = decltype(find_signature<std::decay_t<Fn>, Lead, sizeof...(Arguments) != 0>());
+
+}  // namespace tandem::detail

@@ -1,0 +1,64 @@
+// The work of runtime::submit: one call, by one thread or one team.
+#pragma once
+
+#include <tandem/detail/kind.hpp>
+
+namespace tandem::detail {
+
+template <class Wire, bool Team>
+struct device_call {
+  static constexpr std::size_t alignment = Wire::alignment;
+  static constexpr bool is_team = Team;
+
+  TANDEM_FN static auto execute(const void* wire) {
+    if constexpr (Team) {
+      team members = team_access::on_device();
+      return Wire::invoke(wire, members);
+    } else {
+      return Wire::invoke(wire);
+    }
+  }
+};
+
+template <class Call, class R, bool Team, bool Sendable>
+struct single_work : Call {
+  using Call::Call;
+  using result = R;
+  using device = device_call<typename Call::wire, Team>;
+  static constexpr work_traits traits{.sendable = Sendable};
+  static constexpr std::size_t wire_size = Call::wire::size;
+
+  void run(void* payload) {
+    if constexpr (Team) {
+      team_access::scratch_space scratch;
+      team alone = team_access::on_core(scratch);
+      run_with(payload, alone);
+    } else {
+      run_with(payload);
+    }
+  }
+
+  template <class... Lead>
+  void run_with([[maybe_unused]] void* payload, Lead&... lead) {
+    if constexpr (std::is_void_v<R>) {
+      this->consume([] { keep_parameters_alive(); }, lead...);
+    } else {
+      const auto finish = [payload](auto&& value) {
+        static_cast<std::optional<R>*>(payload)->emplace(static_cast<decltype(value)>(value));
+        keep_parameters_alive();
+      };
+      this->consume(finish, lead...);
+    }
+  }
+
+  static void keep_parameters_alive() {
+    if constexpr (Call::has_owning_parameter) outlast_children();
+  }
+};
+
+template <class Policy, class Fn, class... Arguments>
+using single_work_of =
+    single_work<call_of<Fn, void, Arguments...>, typename signature_of<Fn, void, Arguments...>::result,
+                signature_of<Fn, void, Arguments...>::takes_team, Policy::where != placement::cpu>;
+
+}  // namespace tandem::detail

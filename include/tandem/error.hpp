@@ -1,0 +1,31 @@
+#pragma once
+
+#include <tandem/gpu/report.hpp>
+
+#include <stdexcept>
+
+namespace tandem {
+
+// The base of Tandem's own exceptions.
+class error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+[[noreturn]] void throw_task_failure(const char* why);
+}
+
+// Ends the calling task on any processor. Whoever waits for it gets a tandem::error that holds the task's name and
+// `why`, of which a GPU keeps 126 bytes.
+[[noreturn]] TANDEM_FN inline void fail(const char* why) {
+#if TANDEM_DEVICE_PASS
+  detail::gpu::note_failure(why);
+  detail::gpu::depart();
+  detail::gpu::machine::stop_member();
+#else
+  detail::throw_task_failure(why);
+#endif
+}
+
+}  // namespace tandem

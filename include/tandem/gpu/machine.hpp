@@ -1,0 +1,20 @@
+// Selects what the worker loop stands on. A worker is a group of members (GPU threads) that share a barrier and a
+// worker_state. Each machine header defines, in namespace tandem::detail::gpu::machine:
+//
+//   rank(), members(), worker(), state()   who and where the caller is
+//   sync(), any(vote)                      barriers over the members that have not left
+//   now(), pause()                         a clock in the back end's ticks, and a short rest while polling
+//   load_host(), store_host()              acquire and release towards the host
+//   peek(), poke(), add()                  relaxed, between workers
+//   load(), raise(), arrive()              acquire, release (a maximum) and both (an increment), between workers
+//   load_local(), store_local(), arrive_local()   the same between the members of one worker
+//   stop_member()                          ends the calling member from inside a task
+#pragma once
+
+#if defined(__CUDA_ARCH__)
+#include <tandem/gpu/machine_cuda.hpp>
+#define TANDEM_DEVICE_PASS 1
+#else
+#include <tandem/gpu/machine_host.hpp>
+#define TANDEM_DEVICE_PASS 0
+#endif

@@ -1,0 +1,82 @@
+// The machine of machine.hpp on NVIDIA GPUs: a worker is a thread block.
+#pragma once
+
+#include <tandem/gpu/ring.hpp>
+
+namespace tandem::detail::gpu::machine {
+
+TANDEM_FN inline unsigned rank() { return threadIdx.x; }
+TANDEM_FN inline unsigned members() { return blockDim.x; }
+TANDEM_FN inline unsigned worker() { return blockIdx.x; }
+
+TANDEM_FN inline worker_state& state() {
+  extern __shared__ __align__(line_bytes) unsigned char tandem_worker_memory[];
+  return *reinterpret_cast<worker_state*>(tandem_worker_memory);
+}
+
+// PTX releases a barrier that waits only for threads that have exited.
+TANDEM_FN inline void sync() { __syncthreads(); }
+TANDEM_FN inline bool any(bool vote) { return __syncthreads_or(vote) != 0; }
+
+// The multiprocessor's cycle counter: the global timer is far slower to read.
+TANDEM_FN inline word now() { return static_cast<word>(clock64()); }
+TANDEM_FN inline void pause() { __nanosleep(100); }
+
+TANDEM_FN inline word load_host(const word& from) {
+  word value;
+  asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(&from) : "memory");
+  return value;
+}
+
+TANDEM_FN inline void store_host(word& to, word value) {
+  asm volatile("st.release.sys.global.u64 [%0], %1;" : : "l"(&to), "l"(value) : "memory");
+}
+
+TANDEM_FN inline word peek(const word& from) {
+  word value;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(&from) : "memory");
+  return value;
+}
+
+TANDEM_FN inline void poke(word& to, word value) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(&to), "l"(value) : "memory");
+}
+
+TANDEM_FN inline word add(word& to) {
+  word before;
+  asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], 1;" : "=l"(before) : "l"(&to) : "memory");
+  return before;
+}
+
+TANDEM_FN inline word load(const word& from) {
+  word value;
+  asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(&from) : "memory");
+  return value;
+}
+
+TANDEM_FN inline void raise(word& to, word value) {
+  asm volatile("red.release.gpu.global.max.u64 [%0], %1;" : : "l"(&to), "l"(value) : "memory");
+}
+
+TANDEM_FN inline word arrive(word& at) {
+  word before;
+  asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], 1;" : "=l"(before) : "l"(&at) : "memory");
+  return before;
+}
+
+TANDEM_FN inline unsigned load_local(const unsigned& from) { return *static_cast<const volatile unsigned*>(&from); }
+TANDEM_FN inline void store_local(unsigned& to, unsigned value) { *static_cast<volatile unsigned*>(&to) = value; }
+
+TANDEM_FN inline unsigned arrive_local(unsigned& at) {
+  __threadfence_block();
+  const unsigned before = atomicAdd(&at, 1U);
+  __threadfence_block();
+  return before;
+}
+
+[[noreturn]] TANDEM_FN inline void stop_member() {
+  asm volatile("exit;" : : : "memory");
+  __builtin_unreachable();
+}
+
+}  // namespace tandem::detail::gpu::machine

@@ -1,0 +1,68 @@
+// How a worker tells others that a batch is over, that a task failed, and that it has left.
+//
+// A device cannot unwind a stack, so a failure ends its member, then its worker, then the lease.
+// Invariant: every member calls depart() exactly once, and the last to do so speaks for the worker.
+#pragma once
+
+#include <tandem/gpu/machine.hpp>
+
+namespace tandem::detail::gpu {
+
+TANDEM_FN inline void tell_workers(const worker_state& self, bool stopped) {
+  device_block& device = *self.terms.device;
+  // Pairs with the load in await_predecessors().
+  machine::raise(device.marks[self.ticket % mark_slots], mark_for(self.ticket, stopped));
+  machine::add(device.settled);
+}
+
+TANDEM_FN inline void tell_host(const worker_state& self, unsigned steps_done, bool failed) {
+  const word position = machine::add(self.terms.device->completed);
+  const completion news{static_cast<std::uint16_t>(self.ticket % ring_slots), static_cast<std::uint16_t>(steps_done),
+                        static_cast<std::uint16_t>(machine::worker()), failed, 0};
+  word bits = 0;
+  __builtin_memcpy(&bits, &news, sizeof bits);
+  // The batch's one fence towards the host. Pairs with the acquire in channel::next_completion().
+  machine::store_host(self.terms.host->completions[position % ring_slots], bits | lap_of(position));
+}
+
+TANDEM_FN inline void note_failure(const char* why) {
+  worker_state& self = machine::state();
+  failure_note& note = self.terms.notes[machine::worker() * machine::members() + machine::rank()];
+  std::size_t length = 0;
+  for (; length + 1 < sizeof note.text && why[length] != '\0'; ++length) note.text[length] = why[length];
+  note.text[length] = '\0';
+  note.written = true;
+  machine::store_local(self.failed_step, machine::load_local(self.step) + 1);
+}
+
+TANDEM_FN inline void end_lease(const lease& terms) {
+  device_block& device = *terms.device;
+  machine::poke(device.drawn, 0);
+  machine::poke(device.received, 0);
+  machine::poke(device.settled, 0);
+  machine::poke(device.closing, 0);
+  machine::poke(device.departed, 0);
+  machine::store_host(terms.host->leases_ended, terms.number);  // pairs with the acquire in channel::lease_over()
+}
+
+TANDEM_FN inline void depart() {
+  worker_state& self = machine::state();
+  if (machine::arrive_local(self.members_gone) + 1 != machine::members()) return;
+  device_block& device = *self.terms.device;
+  if (const unsigned failed_step = machine::load_local(self.failed_step); failed_step != 0) {
+    machine::poke(device.closing, 1);
+    tell_workers(self, true);
+    tell_host(self, failed_step - 1, true);
+  }
+  if (machine::arrive(device.departed) + 1 == self.terms.workers) end_lease(self.terms);
+}
+
+// A barrier inside a team's task. Nobody passes it once a member has failed.
+TANDEM_FN inline void sync_team() {
+  machine::sync();
+  if (machine::load_local(machine::state().failed_step) == 0) return;
+  depart();
+  machine::stop_member();
+}
+
+}  // namespace tandem::detail::gpu

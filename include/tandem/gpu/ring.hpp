@@ -1,0 +1,133 @@
+// The memory that the host and one device's workers share, and the limits both ends agree on.
+//
+// The host numbers batches with tickets and describes batch t in packets[t % ring_slots]. Workers draw tickets in
+// order, wait for the earlier batches that the packet names, run it, and append one completion.
+//
+// Invariant: a ticket is issued only while it is less than ring_slots ahead of the oldest unretired one, so its
+// packet, its payload and the marks that it waits for stay put until it has completed.
+// Every word of host_block has one writing side; only device_block sees read-modify-writes.
+#pragma once
+
+#include <tandem/config.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tandem::detail::gpu {
+
+using word = std::uint64_t;
+
+inline constexpr std::size_t line_bytes = 128;  // a GPU cache line, and one read across the bus
+inline constexpr unsigned ring_slots = 1024;    // more than any device's workers, so tickets are drawn within one lap
+inline constexpr unsigned mark_slots = 2 * ring_slots;  // a mark must outlast the lap of batches that may wait for it
+inline constexpr std::size_t payload_bytes = 8192;
+inline constexpr std::size_t scratch_bytes = 32768;  // with the rest of worker_state, under the 48 KiB every GPU has
+inline constexpr std::size_t reduce_bytes = 4096;    // 16 bytes for each of 256 members, even when scratch is full
+inline constexpr std::size_t wire_alignment = 16;
+
+// A task's arguments and callable as the device sees them are its "wire". An entry runs one task from its wire.
+using entry_function = void (*)(const void* wire);
+
+// Tasks of one type that run side by side; their wires follow. A batch is a list of steps with a barrier after each.
+struct alignas(wire_alignment) step {
+  word entry;
+  std::uint16_t tasks;
+  std::uint16_t stride;
+  std::uint16_t bytes;  // from this step to the next
+  bool team;            // one task for all members, instead of one task each
+  bool indirect;        // the wire is too large to stage, and its address stands in its place
+};
+
+// The batches from `nearest` to `farthest` tickets before this one.
+struct wait_range {
+  std::uint16_t nearest, farthest;
+};
+
+// One read across the bus must tell a whole new packet from a half-written one, yet only single words are atomic.
+// So the top bit of every word holds the lap's parity, and the bits that this displaces travel in `top_bits`.
+struct alignas(line_bytes) packet {
+  static constexpr unsigned words = line_bytes / sizeof(word);
+  static constexpr unsigned max_waits = 4;
+  static constexpr word lap_bit = word{1} << 63;
+
+  std::uint16_t top_bits;
+  std::uint16_t bytes;
+  std::uint16_t steps;
+  std::uint8_t wait_count;
+  std::uint8_t lap;
+  wait_range waits[max_waits];
+  const void* payload;  // null when the steps fit below
+  alignas(wire_alignment) unsigned char inline_payload[96];
+};
+
+// The first lap's parity is set, so zeroed memory reads as "nothing yet".
+TANDEM_FN constexpr word lap_of(word position) { return (position / ring_slots) % 2 == 0 ? packet::lap_bit : 0; }
+
+// How far a batch got. Steps from `steps_done` on did not run, except that with `failed` set the first of them did,
+// and the members that failed in it left notes.
+struct completion {
+  std::uint16_t slot;
+  std::uint16_t steps_done;
+  std::uint16_t worker;
+  bool failed;
+  std::uint8_t lap;
+};
+
+struct failure_note {
+  bool written;
+  char text[127];
+};
+
+// In host memory.
+struct host_block {
+  word packets[ring_slots][packet::words];                                // written by the host
+  word completions[ring_slots];                                           // written by the device
+  alignas(line_bytes) word leases_ended;                                  // written by the device
+  alignas(line_bytes) unsigned char payloads[ring_slots][payload_bytes];  // the host's wires, then the device's results
+};
+
+// In device memory. The last worker to leave clears the counters that belong to a lease.
+struct device_block {
+  alignas(line_bytes) word drawn;      // tickets drawn in this lease
+  alignas(line_bytes) word received;   // of those, the ones whose packet has arrived
+  word settled;                        // of those, the ones that are over
+  word closing;                        // set once: take no more batches
+  alignas(line_bytes) word departed;   // workers that have left
+  alignas(line_bytes) word completed;  // completions ever appended
+  alignas(line_bytes) word marks[mark_slots];
+};
+
+// A mark says that a batch is over, and whether it stopped short. Marks in one slot only grow.
+TANDEM_FN constexpr word mark_for(word ticket, bool stopped) { return 2 * (ticket + 1) + (stopped ? 1 : 0); }
+
+// The argument of one launch of the workers. Times are in the device's ticks.
+struct lease {
+  host_block* host;
+  device_block* device;
+  failure_note* notes;  // in host memory, one for each member of each worker
+  word number;
+  word first_ticket;  // every earlier batch is retired; later ones that bear a mark are passed over
+  word duration;
+  word idle_limit;
+  word grace;  // how long a batch may go on starting steps, even past the end of the lease
+  unsigned workers;
+};
+
+// One worker's fast memory, which all its members see.
+struct worker_state {
+  word arrived[packet::words];
+  packet batch;
+  lease terms;
+  word ticket;
+  word deadline;
+  unsigned step;
+  unsigned failed_step;  // one more than the step in which a member failed, or 0
+  unsigned members_gone;
+  alignas(line_bytes) unsigned char staging[payload_bytes];
+  unsigned char scratch[scratch_bytes + reduce_bytes];
+};
+
+static_assert(sizeof(step) == 16 && sizeof(packet) == line_bytes && sizeof(completion) == sizeof(word));
+static_assert(sizeof(worker_state) <= std::size_t{48} * 1024);
+
+}  // namespace tandem::detail::gpu

@@ -1,0 +1,191 @@
+// The resident worker: draw a ticket, receive its packet, wait for earlier batches, run it, report.
+//
+// Invariant: a batch waits only for smaller tickets, and tickets are drawn in order by workers that are already
+// running. So the oldest batch can always run, however few workers the device admits at once.
+// A worker may give up any batch that it has not begun: that closes the lease, and the next lease draws the ticket
+// again. Members wait for each other only at barriers, which suits waves that run in lockstep.
+#pragma once
+
+#include <tandem/gpu/report.hpp>
+
+namespace tandem::detail::gpu {
+
+// How many workers poll across the bus at once. The rest watch device memory until their turn is near.
+inline constexpr word polling_workers = 16;
+
+// Two members in different waves, so that their trips to memory overlap.
+TANDEM_FN inline bool is_first_member() { return machine::rank() == 0; }
+TANDEM_FN inline bool is_last_member() { return machine::rank() + 1 == machine::members(); }
+
+TANDEM_FN inline bool lease_is_closing(const worker_state& self) {
+  word& closing = self.terms.device->closing;
+  if (machine::now() < self.deadline) return machine::peek(closing) != 0;
+  machine::poke(closing, 1);
+  return true;
+}
+
+// Closes the lease when no batch has arrived or been running for a while.
+class idle_watch {
+ public:
+  TANDEM_FN void look(const lease& terms) {
+    const word received = machine::peek(terms.device->received);
+    const word settled = machine::peek(terms.device->settled);
+    const word now = machine::now();
+    if (received != received_ || received != settled) since_ = now;
+    if (now - since_ > terms.idle_limit) machine::poke(terms.device->closing, 1);
+    received_ = received;
+  }
+
+ private:
+  word received_ = ~word{0};
+  word since_ = 0;
+};
+
+// Draws the next ticket that no earlier lease has served, and returns when it is near the front.
+TANDEM_FN inline bool draw_ticket(worker_state& self) {
+  device_block& device = *self.terms.device;
+  word drawn = machine::add(device.drawn);
+  for (;; drawn = machine::add(device.drawn)) {
+    self.ticket = self.terms.first_ticket + drawn;
+    if (machine::peek(device.marks[self.ticket % mark_slots]) < mark_for(self.ticket, false)) break;
+    machine::add(device.received);
+    machine::add(device.settled);
+  }
+  while (drawn >= polling_workers && drawn >= machine::peek(device.received) + polling_workers) {
+    if (lease_is_closing(self)) return false;
+    machine::pause();
+  }
+  return true;
+}
+
+TANDEM_FN inline bool poll_packet(worker_state& self) {
+  const word* const slot = self.terms.host->packets[self.ticket % ring_slots];
+  const word lap = lap_of(self.ticket);
+  idle_watch idleness;
+  for (;;) {
+    bool stale = false;
+    bool closing = false;
+    for (unsigned i = machine::rank(); i < packet::words; i += machine::members()) {
+      const word bits = machine::load_host(slot[i]);  // pairs with the release in channel::publish()
+      self.arrived[i] = bits & ~packet::lap_bit;
+      stale = stale || (bits & packet::lap_bit) != lap;
+    }
+    if (is_last_member()) {
+      idleness.look(self.terms);
+      closing = lease_is_closing(self);
+    }
+    if (!machine::any(stale)) return true;
+    if (machine::any(closing)) return false;
+  }
+}
+
+TANDEM_FN inline bool receive_packet(worker_state& self) {
+  if (!poll_packet(self)) return false;
+  if (is_last_member()) machine::add(self.terms.device->received);
+  auto* const decoded = reinterpret_cast<unsigned char*>(&self.batch);
+  for (unsigned i = machine::rank(); i < packet::words; i += machine::members()) {
+    const word bits = self.arrived[i] | ((self.arrived[0] >> i) << 63);
+    __builtin_memcpy(__builtin_assume_aligned(decoded + i * sizeof bits, sizeof bits), &bits, sizeof bits);
+  }
+  machine::sync();
+  return true;
+}
+
+// Brings all the steps into fast memory in one trip.
+TANDEM_FN inline const unsigned char* stage_payload(worker_state& self) {
+  if (self.batch.payload == nullptr) return self.batch.inline_payload;
+  const auto* const from = static_cast<const unsigned char*>(self.batch.payload);
+  const std::size_t bytes = self.batch.bytes;
+  for (std::size_t at = machine::rank() * wire_alignment; at < bytes; at += machine::members() * wire_alignment) {
+    __builtin_memcpy(__builtin_assume_aligned(self.staging + at, wire_alignment),
+                     __builtin_assume_aligned(from + at, wire_alignment), wire_alignment);
+  }
+  machine::sync();
+  return self.staging;
+}
+
+enum class go_ahead : std::uint8_t { yes, predecessor_stopped, lease_closing };
+
+TANDEM_FN inline go_ahead await_predecessors(const worker_state& self) {
+  if (self.batch.wait_count == 0) return go_ahead::yes;
+  go_ahead mine = go_ahead::yes;
+  unsigned lane = machine::rank();  // the awaited batches are dealt out to the members in turn
+  for (unsigned i = 0; i < self.batch.wait_count; ++i) {
+    const wait_range range = self.batch.waits[i];
+    const unsigned count = range.farthest - range.nearest + 1U;
+    for (; lane < count; lane += machine::members()) {
+      const word ticket = self.ticket - range.nearest - lane;
+      const word& mark = self.terms.device->marks[ticket % mark_slots];
+      for (unsigned polls = 1; mine == go_ahead::yes; ++polls) {
+        const word seen = machine::load(mark);  // pairs with the raise in tell_workers()
+        if (seen == mark_for(ticket, false)) break;
+        if (seen == mark_for(ticket, true)) mine = go_ahead::predecessor_stopped;
+        if (polls % 16 == 0 && lease_is_closing(self)) mine = go_ahead::lease_closing;
+      }
+    }
+    lane -= count;
+  }
+  if (!machine::any(mine != go_ahead::yes)) return go_ahead::yes;
+  return machine::any(mine == go_ahead::lease_closing) ? go_ahead::lease_closing : go_ahead::predecessor_stopped;
+}
+
+// Calls a task of any type through its entry address.
+struct call_any_entry {
+  TANDEM_FN void operator()(word entry, const void* wire) const { reinterpret_cast<entry_function>(entry)(wire); }
+};
+
+// Returns how many steps ran to their end.
+template <class Call>
+TANDEM_FN unsigned run_steps(worker_state& self, const unsigned char* at, Call call) {
+  const unsigned steps = self.batch.steps;
+  const word begun = machine::now();
+  const word deadline = begun + self.terms.grace > self.deadline ? begun + self.terms.grace : self.deadline;
+  for (unsigned index = 0; index < steps; ++index) {
+    const step next = *reinterpret_cast<const step*>(at);
+    const std::size_t task = next.team ? 0 : machine::rank();
+    if (task < next.tasks) {
+      const void* wire = at + sizeof(step) + task * next.stride;
+      machine::store_local(self.step, index);
+      call(next.entry, next.indirect ? *static_cast<const void* const*>(wire) : wire);
+    }
+    at += next.bytes;
+    const bool overdue = machine::any(is_last_member() && machine::now() > deadline);
+    if (machine::load_local(self.failed_step) == index + 1) return index;
+    if (overdue) return index + 1;
+  }
+  return steps;
+}
+
+// Returns whether the worker should go on to another.
+template <class Call>
+TANDEM_FN bool serve_one_batch(worker_state& self, Call call) {
+  if (machine::any(is_first_member() && !draw_ticket(self)) || !receive_packet(self)) return false;
+  const unsigned char* const steps = stage_payload(self);
+  const go_ahead verdict = await_predecessors(self);
+  if (verdict == go_ahead::lease_closing) return false;
+  const unsigned steps_done = verdict == go_ahead::yes ? run_steps(self, steps, call) : 0;
+  if (machine::load_local(self.failed_step) != 0) return false;  // depart() reports it
+  if (is_last_member()) tell_workers(self, steps_done != self.batch.steps);
+  if (is_first_member()) tell_host(self, steps_done, false);
+  return !machine::any(is_last_member() && lease_is_closing(self));
+}
+
+// The body of the worker kernel, run by every member of every worker.
+template <class Call = call_any_entry>
+TANDEM_FN void serve(const lease& terms, Call call = {}) {
+  worker_state& self = machine::state();
+  if (is_first_member()) {
+    self.terms = terms;
+    self.deadline = machine::now() + terms.duration;
+    self.failed_step = 0;
+    self.members_gone = 0;
+  }
+  // A worker that the device admits only as others leave must not prolong the lease.
+  const bool late = machine::any(is_first_member() && machine::peek(terms.device->closing) != 0);
+  if (!late) {
+    while (serve_one_batch(self, call)) {}
+  }
+  depart();
+}
+
+}  // namespace tandem::detail::gpu

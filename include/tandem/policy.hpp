@@ -1,0 +1,84 @@
+// Policies say where a task may run, and carry its name and explicit dependencies.
+#pragma once
+
+#include <tandem/detail/compiler.hpp>
+#include <tandem/task.hpp>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tandem {
+namespace detail {
+
+class modifiers {
+ public:
+  std::string name;
+  std::vector<handle> predecessors;
+};
+
+template <placement Where, class Compiler>
+class policy {
+ public:
+  static constexpr placement where = Where;
+  using compiler = Compiler;
+
+  // The name that errors and traces give the task.
+  [[nodiscard]] policy named(std::string_view name) const& { return policy(*this).named(name); }
+  [[nodiscard]] policy named(std::string_view name) && {
+    modifiers_.name = name;
+    return std::move(*this);
+  }
+
+  // Starts the task after these others, each a task or a range of tasks.
+  template <class... Tasks>
+  [[nodiscard]] policy after(const Tasks&... tasks) const& {
+    return policy(*this).after(tasks...);
+  }
+  template <class... Tasks>
+  [[nodiscard]] policy after(const Tasks&... tasks) && {
+    (add(tasks), ...);
+    return std::move(*this);
+  }
+
+  friend const modifiers& modifiers_of(const policy& self) { return self.modifiers_; }
+
+ private:
+  template <class Tasks>
+  void add(const Tasks& tasks) {
+    if constexpr (is_task<Tasks>) {
+      const handle& task = task_access::handle_of(tasks);
+      if (task.record() != nullptr) modifiers_.predecessors.push_back(task);
+    } else {
+      for (const auto& task : tasks) add(task);
+    }
+  }
+
+  modifiers modifiers_;
+};
+
+template <class T>
+inline constexpr bool is_policy = false;
+template <placement Where, class Compiler>
+inline constexpr bool is_policy<policy<Where, Compiler>> = true;
+
+template <class T>
+concept not_policy = !is_policy<std::remove_cvref_t<T>>;
+
+}  // namespace detail
+
+// On a core. Takes any callable.
+inline const detail::policy<detail::placement::cpu, detail::host_compiler> on_cpu{};
+
+// These two have another type, and so another name to the linker, where a GPU compiler is at work. That keeps one
+// task type apart when it is submitted from both kinds of source file.
+inline namespace TANDEM_COMPILER {
+
+// On the GPU, or an error that says why not.
+inline const detail::policy<detail::placement::gpu, detail::TANDEM_COMPILER> on_gpu{};
+
+// On whichever side takes it first.
+inline const detail::policy<detail::placement::anywhere, detail::TANDEM_COMPILER> anywhere{};
+
+}  // namespace TANDEM_COMPILER
+}  // namespace tandem

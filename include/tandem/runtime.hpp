@@ -1,0 +1,144 @@
+#pragma once
+
+#include <tandem/buffer.hpp>
+#include <tandem/detail/loop.hpp>
+#include <tandem/detail/rules.hpp>
+#include <tandem/detail/single.hpp>
+#include <tandem/options.hpp>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tandem {
+
+// A pool of threads, the devices beside it, and the memory they share. Every member may be called from any thread,
+// tasks included.
+class runtime {
+ public:
+  explicit runtime(options settings = {});
+  runtime(const runtime&) = delete;
+  runtime& operator=(const runtime&) = delete;
+  // Waits for every task, and prints the errors that nobody took.
+  ~runtime();
+
+  // Runs fn(arguments...) once the tasks that its views conflict with have finished. Returns a task<R> at once.
+  template <detail::placement Where, class Compiler, class Fn, class... Arguments>
+  auto submit(const detail::policy<Where, Compiler>& policy, Fn&& fn, Arguments&&... arguments) {
+    using chosen = detail::policy<Where, Compiler>;
+    constexpr detail::misuse found = detail::check_call<chosen, Fn, void, Arguments...>();
+    if constexpr (found == detail::misuse::none) {
+      return detail::submit_work<detail::single_work_of<chosen, Fn, Arguments...>>(
+          *engine_, policy, std::forward<Fn>(fn), std::forward<Arguments>(arguments)...);
+    } else {
+      return detail::explain<found>();
+    }
+  }
+
+  template <detail::not_policy Fn, class... Arguments>
+  auto submit(Fn&& fn, Arguments&&... arguments) {
+    return submit(on_cpu, std::forward<Fn>(fn), std::forward<Arguments>(arguments)...);
+  }
+
+  // Runs fn(i, arguments...) for every i below n, ordered as one task over its whole views.
+  template <detail::placement Where, class Compiler, class Fn, class... Arguments>
+  task<void> for_each(const detail::policy<Where, Compiler>& policy, std::size_t n, Fn&& fn, Arguments&&... arguments) {
+    return reduce(policy, n, detail::nothing{}, detail::combine_nothing{}, std::forward<Fn>(fn),
+                  std::forward<Arguments>(arguments)...);
+  }
+
+  template <class Fn, class... Arguments>
+  task<void> for_each(std::size_t n, Fn&& fn, Arguments&&... arguments) {
+    return for_each(on_cpu, n, std::forward<Fn>(fn), std::forward<Arguments>(arguments)...);
+  }
+
+  // Like for_each, and folds the values of fn with `combine`, which must be associative but need not commute.
+  template <detail::placement Where, class Compiler, class T, class Combine, class Fn, class... Arguments>
+  task<detail::loop_result<T>> reduce(const detail::policy<Where, Compiler>& policy, std::size_t n, T identity,
+                                      Combine&& combine, Fn&& fn, Arguments&&... arguments) {
+    using chosen = detail::policy<Where, Compiler>;
+    constexpr detail::misuse found = detail::check_loop<chosen, T, std::decay_t<Combine>, Fn, Arguments...>();
+    if constexpr (found == detail::misuse::none) {
+      return detail::submit_work<detail::loop_work_of<chosen, T, Combine, Fn, Arguments...>>(
+          *engine_, policy, n, std::move(identity), std::forward<Combine>(combine), std::forward<Fn>(fn),
+          std::forward<Arguments>(arguments)...);
+    } else {
+      detail::explain<found>();
+      return {};
+    }
+  }
+
+  template <class T, class Combine, class Fn, class... Arguments>
+  task<T> reduce(std::size_t n, T identity, Combine&& combine, Fn&& fn, Arguments&&... arguments) {
+    return reduce(on_cpu, n, std::move(identity), std::forward<Combine>(combine), std::forward<Fn>(fn),
+                  std::forward<Arguments>(arguments)...);
+  }
+
+  // Runs both, in parallel if a core is free, and returns when they and their children have finished.
+  // If both throw, the exception from `left` is the one that is passed on.
+  template <class Left, class Right>
+  void join(Left&& left, Right&& right) {
+    detail::join(*engine_, detail::callback(left), detail::callback(right));
+  }
+
+  // Waits for everything submitted so far, or inside a task for its children. Throws the earliest untaken error.
+  void wait();
+
+  // The same for only the tasks that view some byte of `range`.
+  template <detail::contiguous Range>
+  void wait(Range&& range) {
+    const auto elements = detail::elements_of(range);
+    wait_for_bytes(elements.data(), elements.size_bytes());
+  }
+
+  // n zeroed elements. The memory lasts until the buffer is gone and the tasks that view it have finished.
+  template <class T>
+  [[nodiscard]] buffer<T> alloc(std::size_t n, memory kind = memory::shared) {
+    static_assert(std::is_trivially_destructible_v<T>,
+                  "tandem: a buffer holds plain zeroed data; for other types use a container with tandem::allocator");
+    return buffer<T>(allocate(n, sizeof(T), alignof(T), kind));
+  }
+
+  // Lets the GPU reach memory that the application owns, for as long as the returned buffer lives.
+  // Destroying that buffer waits for the tasks that view the memory.
+  template <detail::contiguous Range>
+    requires detail::borrowed<Range>
+  [[nodiscard]] buffer<detail::element_type<Range>> share(Range&& range) {
+    const auto elements = detail::elements_of(range);
+    return buffer<detail::element_type<Range>>(share_bytes(elements.data(), elements.size_bytes()));
+  }
+
+  // A task that copies between two ranges of equal size, in any kinds of memory.
+  template <detail::contiguous From, detail::contiguous To>
+  task<void> copy(From&& from, To&& to) {
+    using T = std::remove_const_t<detail::element_type<From>>;
+    static_assert(std::is_trivially_copyable_v<T>,
+                  "tandem: copy moves bytes, so the elements must be trivially copyable");
+    constexpr detail::misuse found =
+        detail::first_of({detail::check_view<in<T>, From>(), detail::check_view<out<T>, To>()});
+    if constexpr (found == detail::misuse::none) {
+      return copy_bytes(std::as_bytes(detail::elements_of(from)), std::as_writable_bytes(detail::elements_of(to)));
+    } else {
+      detail::explain<found>();
+      return {};
+    }
+  }
+
+  // Starts the devices that "auto" would start when first wanted, waits for them, and returns their names.
+  std::vector<std::string> wait_for_devices();
+
+  unsigned threads() const;
+  statistics stats() const;
+
+ private:
+  friend const std::shared_ptr<detail::memory_home>& detail::home_of(runtime&);
+
+  void wait_for_bytes(const void* data, std::size_t bytes);
+  detail::buffer_memory allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind);
+  detail::buffer_memory share_bytes(const void* data, std::size_t bytes);
+  task<void> copy_bytes(std::span<const std::byte> from, std::span<std::byte> to);
+
+  detail::engine* engine_;  // owned; a plain pointer because tasks use it while the destructor waits for them
+};
+
+}  // namespace tandem

@@ -1,0 +1,11 @@
+// All of Tandem's public API.
+#pragma once
+
+#include <tandem/buffer.hpp>
+#include <tandem/error.hpp>
+#include <tandem/options.hpp>
+#include <tandem/policy.hpp>
+#include <tandem/runtime.hpp>
+#include <tandem/task.hpp>
+#include <tandem/team.hpp>
+#include <tandem/view.hpp>

@@ -1,0 +1,113 @@
+// Views: the span-like parameter types by which a task declares what it reads and writes.
+#pragma once
+
+#include <tandem/error.hpp>
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+
+namespace tandem {
+namespace detail {
+
+enum class access : std::uint8_t { none = 0, read = 1, write = 2, read_write = 3 };
+
+template <class Range>
+using element_of = std::remove_pointer_t<decltype(std::declval<Range&>().data())>;
+
+template <class Range>
+concept has_data_and_size = requires(Range& range) {
+  { range.data() } -> std::convertible_to<const volatile void*>;
+  range.size();
+};
+
+// The elements of a contiguous range. Kept apart from `view`, which GPU code uses, because most ranges are host-only.
+template <class Range>
+constexpr auto elements_of(Range& range) {
+  if constexpr (std::is_array_v<Range>) {
+    return std::span<std::remove_extent_t<Range>>(range);
+  } else {
+    return std::span<element_of<Range>>(range.data(), range.size());
+  }
+}
+
+template <class Range>
+concept contiguous = std::is_bounded_array_v<std::remove_reference_t<Range>> || has_data_and_size<Range>;
+
+template <class Range>
+using element_type = typename decltype(elements_of(std::declval<Range&>()))::element_type;
+
+template <class Range, class T>
+concept contiguous_of = contiguous<Range> && std::is_convertible_v<element_type<Range> (*)[], T (*)[]>;
+
+template <class Range>
+concept borrowed = std::is_lvalue_reference_v<Range> || std::ranges::enable_borrowed_range<std::remove_cvref_t<Range>>;
+
+template <class T, access Access>
+class view;
+
+template <class T>
+inline constexpr bool is_view_or_slice = false;
+template <class T, access Access>
+inline constexpr bool is_view_or_slice<view<T, Access>> = true;
+
+template <class T, access Access>
+class view {
+ public:
+  using element_type = T;
+  using value_type = std::remove_cv_t<T>;
+  using iterator = T*;
+  static constexpr access mode = Access;
+
+  view() = default;
+  TANDEM_FN constexpr view(T* data, std::size_t size) : data_(data), size_(size) {}
+
+  template <class U, access Other>
+    requires std::is_convertible_v<U (*)[], T (*)[]>
+  TANDEM_FN constexpr view(view<U, Other> other) : data_(other.data()), size_(other.size()) {}
+
+  template <class Range>
+    requires(!is_view_or_slice<std::remove_cvref_t<Range>> && contiguous_of<Range, T> && borrowed<Range>)
+  constexpr view(Range&& range) : data_(elements_of(range).data()), size_(elements_of(range).size()) {}
+
+  TANDEM_FN constexpr T* data() const { return data_; }
+  TANDEM_FN constexpr std::size_t size() const { return size_; }
+  TANDEM_FN constexpr bool empty() const { return size_ == 0; }
+  TANDEM_FN constexpr T* begin() const { return data_; }
+  TANDEM_FN constexpr T* end() const { return data_ + size_; }
+  TANDEM_FN constexpr T& operator[](std::size_t i) const { return data_[i]; }
+  TANDEM_FN constexpr T& front() const { return data_[0]; }
+  TANDEM_FN constexpr T& back() const { return data_[size_ - 1]; }
+
+  TANDEM_FN view slice(std::size_t offset, std::size_t count) const {
+    if (offset > size_ || count > size_ - offset) fail("slice(offset, count) reaches past the end of its range");
+    return {data_ + offset, count};
+  }
+
+ private:
+  T* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+}  // namespace detail
+
+// Read. The task waits for earlier writers of these bytes.
+template <class T>
+using in = detail::view<const T, detail::access::read>;
+
+// Written but not read; elements left unwritten keep their values. The task waits for earlier readers and writers.
+template <class T>
+using out = detail::view<T, detail::access::write>;
+
+// Read and written.
+template <class T>
+using inout = detail::view<T, detail::access::read_write>;
+
+// A borrowed part of a buffer, or a team's scratch memory. It declares nothing until it is bound to one of the above.
+template <class T>
+using slice = detail::view<T, detail::access::none>;
+
+}  // namespace tandem
+
+template <class T, tandem::detail::access Access>
+inline constexpr bool std::ranges::enable_borrowed_range<tandem::detail::view<T, Access>> = true;

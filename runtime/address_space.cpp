@@ -1,0 +1,174 @@
+#include "runtime/address_space.hpp"
+
+#include "runtime/sync.hpp"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <tandem/detail/call.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace tandem::detail {
+namespace {
+
+// Pinning costs about half a millisecond a MiB, and unpinning waits for a lease, so small buffers share arenas.
+constexpr std::size_t arena_bytes = std::size_t{8} << 20;
+constexpr std::size_t largest_in_arena = arena_bytes / 4;
+constexpr std::size_t granule = 16;
+constexpr std::size_t largest_alignment = 4096;
+
+std::uintptr_t address(const void* data) { return reinterpret_cast<std::uintptr_t>(data); }
+void* pointer(std::uintptr_t at) { return reinterpret_cast<void*>(at); }
+
+template <class Map>
+auto region_at(Map& regions, std::uintptr_t at) {
+  auto found = regions.upper_bound(at);
+  return found != regions.begin() && at < (--found)->second.end ? found : regions.end();
+}
+
+// Every view of a GPU task is looked up, so each thread remembers its last few regions.
+// Removing any region anywhere outdates all that is remembered.
+std::atomic<std::uint64_t> regions_removed{0};
+
+struct remembered_regions {
+  struct entry {
+    std::uintptr_t begin, end;
+    reach kind;
+  };
+  const address_space* space;
+  std::uint64_t as_of;
+  std::array<entry, 8> entries;
+  unsigned next;
+};
+thread_local constinit remembered_regions remembered{};
+
+}  // namespace
+
+address_space::~address_space() {
+  while (!regions_.empty()) remove_region(regions_.begin());
+}
+
+void address_space::attach(std::shared_ptr<backend> device) {
+  const std::lock_guard lock(mutex_);
+  auto pinned = regions_.begin();
+  try {
+    for (; pinned != regions_.end(); ++pinned) device->pin(pointer(pinned->first), pinned->second.end - pinned->first);
+  } catch (...) {
+    std::for_each(regions_.begin(), pinned, [&](const auto& each) { device->unpin(pointer(each.first)); });
+    throw;
+  }
+  device_ = std::move(device);
+}
+
+void address_space::add_region(std::uintptr_t begin, std::size_t bytes, origin source) {
+  const auto added = regions_.emplace(begin, region{begin + bytes, source}).first;
+  try {
+    if (device_ && source != origin::device) device_->pin(pointer(begin), bytes);
+  } catch (...) {
+    regions_.erase(added);
+    throw;
+  }
+}
+
+void address_space::remove_region(region_map::iterator removed) noexcept {
+  const auto [begin, place] = *removed;
+  regions_.erase(removed);
+  regions_removed.fetch_add(1, relaxed);
+  if (place.source == origin::device) return device_->release(pointer(begin));
+  if (device_) device_->unpin(pointer(begin));
+  if (place.source != origin::application) munmap(pointer(begin), place.end - begin);
+}
+
+std::uintptr_t address_space::map_region(std::size_t bytes, origin source) {
+  void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) throw error(fmt::format("cannot allocate {} bytes of shared memory: out of memory", bytes));
+  if (source == origin::own_mapping) madvise(data, bytes, MADV_HUGEPAGE);
+  try {
+    add_region(address(data), bytes, source);
+  } catch (...) {
+    munmap(data, bytes);
+    throw;
+  }
+  return address(data);
+}
+
+void* address_space::allocate_shared(std::size_t bytes, std::size_t alignment, contents wanted) {
+  if (alignment > largest_alignment) {
+    throw error(fmt::format("shared memory aligns to at most {} bytes, not {}", largest_alignment, alignment));
+  }
+  std::unique_lock lock(mutex_);
+  if (bytes > largest_in_arena) return pointer(map_region(bytes, origin::own_mapping));
+
+  const std::size_t rounded = round_up(std::max(bytes, granule), granule);
+  std::optional<std::uintptr_t> found;
+  while (!(found = arena_space_.take(rounded, alignment))) {
+    // The last granule stays out, so that no allocation spans two arenas that happen to touch.
+    arena_space_.give(map_region(arena_bytes, origin::arena), arena_bytes - granule);
+  }
+  lock.unlock();
+  if (wanted == contents::zeroes) std::memset(pointer(*found), 0, bytes);
+  return pointer(*found);
+}
+
+void* address_space::allocate_on_device(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  void* const data = device_->allocate(bytes);
+  add_region(address(data), bytes, origin::device);
+  return data;
+}
+
+void address_space::deallocate(const void* data, std::size_t bytes) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto owner = region_at(regions_, address(data));
+  if (owner->second.source != origin::arena) return remove_region(owner);
+  arena_space_.give(address(data), round_up(std::max(bytes, granule), granule));
+}
+
+void address_space::share(const void* data, std::size_t bytes) {
+  const std::uintptr_t begin = address(data);
+  const std::lock_guard lock(mutex_);
+  const auto around = region_at(regions_, begin);
+  const auto next = regions_.upper_bound(begin);
+  if (around != regions_.end() ? begin + bytes > around->second.end
+                               : next != regions_.end() && next->first < begin + bytes) {
+    throw error("runtime::share was given a range that partly overlaps one already shared; share the whole of it once");
+  }
+  if (around == regions_.end()) add_region(begin, bytes, origin::application);
+  ++region_at(regions_, begin)->second.sharers;
+}
+
+void address_space::unshare(const void* data) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto around = region_at(regions_, address(data));
+  if (around == regions_.end() || around->second.source != origin::application) return;
+  if (--around->second.sharers == 0) remove_region(around);
+}
+
+reach address_space::reach_of(std::uintptr_t begin, std::uintptr_t end) const {
+  remembered_regions& mine = remembered;
+  const std::uint64_t now = regions_removed.load(relaxed);
+  if (mine.space != this || mine.as_of != now) mine = {this, now, {}, 0};
+  for (const auto& each : mine.entries) {
+    if (each.begin <= begin && end <= each.end) return each.kind;
+  }
+
+  const std::lock_guard lock(mutex_);
+  const auto found = region_at(regions_, begin);
+  if (found == regions_.end() || end > found->second.end) return reach::host_only;
+  const reach kind = found->second.source == origin::device ? reach::device_only : reach::both;
+  mine.entries[mine.next++ % mine.entries.size()] = {found->first, found->second.end, kind};
+  return kind;
+}
+
+void address_space::copy(void* to, const void* from, std::size_t bytes) const {
+  if (bytes == 0) return;
+  const auto on_device = [&](const void* data) {
+    return reach_of(address(data), address(data) + bytes) == reach::device_only;
+  };
+  if (on_device(to) || on_device(from)) return device_->copy(to, from, bytes);
+  std::memmove(to, from, bytes);
+}
+
+}  // namespace tandem::detail

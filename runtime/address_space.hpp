@@ -1,0 +1,78 @@
+// The memory that a device can reach: arenas of shared memory, ranges that the application shares, device memory.
+// Host memory is pinned only once a device is attached, and keeps its address when that happens.
+#pragma once
+
+#include "runtime/backend.hpp"
+#include "runtime/free_list.hpp"
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+namespace tandem::detail {
+
+enum class reach : std::uint8_t { host_only, both, device_only };
+
+// Any thread may call any member.
+class address_space {
+ public:
+  address_space() = default;
+  address_space(const address_space&) = delete;
+  address_space& operator=(const address_space&) = delete;
+  ~address_space();
+
+  // Pins what exists and, from now on, what is added. Nothing changes if that fails.
+  void attach(std::shared_ptr<backend> device);
+
+  enum class contents : std::uint8_t { anything, zeroes };
+  void* allocate_shared(std::size_t bytes, std::size_t alignment, contents);
+  // Needs an attached device.
+  void* allocate_on_device(std::size_t bytes);
+  // Takes back either kind, given the size that was asked for.
+  void deallocate(const void* data, std::size_t bytes) noexcept;
+
+  void share(const void* data, std::size_t bytes);
+  void unshare(const void* data) noexcept;
+
+  reach reach_of(std::uintptr_t begin, std::uintptr_t end) const;
+
+  // Between any two kinds of memory.
+  void copy(void* to, const void* from, std::size_t bytes) const;
+
+ private:
+  enum class origin : std::uint8_t { arena, own_mapping, application, device };
+
+  struct region {
+    std::uintptr_t end;
+    origin source;
+    std::size_t sharers = 0;
+  };
+  using region_map = std::map<std::uintptr_t, region>;
+
+  std::uintptr_t map_region(std::size_t bytes, origin);
+  void add_region(std::uintptr_t begin, std::size_t bytes, origin);
+  void remove_region(region_map::iterator) noexcept;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<backend> device_;
+  region_map regions_;
+  free_list arena_space_;
+};
+
+// Shared memory that the runtime itself holds.
+struct shared_block_return {
+  address_space* space = nullptr;
+  std::size_t bytes = 0;
+  void operator()(void* data) const noexcept { space->deallocate(data, bytes); }
+};
+using owned_block = std::unique_ptr<void, shared_block_return>;
+
+inline owned_block own_shared(address_space& space, std::size_t bytes, std::size_t alignment) {
+  return {space.allocate_shared(bytes, alignment, address_space::contents::zeroes), {&space, bytes}};
+}
+
+inline owned_block own_on_device(address_space& space, std::size_t bytes) {
+  return {space.allocate_on_device(bytes), {&space, bytes}};
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,67 @@
+// What a device must provide. The ring protocol and the worker loop are the same for all of them.
+#pragma once
+
+#include <tandem/detail/engine.hpp>
+#include <tandem/gpu/ring.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tandem::detail {
+
+struct device_description {
+  std::string name;
+  unsigned workers = 0;  // how many a lease starts; they need not all be resident at once
+  unsigned team_size = 0;
+  double ticks_per_microsecond = 0;  // of machine::now()
+  bool reaches_all_host_memory = false;
+  bool runs_host_code = false;  // true of sim alone
+};
+
+struct backend_settings {
+  std::size_t stack_bytes;
+};
+
+// Any thread may call any member. Failures are thrown as tandem::error.
+class backend {
+ public:
+  backend() = default;
+  backend(const backend&) = delete;
+  backend& operator=(const backend&) = delete;
+  virtual ~backend() = default;
+
+  virtual const device_description& description() const = 0;
+
+  // Makes host memory reachable at its own address, with the two sides' stores visible to each other.
+  virtual void pin(void* data, std::size_t bytes) = 0;
+  virtual void unpin(void* data) noexcept = 0;
+
+  // Zeroed device memory.
+  virtual void* allocate(std::size_t bytes) = 0;
+  virtual void release(void* data) noexcept = 0;
+  // Between any two kinds of memory; returns when it is done.
+  virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+
+  // The address at which workers call the tasks of one type.
+  virtual gpu::word entry_address(const gpu_kind&) = 0;
+
+  // Starts gpu::serve() on every member of every worker, once the previous lease has left.
+  virtual void launch(const gpu::lease&) = 0;
+  // Returns when no worker is on the device.
+  virtual void drain() noexcept = 0;
+  // What broke the device, if anything did. Its workers are then gone for good.
+  virtual std::optional<std::string> fault() = 0;
+};
+
+// Opens "cuda", "hsa", "sim", or for "auto" the first GPU there is. The error says why there is none.
+std::unique_ptr<backend> open_backend(std::string_view name, const backend_settings&);
+
+// Whether "auto" has anything to try.
+bool any_gpu_backend_linked();
+
+std::unique_ptr<backend> open_sim(const backend_settings&);
+
+}  // namespace tandem::detail

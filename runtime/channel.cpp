@@ -1,0 +1,96 @@
+#include "runtime/channel.hpp"
+
+#include <array>
+#include <bit>
+
+namespace tandem::detail {
+namespace {
+
+// Bounds how long the application's own cudaFree can wait. Relaunching costs about 0.3% of this.
+constexpr auto lease_duration = 5ms;
+// Long enough to bridge the gaps in a stream of tasks, at some thirty times the cost of a launch.
+constexpr auto idle_limit = 250us;
+// A batch of cheap steps ends well within this; one of costly steps hands the rest back.
+constexpr auto grace = 1ms;
+
+gpu::word ticks(const device_description& device, std::chrono::microseconds span) {
+  return static_cast<gpu::word>(device.ticks_per_microsecond * static_cast<double>(span.count()));
+}
+
+std::size_t notes_bytes(const device_description& device) {
+  return sizeof(gpu::failure_note) * device.workers * device.team_size;
+}
+
+}  // namespace
+
+channel::channel(backend& device, address_space& memory)
+    : device_(device),
+      host_memory_(own_shared(memory, sizeof(gpu::host_block), gpu::line_bytes)),
+      notes_memory_(own_shared(memory, notes_bytes(device.description()), gpu::line_bytes)),
+      device_memory_(own_on_device(memory, sizeof(gpu::device_block))),
+      host_(static_cast<gpu::host_block*>(host_memory_.get())),
+      terms_{.host = host_,
+             .device = static_cast<gpu::device_block*>(device_memory_.get()),
+             .notes = static_cast<gpu::failure_note*>(notes_memory_.get()),
+             .number = 0,
+             .first_ticket = 0,
+             .duration = ticks(device.description(), lease_duration),
+             .idle_limit = ticks(device.description(), idle_limit),
+             .grace = ticks(device.description(), grace),
+             .workers = device.description().workers} {}
+
+channel::~channel() { device_.drain(); }
+
+void channel::publish(gpu::word ticket, const gpu::packet& batch) {
+  auto words = std::bit_cast<std::array<gpu::word, gpu::packet::words>>(batch);
+  for (unsigned i = 1; i < words.size(); ++i) words[0] |= (words[i] >> 63) << i;
+  gpu::word* const slot = host_->packets[ticket % gpu::ring_slots];
+  for (unsigned i = 0; i < words.size(); ++i) {
+    // Pairs with the acquire in poll_packet().
+    std::atomic_ref(slot[i]).store((words[i] & ~gpu::packet::lap_bit) | gpu::lap_of(ticket), release);
+  }
+  in_flight_.store(in_flight() + 1, relaxed);
+}
+
+bool channel::lease_over() const {
+  return std::atomic_ref(host_->leases_ended).load(acquire) == leases_started_.load(relaxed);  // pairs with end_lease()
+}
+
+bool channel::completion_waiting() const {
+  const gpu::word position = completions_read_.load(relaxed);
+  const gpu::word bits = std::atomic_ref(host_->completions[position % gpu::ring_slots]).load(relaxed);
+  return (bits & gpu::packet::lap_bit) == gpu::lap_of(position);
+}
+
+bool channel::has_news() const { return completion_waiting() || (in_flight() != 0 && lease_over()); }
+
+void channel::keep_workers() {
+  // Unread completions may refer to failure notes that a new lease would overwrite.
+  if (in_flight() == 0 || !lease_over() || completion_waiting()) return;
+  terms_.first_ticket = oldest_;
+  ++terms_.number;
+  leases_started_.store(terms_.number, relaxed);
+  device_.launch(terms_);
+}
+
+std::optional<gpu::completion> channel::next_completion() {
+  if (!completion_waiting()) return std::nullopt;
+  const gpu::word position = completions_read_.load(relaxed);
+  completions_read_.store(position + 1, relaxed);
+  // Pairs with the release in tell_host().
+  return std::bit_cast<gpu::completion>(std::atomic_ref(host_->completions[position % gpu::ring_slots]).load(acquire));
+}
+
+std::optional<std::string> channel::take_failure(unsigned worker, unsigned member) {
+  gpu::failure_note& note = terms_.notes[std::size_t{worker} * device_.description().team_size + member];
+  if (!std::exchange(note.written, false)) return std::nullopt;
+  return note.text;
+}
+
+void channel::retire(gpu::word ticket) {
+  in_flight_.store(in_flight() - 1, relaxed);
+  retired_early_[ticket % gpu::ring_slots] = true;
+  for (; retired_early_[oldest_ % gpu::ring_slots]; ++oldest_) retired_early_[oldest_ % gpu::ring_slots] = false;
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,55 @@
+#include "runtime/cpu_budget.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+namespace tandem::detail {
+namespace {
+
+// Version 2 keeps "quota period" or "max period" in one file; version 1 has a file for each, and -1 for no quota.
+std::optional<unsigned> quota_in(const std::string& folder, bool version_2) {
+  long long quota = 0;
+  long long period = 0;
+  if (version_2) {
+    std::ifstream(folder + "/cpu.max") >> quota >> period;
+  } else {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<unsigned>((quota + period - 1) / period);
+}
+
+}  // namespace
+
+std::optional<unsigned> cgroup_cpu_limit(const std::string& membership, const std::string& mount) {
+  std::optional<unsigned> tightest;
+  std::ifstream lines(membership);
+  std::string id;
+  std::string controllers;
+  std::string path;
+  while (std::getline(lines, id, ':') && std::getline(lines, controllers, ':') && std::getline(lines, path)) {
+    const bool version_2 = controllers.empty();
+    if (!version_2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    const std::string root = version_2 ? mount : mount + "/cpu";
+    // A container may see its own cgroup at the root of the mount, whatever the path says.
+    for (std::size_t end = path.size(); end != std::string::npos; end = path.rfind('/')) {
+      path.resize(end);
+      const std::optional<unsigned> quota = quota_in(root + path, version_2);
+      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
+    }
+  }
+  return tightest;
+}
+
+cpu_budget::cpu_budget() {
+  if (sched_getaffinity(0, sizeof mask_, mask_.data()) != 0) {
+    throw std::system_error(errno, std::generic_category(), "sched_getaffinity");
+  }
+  const auto allowed = static_cast<unsigned>(CPU_COUNT_S(sizeof mask_, mask_.data()));
+  cpus_ = std::min(allowed, cgroup_cpu_limit().value_or(allowed));
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,30 @@
+// Which CPUs the process may use, and how many of them at once.
+#pragma once
+
+#include <sched.h>
+
+#include <array>
+#include <optional>
+#include <string>
+
+namespace tandem::detail {
+
+class cpu_budget {
+ public:
+  // Reads the calling thread's affinity mask and its cgroup's quota.
+  cpu_budget();
+
+  unsigned cpus() const { return cpus_; }
+  const cpu_set_t* mask() const { return mask_.data(); }
+  std::size_t mask_bytes() const { return sizeof mask_; }
+
+ private:
+  std::array<cpu_set_t, 8> mask_{};  // 8,192 CPUs, the most that Linux can be built for
+  unsigned cpus_ = 1;
+};
+
+// The tightest quota, in CPUs rounded up, on the cgroups that `membership` lists and on their ancestors.
+std::optional<unsigned> cgroup_cpu_limit(const std::string& membership = "/proc/self/cgroup",
+                                         const std::string& mount = "/sys/fs/cgroup");
+
+}  // namespace tandem::detail

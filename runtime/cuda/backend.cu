@@ -1,0 +1,181 @@
+// The CUDA back end. It is compiled in the user's build, because its kernel must be linked with the user's tasks.
+#include "runtime/backend.hpp"
+
+#include <cuda_runtime.h>
+#include <tandem/gpu/worker.hpp>
+
+#include <algorithm>
+#include <mutex>
+
+namespace tandem::detail {
+namespace {
+
+// The most threads that fit a multiprocessor whatever a task's register count.
+constexpr int team_size = 256;
+// One works while the other waits for memory, and three quarters of the threads are left for other kernels.
+constexpr int workers_per_multiprocessor = 2;
+
+__global__ void __launch_bounds__(team_size) resident_workers(const __grid_constant__ gpu::lease terms) {
+  gpu::serve(terms);
+}
+
+void check(cudaError_t status, const std::string& doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // keeps our error from the application's next check
+  throw error("CUDA cannot " + doing + ": " + cudaGetErrorString(status));
+}
+
+// For calls that have nobody to report to.
+void overlook(cudaError_t status) {
+  if (status != cudaSuccess) cudaGetLastError();
+}
+
+// Makes a device current, and gives the application's thread its own choice back.
+class device_scope {
+ public:
+  explicit device_scope(int device) {
+    if (cudaGetDevice(&previous_) == cudaSuccess && previous_ != device)
+      changed_ = cudaSetDevice(device) == cudaSuccess;
+  }
+  device_scope(const device_scope&) = delete;
+  ~device_scope() {
+    if (changed_) cudaSetDevice(previous_);
+  }
+
+ private:
+  int previous_ = 0;
+  bool changed_ = false;
+};
+
+using device_memory = std::unique_ptr<void, cudaError_t (*)(void*)>;
+using stream = std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)>;
+
+// Non-blocking, or the application's default stream would wait for every lease.
+stream make_stream() {
+  cudaStream_t made = nullptr;
+  check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "create a stream");
+  return {made, &cudaStreamDestroy};
+}
+
+int current_device() {
+  int count = 0;
+  int device = 0;
+  check(cudaGetDeviceCount(&count), "find an NVIDIA GPU and driver");
+  check(cudaGetDevice(&device), "choose a GPU");
+  return device;
+}
+
+class cuda_backend final : public backend {
+ public:
+  explicit cuda_backend(const backend_settings& settings) {
+    if (attribute(cudaDevAttrCanUseHostPointerForRegisteredMem) == 0) {
+      throw error("this GPU cannot reach host memory at the host's own addresses");
+    }
+    // The linker cannot size a stack behind an indirect call.
+    std::size_t stack = 0;
+    check(cudaDeviceGetLimit(&stack, cudaLimitStackSize), "read the stack size");
+    if (stack < settings.stack_bytes) {
+      check(cudaDeviceSetLimit(cudaLimitStackSize, settings.stack_bytes), "reserve the stack in options::gpu_stack");
+    }
+
+    int fitting = 0;
+    check(
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, resident_workers, team_size, sizeof(gpu::worker_state)),
+        "load the workers (does CMAKE_CUDA_ARCHITECTURES name this GPU?)");
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, device_), "describe the GPU");
+    const int workers = properties.multiProcessorCount * std::clamp(fitting, 1, workers_per_multiprocessor);
+    description_ = {.name = properties.name,
+                    .workers = std::min(static_cast<unsigned>(workers), gpu::ring_slots / 2),
+                    .team_size = team_size,
+                    .ticks_per_microsecond = attribute(cudaDevAttrClockRate) / 1000.0,
+                    .reaches_all_host_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0};
+  }
+
+  const device_description& description() const override { return description_; }
+
+  void pin(void* data, std::size_t bytes) override {
+    const device_scope scope(device_);
+    check(cudaHostRegister(data, bytes, cudaHostRegisterMapped | cudaHostRegisterPortable),
+          "pin " + std::to_string(bytes) + " bytes of host memory");
+  }
+
+  void unpin(void* data) noexcept override {
+    const device_scope scope(device_);
+    overlook(cudaHostUnregister(data));
+  }
+
+  void* allocate(std::size_t bytes) override {
+    const device_scope scope(device_);
+    void* data = nullptr;
+    check(cudaMalloc(&data, bytes), "allocate " + std::to_string(bytes) + " bytes of device memory");
+    device_memory owner(data, &cudaFree);
+    finish(cudaMemsetAsync(data, 0, bytes, transfers_.get()), "clear device memory");
+    return owner.release();
+  }
+
+  void release(void* data) noexcept override {
+    const device_scope scope(device_);
+    overlook(cudaFree(data));
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    const device_scope scope(device_);
+    finish(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, transfers_.get()), "copy");
+  }
+
+  gpu::word entry_address(const gpu_kind& kind) override {
+    const device_scope scope(device_);
+    const std::lock_guard lock(answer_mutex_);
+    void* answer = answer_.get();
+    void* arguments[] = {&answer};
+    check(cudaLaunchKernel(kind.device_symbol(), 1, 1, arguments, 0, transfers_.get()), "find a task's code");
+    gpu::word entry = 0;
+    copy(&entry, answer, sizeof entry);
+    return entry;
+  }
+
+  void launch(const gpu::lease& terms) override {
+    const device_scope scope(device_);
+    void* arguments[] = {const_cast<gpu::lease*>(&terms)};
+    check(cudaLaunchKernel(resident_workers, terms.workers, team_size, arguments, sizeof(gpu::worker_state),
+                           leases_.get()),
+          "start the workers");
+  }
+
+  void drain() noexcept override { overlook(cudaStreamSynchronize(leases_.get())); }
+
+  // Asking also makes sure that a queued launch reaches the GPU, which spinning alone is not promised to.
+  std::optional<std::string> fault() override {
+    const cudaError_t status = cudaStreamQuery(leases_.get());
+    overlook(status);
+    if (status == cudaSuccess || status == cudaErrorNotReady) return std::nullopt;
+    return cudaGetErrorString(status);
+  }
+
+ private:
+  int attribute(cudaDeviceAttr which) const {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, device_), "describe the GPU");
+    return value;
+  }
+
+  void finish(cudaError_t enqueued, const std::string& doing) {
+    check(enqueued, doing);
+    check(cudaStreamSynchronize(transfers_.get()), doing);
+  }
+
+  int device_ = current_device();
+  stream leases_ = make_stream();
+  stream transfers_ = make_stream();
+  std::mutex answer_mutex_;
+  device_memory answer_{allocate(sizeof(gpu::word)), &cudaFree};
+  device_description description_;
+};
+
+}  // namespace
+}  // namespace tandem::detail
+
+extern "C" tandem::detail::backend* tandem_open_cuda(const tandem::detail::backend_settings& settings) {
+  return new tandem::detail::cuda_backend(settings);
+}

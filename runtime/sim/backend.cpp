@@ -1,0 +1,55 @@
+// A stand-in for a discrete GPU, for tests. It is no GPU: CPU threads run the worker loop and the host's code.
+#include "runtime/backend.hpp"
+
+#include "runtime/sim/workers.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <new>
+
+namespace tandem::detail {
+namespace {
+
+// Few enough threads for a two-core machine, yet several workers, and a team size that divides nothing evenly.
+constexpr unsigned worker_count = 2;
+constexpr unsigned team_size = 3;
+
+constexpr std::align_val_t device_alignment{256};
+
+class sim_backend final : public backend {
+ public:
+  const device_description& description() const override { return description_; }
+
+  void pin(void*, std::size_t) override {}
+  void unpin(void*) noexcept override {}
+
+  void* allocate(std::size_t bytes) override {
+    void* const data = ::operator new(bytes, device_alignment, std::nothrow);
+    if (data == nullptr) throw error(fmt::format("cannot allocate {} bytes of device memory: out of memory", bytes));
+    return std::memset(data, 0, bytes);
+  }
+  void release(void* data) noexcept override { ::operator delete(data, device_alignment); }
+  void copy(void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
+
+  gpu::word entry_address(const gpu_kind& kind) override { return reinterpret_cast<gpu::word>(kind.host_entry); }
+
+  void launch(const gpu::lease& terms) override { workers_.launch(terms); }
+  void drain() noexcept override { workers_.drain(); }
+  std::optional<std::string> fault() override { return std::nullopt; }
+
+ private:
+  device_description description_{.name = "sim",
+                                  .workers = worker_count,
+                                  .team_size = team_size,
+                                  .ticks_per_microsecond = sim::ticks_per_microsecond,
+                                  .reaches_all_host_memory = false,
+                                  .runs_host_code = true};
+  sim::workers workers_{worker_count, team_size};
+};
+
+}  // namespace
+
+std::unique_ptr<backend> open_sim(const backend_settings&) { return std::make_unique<sim_backend>(); }
+
+}  // namespace tandem::detail

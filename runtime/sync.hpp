@@ -1,0 +1,81 @@
+// Clocks, spinning and sleeping.
+#pragma once
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <climits>
+#include <cstdint>
+#include <thread>
+
+namespace tandem::detail {
+
+using namespace std::chrono_literals;
+using clock = std::chrono::steady_clock;
+
+inline constexpr std::size_t cache_line = 64;
+inline constexpr auto forever = clock::duration::max();
+
+inline constexpr auto relaxed = std::memory_order_relaxed;
+inline constexpr auto acquire = std::memory_order_acquire;
+inline constexpr auto release = std::memory_order_release;
+inline constexpr auto acq_rel = std::memory_order_acq_rel;
+inline constexpr auto seq_cst = std::memory_order_seq_cst;
+
+inline void cpu_relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Sleeps while the 32 bits at `word` equal `expected`. May return early.
+inline void futex_wait(const void* word, std::uint32_t expected, clock::duration limit = forever) {
+  const timespec span{limit / 1s, (limit % 1s) / 1ns};
+  syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, limit == forever ? nullptr : &span, nullptr, 0);
+}
+
+// Uses only the address, so the word may already be gone: std::atomic::notify_all does not allow that.
+inline void futex_wake(const void* word) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0); }
+
+// One more turn of waiting for something that its holder keeps only briefly, unless the holder lost its core.
+inline void back_off(unsigned turn) {
+  if (turn < 256) {
+    cpu_relax();
+  } else if (turn < 512) {
+    sched_yield();
+  } else {
+    std::this_thread::sleep_for(50us);
+  }
+}
+
+// Half the atomic operations of std::mutex, which counts where a whole task costs 50 ns.
+class spin_lock {
+ public:
+  void lock() {
+    if (!held_.exchange(true, acquire)) return;
+    for (unsigned turn = 0; !try_lock(); ++turn) back_off(turn);
+  }
+  bool try_lock() { return !held_.load(relaxed) && !held_.exchange(true, acquire); }
+  void unlock() { held_.store(false, release); }
+
+ private:
+  std::atomic<bool> held_{false};
+};
+
+// A statistic with one writer at a time, so that counting is no read-modify-write.
+class tally {
+ public:
+  void add(std::uint64_t n = 1) { count_.store(count_.load(relaxed) + n, relaxed); }
+  std::uint64_t read() const { return count_.load(relaxed); }
+
+ private:
+  std::atomic<std::uint64_t> count_{0};
+};
+
+}  // namespace tandem::detail
