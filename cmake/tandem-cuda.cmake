@@ -1,0 +1,68 @@
+# The CUDA half of tandem_enable_gpu.
+
+# This machine's GPUs if it has any. Otherwise code that the driver can compile for Turing and later.
+function(_tandem_default_cuda_architectures)
+  if(DEFINED CMAKE_CUDA_ARCHITECTURES OR DEFINED ENV{CUDAARCHS})
+    return()
+  endif()
+  execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  set(chosen 75)
+  if(status EQUAL 0)
+    set(chosen native)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${chosen} CACHE STRING "The NVIDIA GPUs to compile for")
+endfunction()
+
+macro(_tandem_enable_cuda_language)
+  if(NOT CMAKE_CUDA_COMPILER_LOADED)
+    _tandem_default_cuda_architectures()
+    enable_language(CUDA)
+  endif()
+endmacro()
+
+function(_tandem_set_cuda_options target)
+  # Tasks are called through pointers from a kernel in another file, which takes relocatable device code.
+  set_target_properties(${target} PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+  get_target_property(architectures ${target} CUDA_ARCHITECTURES)
+  if(NOT architectures)
+    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
+  endif()
+  # CMake before 3.25.2 does not know that nvcc has C++20.
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+  else()
+    target_compile_features(${target} PRIVATE cuda_std_20)
+  endif()
+  # Without the last, nvcc turns a call to a function that lacks TANDEM_FN into nothing, with only a warning.
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda;--expt-relaxed-constexpr;--Werror=cross-execution-space-call>")
+endfunction()
+
+function(_tandem_add_cuda_backend)
+  get_property(root GLOBAL PROPERTY tandem_backend_root)
+  add_library(tandem_cuda STATIC ${root}/runtime/cuda/backend.cu)
+  _tandem_set_cuda_options(tandem_cuda)
+  set_target_properties(tandem_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(tandem_cuda PRIVATE ${root})
+  target_link_libraries(tandem_cuda PUBLIC tandem::tandem)
+  # The library refers to the back end only weakly. The back end sets the stack size that nvlink cannot know.
+  target_link_options(tandem_cuda INTERFACE
+    "$<HOST_LINK:LINKER:--undefined=tandem_open_cuda>" "$<DEVICE_LINK:-Xnvlink=--suppress-stack-size-warning>")
+endfunction()
+
+function(_tandem_compile_for_cuda target)
+  if(NOT TARGET tandem_cuda)
+    _tandem_add_cuda_backend()
+  endif()
+  get_target_property(sources ${target} SOURCES)
+  get_target_property(folder ${target} SOURCE_DIR)
+  list(FILTER sources INCLUDE REGEX "\\.(cpp|cc|cxx)$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder})
+    set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE CUDA)
+  endforeach()
+  _tandem_set_cuda_options(${target})
+  # As properties, so that the user may call target_link_libraries with or without keywords.
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES tandem_cuda)
+  set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES tandem_cuda)
+endfunction()

@@ -1,0 +1,37 @@
+# tandem_enable_gpu(target) compiles the target's C++ sources for the GPU too, and links the back end.
+# Call it after the target has its sources. With no GPU compiler it changes nothing.
+#
+# TANDEM_GPU chooses the back end; TANDEM_GPU_BACKEND then holds the one in use, or "none".
+
+set(TANDEM_GPU auto CACHE STRING "The GPU back end for tandem_enable_gpu: auto, cuda or none")
+set_property(GLOBAL PROPERTY tandem_backend_root ${tandem_backend_root})
+
+if(NOT TANDEM_GPU MATCHES "^(auto|cuda|none)$")
+  message(FATAL_ERROR "TANDEM_GPU is \"${TANDEM_GPU}\"; the choices are auto, cuda, none")
+endif()
+
+set(tandem_backend ${TANDEM_GPU})
+if(TANDEM_GPU STREQUAL "auto")
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    set(tandem_backend cuda)
+  else()
+    set(tandem_backend none)
+  endif()
+endif()
+set(TANDEM_GPU_BACKEND ${tandem_backend} CACHE INTERNAL "")
+
+include(${CMAKE_CURRENT_LIST_DIR}/tandem-cuda.cmake)
+
+# A macro, because a language must be enabled in the caller's own scope.
+macro(tandem_enable_gpu target)
+  if(TANDEM_GPU_BACKEND STREQUAL "cuda")
+    _tandem_enable_cuda_language()
+    _tandem_compile_for_cuda(${target})
+  endif()
+endmacro()
+
+if(PROJECT_NAME STREQUAL "tandem" AND PROJECT_IS_TOP_LEVEL AND TANDEM_GPU_BACKEND STREQUAL "cuda")
+  _tandem_enable_cuda_language()
+endif()

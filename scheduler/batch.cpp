@@ -1,0 +1,121 @@
+#include "scheduler/batch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tandem::detail {
+namespace {
+
+bool is_too_large_to_stage(const gpu_kind& kind) {
+  return kind.wire_size + kind.result_size > gpu::payload_bytes / 2 || kind.alignment > gpu::wire_alignment;
+}
+
+std::size_t aligned(std::size_t bytes, std::size_t alignment) { return (bytes + alignment - 1) & ~(alignment - 1); }
+
+std::size_t step_bytes(const gpu::step& header) {
+  return sizeof(gpu::step) + aligned(std::size_t{header.tasks} * header.stride, gpu::wire_alignment);
+}
+
+}  // namespace
+
+gpu::word wait_set::newest() const {
+  gpu::word found = 0;
+  for (const range& each : std::span(ranges_).first(count_)) found = std::max(found, each.last);
+  return found;
+}
+
+void wait_set::add(range added) {
+  const auto gap = [&](const range& each) {
+    const gpu::word later_first = std::max(each.first, added.first);
+    const gpu::word earlier_last = std::min(each.last, added.last);
+    return later_first > earlier_last ? later_first - earlier_last : 0;
+  };
+  const auto used = std::span(ranges_).first(count_);
+  const auto nearest = std::ranges::min_element(used, {}, gap);
+  if (count_ < ranges_.size() && (nearest == used.end() || gap(*nearest) > 1)) {
+    ranges_[count_++] = added;
+  } else {
+    *nearest = {std::min(nearest->first, added.first), std::max(nearest->last, added.last)};
+  }
+}
+
+void wait_set::add_before(const wait_set& others, gpu::word ticket) {
+  for (const range& each : std::span(others.ranges_).first(others.count_)) {
+    if (each.first < ticket) add({each.first, std::min(each.last, ticket - 1)});
+  }
+}
+
+bool wait_set::has_any_before(gpu::word ticket) const {
+  return std::ranges::any_of(std::span(ranges_).first(count_), [&](const range& each) { return each.first < ticket; });
+}
+
+void wait_set::encode(gpu::word own_ticket, gpu::packet& into) const {
+  into.wait_count = static_cast<std::uint8_t>(count_);
+  for (unsigned i = 0; i < count_; ++i) {
+    into.waits[i] = {static_cast<std::uint16_t>(own_ticket - ranges_[i].last),
+                     static_cast<std::uint16_t>(own_ticket - ranges_[i].first)};
+  }
+}
+
+void batch::reset(unsigned char* payload, limits most) {
+  results_ = payload + gpu::payload_bytes;
+  limits_ = most;
+  reserved_ = 0;
+  steps_.clear();
+  members_.clear();
+  waits = {};
+}
+
+bool batch::add(task_record& task, gpu::word entry, unsigned first_step, bool may_extend, address_space& memory) {
+  const gpu_kind& kind = *task.kind->gpu;
+  const unsigned most_tasks = kind.team ? 1 : limits_.team_size;
+  unsigned step = first_step;
+  while (step < steps() && (steps_[step].kind != &kind || steps_[step].header.tasks == most_tasks)) ++step;
+  const bool extends = step == steps();
+  if (extends && (!may_extend || step == limits_.steps)) return false;
+
+  const bool indirect = is_too_large_to_stage(kind);
+  const std::size_t stride = indirect ? sizeof(void*) : aligned(kind.wire_size, kind.alignment);
+  const std::size_t result_bytes = indirect ? 0 : aligned(kind.result_size, gpu::wire_alignment);
+  const std::size_t bytes = stride + result_bytes + (extends ? sizeof(gpu::step) + gpu::wire_alignment / 2 : 0);
+  if (reserved_ + bytes > limits_.bytes) return false;
+
+  void* result = nullptr;
+  if (indirect) {
+    const std::size_t spilled = aligned(kind.result_size, kind.alignment) + kind.wire_size;
+    result = spills_.emplace_back(own_shared(memory, spilled, kind.alignment)).get();
+  } else {
+    result = results_ -= result_bytes;
+  }
+  reserved_ += bytes;
+  if (extends) steps_.push_back({&kind, {entry, 0, static_cast<std::uint16_t>(stride), 0, kind.team, indirect}, 0});
+  members_.push_back({&task, result, static_cast<std::uint16_t>(step), steps_[step].header.tasks++});
+  return true;
+}
+
+std::size_t batch::encoded_bytes() const {
+  std::size_t total = 0;
+  for (const planned_step& each : steps_) total += step_bytes(each.header);
+  return total;
+}
+
+void batch::encode(unsigned char* to) {
+  std::size_t at = 0;
+  for (planned_step& each : steps_) {
+    each.header.bytes = static_cast<std::uint16_t>(step_bytes(each.header));
+    std::memcpy(to + at, &each.header, sizeof each.header);
+    each.offset = at + sizeof each.header;
+    at += each.header.bytes;
+  }
+  for (const member& each : members_) {
+    const planned_step& step = steps_[each.step];
+    void* wire = to + step.offset + std::size_t{each.index} * step.header.stride;
+    if (step.header.indirect) {
+      void* const spilled = static_cast<char*>(each.result) + aligned(step.kind->result_size, step.kind->alignment);
+      wire = *::new (wire) void*(spilled);
+    }
+    step.kind->pack(each.task->payload(), wire, each.result);
+  }
+}
+
+}  // namespace tandem::detail

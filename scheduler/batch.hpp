@@ -1,0 +1,78 @@
+// The tasks that one worker of the device will run, arranged in steps, and their encoding.
+#pragma once
+
+#include "runtime/address_space.hpp"
+#include "scheduler/record.hpp"
+
+#include <span>
+#include <vector>
+
+namespace tandem::detail {
+
+// Tickets of earlier batches, as a few ranges. When the ranges run out it covers more than it was given.
+class wait_set {
+ public:
+  bool empty() const { return count_ == 0; }
+  gpu::word newest() const;
+  void add(gpu::word ticket) { add({ticket, ticket}); }
+  // Adds those of `others` that are before `ticket`.
+  void add_before(const wait_set& others, gpu::word ticket);
+  bool has_any_before(gpu::word ticket) const;
+  void encode(gpu::word own_ticket, gpu::packet&) const;
+
+ private:
+  struct range {
+    gpu::word first, last;
+  };
+  void add(range);
+
+  std::array<range, gpu::packet::max_waits> ranges_;
+  unsigned count_ = 0;
+};
+
+class batch {
+ public:
+  struct member {
+    task_record* task;
+    void* result;  // where the device writes it; for a wire too large to stage, the wire comes just after
+    std::uint16_t step, index;
+  };
+
+  // What a batch may grow to.
+  struct limits {
+    std::size_t bytes;
+    unsigned steps, team_size;
+  };
+
+  // Results are placed from the end of `payload` down.
+  void reset(unsigned char* payload, limits);
+
+  // Puts the task in the first step from `first_step` on that has its type and room, or with `may_extend` in a new
+  // one. Returns false if it does not fit.
+  bool add(task_record&, gpu::word entry, unsigned first_step, bool may_extend, address_space& memory);
+
+  std::size_t encoded_bytes() const;
+  void encode(unsigned char* to);
+
+  std::span<const member> members() const { return members_; }
+  unsigned steps() const { return static_cast<unsigned>(steps_.size()); }
+  void drop_spills() { spills_.clear(); }
+
+  wait_set waits;
+
+ private:
+  struct planned_step {
+    const gpu_kind* kind;
+    gpu::step header;
+    std::size_t offset;
+  };
+
+  unsigned char* results_ = nullptr;
+  limits limits_{};
+  std::size_t reserved_ = 0;
+  std::vector<planned_step> steps_;
+  std::vector<member> members_;
+  std::vector<owned_block> spills_;
+};
+
+}  // namespace tandem::detail

@@ -1,0 +1,58 @@
+// Fixed-size blocks for task records and their edges, cached per thread.
+// A block never changes its size class and is never returned to the system, so a stale pointer to a record can still
+// read that record's generation. Blocks start out zeroed, and the pool writes nothing into them.
+#pragma once
+
+#include "runtime/sync.hpp"
+
+#include <array>
+
+namespace tandem::detail {
+
+class block_pool {
+ public:
+  static constexpr unsigned classes = 4;
+  static constexpr std::size_t bytes_in(unsigned size_class) { return (size_class + 1) * cache_line; }
+
+  static void* take(unsigned size_class) {
+    shelf& mine = shelves_[size_class];
+    if (mine.count == 0) [[unlikely]]
+      restock(size_class);
+    void* const block = mine.blocks[--mine.count];
+    // Most blocks were last written by the core that finished their task.
+    if (mine.count >= look_ahead) prefetch(mine.blocks[mine.count - look_ahead], size_class);
+    return block;
+  }
+
+  static void give(void* block, unsigned size_class) noexcept {
+    shelf& mine = shelves_[size_class];
+    if (mine.count == mine.capacity) [[unlikely]]
+      make_room(size_class);
+    mine.blocks[mine.count++] = block;
+  }
+
+ private:
+  static constexpr std::size_t bundle = 128;  // blocks move between threads this many at a time
+  static constexpr std::size_t look_ahead = 4;
+
+  struct shelf {
+    std::size_t count;
+    std::size_t capacity;  // 0 until the thread has arranged to hand its blocks back when it ends
+    std::array<void*, 2 * bundle> blocks;
+  };
+
+  static void prefetch(void* block, unsigned size_class) {
+    for (std::size_t at = 0; at < bytes_in(size_class); at += cache_line) {
+      __builtin_prefetch(static_cast<char*>(block) + at, 1);
+    }
+  }
+
+  static void open_shelves() noexcept;
+  static void restock(unsigned size_class);
+  static void make_room(unsigned size_class) noexcept;
+  static void hand_back(unsigned size_class, std::size_t count) noexcept;
+
+  static inline thread_local constinit std::array<shelf, classes> shelves_{};
+};
+
+}  // namespace tandem::detail

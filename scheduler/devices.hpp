@@ -1,0 +1,56 @@
+// The runtime's device, which may be absent, still starting, or ready.
+#pragma once
+
+#include "scheduler/gpu_agent.hpp"
+#include "scheduler/settings.hpp"
+
+#include <mutex>
+#include <thread>
+
+namespace tandem::detail {
+
+class device_slot {
+ public:
+  // Starts a device that was asked for by name, or throws.
+  device_slot(engine& owner, const settings&);
+  device_slot(const device_slot&) = delete;
+  device_slot& operator=(const device_slot&) = delete;
+  ~device_slot() { stop(); }
+
+  // Call when no task is left.
+  void stop();
+
+  gpu_agent* if_ready() const { return ready_.load(acquire); }  // pairs with the release in start()
+
+  // Begins starting it in the background, and returns it if it is ready already.
+  gpu_agent* want() {
+    gpu_agent* const agent = if_ready();
+    if (agent == nullptr && !begun_.load(relaxed)) start_in_background();
+    return agent;
+  }
+
+  // Waits for the start. Null if there is no device, and then absence() says why.
+  gpu_agent* require() {
+    gpu_agent* const agent = if_ready();
+    return agent != nullptr ? agent : start_once();
+  }
+  const std::string& absence() const { return absence_; }
+
+ private:
+  void start();
+  gpu_agent* start_once();
+  void start_in_background();
+
+  engine& owner_;
+  const std::string name_;
+  const backend_settings backend_settings_;
+  std::atomic<gpu_agent*> ready_{nullptr};
+  std::atomic<bool> begun_{false};
+
+  std::mutex mutex_;  // held during the start
+  std::unique_ptr<gpu_agent> agent_;
+  std::string absence_;
+  std::thread starter_;
+};
+
+}  // namespace tandem::detail

@@ -1,0 +1,95 @@
+// Groups tasks into batches, sends them down a channel, and sorts out what comes back.
+//
+// A task may be sent before its predecessors have finished, provided that they are all on the device: its batch then
+// waits there for theirs. It keeps its edges on the host, and the device's hold on it counts as one more predecessor.
+// So the host finishes tasks in order whatever order it hears of them in, and a task that comes back without having
+// run, because something before it failed or overstayed the lease, simply becomes ready later like any other.
+//
+// Invariant: a task's `slot` names an unretired batch exactly while that batch holds it.
+// The caller keeps calls apart.
+#pragma once
+
+#include "runtime/channel.hpp"
+#include "scheduler/batch.hpp"
+
+#include <tandem/task.hpp>
+
+#include <deque>
+#include <unordered_map>
+
+namespace tandem::detail {
+
+class dispatcher {
+ public:
+  dispatcher(engine& owner, backend& device);
+
+  // A task with no unfinished predecessor.
+  void send(task_record&);
+  // A task whose links are set. It goes now, or when its predecessors have, or else the ordinary way.
+  void send_early(task_record&);
+
+  // Publishes every batch that is still being filled.
+  void flush();
+  // Takes in completions, sends what was waiting for room, and keeps the workers going.
+  void collect();
+  // Fails everything on the device or waiting for it, now and from now on.
+  void abandon(const std::string& cause);
+
+  bool has_news() const { return channel_.has_news(); }
+  bool has_unpublished() const { return !open_.empty(); }
+  bool device_is_idle() const { return channel_.in_flight() == 0; }
+  bool wants_more() const { return backlog_.empty() && channel_.in_flight() < device_.description().workers; }
+  const std::string& fault() const { return fault_; }
+  const char* trace_name() const { return device_.description().runs_host_code ? "sim" : "gpu"; }
+
+  // Tasks that the device is done with, for finisher::take_back().
+  std::vector<task_record*> returned;
+  tally tasks_run, batches_sent, batches_retired;
+
+ private:
+  struct ticketed_batch : batch {
+    gpu::word ticket = 0;
+    bool open = false;
+    bool unretired = false;
+    clock::time_point sent_at;  // only when tracing
+  };
+
+  // What must be over on the device before a task may start.
+  struct prerequisites {
+    wait_set batches;
+    unsigned first_step = 0;  // within the newest of them
+  };
+
+  ticketed_batch& batch_for(gpu::word ticket) { return batches_[ticket % gpu::ring_slots]; }
+  bool has_room_for(const prerequisites&) const;
+  gpu::word entry_of(const gpu_kind&);
+  ticketed_batch* join_open_batch(task_record&, gpu::word entry, const prerequisites&);
+  ticketed_batch& open_batch(const prerequisites&);
+  void place(task_record&, const prerequisites&);
+  void publish(ticketed_batch&);
+  void keep_workers();
+
+  std::optional<prerequisites> prerequisites_of(task_record&);
+  bool try_early(task_record&);
+  void note_followers(task_record&);
+  void send_waiting();
+
+  void retire(ticketed_batch&, gpu::completion);
+  void hand_back(task_record&, std::uint16_t as);
+  void hand_back_failed(task_record&, std::exception_ptr cause);
+
+  engine& owner_;
+  backend& device_;
+  address_space& memory_;
+  channel channel_;
+  std::vector<ticketed_batch> batches_{gpu::ring_slots};
+  std::vector<ticketed_batch*> open_;  // oldest first
+  unsigned waiting_batches_ = 0;       // unretired ones that wait for others
+  std::deque<task_record*> backlog_;   // ready, but the ring is full
+  std::deque<handle> followers_;       // not ready, but their predecessors may all have been sent
+  std::unordered_map<const gpu_kind*, gpu::word> entries_;
+  std::pair<const gpu_kind*, gpu::word> last_entry_{};
+  std::string fault_;
+};
+
+}  // namespace tandem::detail

@@ -1,0 +1,53 @@
+// Everything that one runtime consists of.
+#pragma once
+
+#include "scheduler/devices.hpp"
+#include "scheduler/memory_home.hpp"
+#include "scheduler/pool.hpp"
+#include "scheduler/scope.hpp"
+#include "scheduler/settings.hpp"
+#include "scheduler/trace.hpp"
+
+namespace tandem::detail {
+
+class engine {
+ public:
+  explicit engine(const settings& chosen);
+  engine(const engine&) = delete;
+  engine& operator=(const engine&) = delete;
+  ~engine();
+
+  statistics stats() const;
+  // Of any kind and with any outcome. Only its growth means anything.
+  std::uint64_t tasks_finished() const;
+
+  // Keeps the engine from being destroyed, for a thread that holds only a task of it. That task must be unfinished.
+  class visit {
+   public:
+    explicit visit(engine& visited) : visitors_(visited.visitors_) { visitors_.fetch_add(1, relaxed); }
+    visit(const visit&) = delete;
+    visit& operator=(const visit&) = delete;
+    ~visit() { visitors_.fetch_sub(1, release); }  // pairs with the acquire in ~engine()
+
+   private:
+    std::atomic<unsigned>& visitors_;
+  };
+
+  const std::optional<placement> forced_side;
+  const std::unique_ptr<tracer> trace;  // null when off
+  const std::shared_ptr<memory_home> memory;
+  std::atomic<unsigned> error_logs_in_use{0};
+
+  outside_scope outside{*this};
+  alignas(cache_line) scope_registry child_scopes;
+  alignas(cache_line) std::atomic<std::uint64_t> bytes_copied{0}, loops_on_gpu{0};
+  pool threads;
+  device_slot device;
+
+ private:
+  void report_untaken_errors();
+
+  alignas(cache_line) std::atomic<unsigned> visitors_{0};
+};
+
+}  // namespace tandem::detail

@@ -1,0 +1,82 @@
+#include "scheduler/execute.hpp"
+
+#include "scheduler/engine.hpp"
+#include "scheduler/finisher.hpp"
+
+namespace tandem::detail {
+namespace {
+
+void run_body(worker& self, task_record& task) {
+  tracer* const trace = task.kind->counted ? self.owner.trace.get() : nullptr;
+  const clock::time_point begun = trace != nullptr ? clock::now() : clock::time_point{};
+  try {
+    task.kind->run(task.payload());
+  } catch (...) {
+    task.fail_with(std::current_exception());
+  }
+  if (task.kind->counted) self.tasks_run.add();
+  if (trace != nullptr) trace->add(task, "cpu", static_cast<unsigned>(gettid()), begun);
+}
+
+void run_task(worker& self, task_record& task, finisher& after) {
+  job* const outer = std::exchange(self.current, &task);
+  child_scope* const outer_children = std::exchange(self.children, nullptr);
+  if (!task.has_failed()) run_body(self, task);
+  child_scope* const children = std::exchange(self.children, outer_children);
+  self.current = outer;
+  self.tasks_finished.add();
+  if (children == nullptr || children->let_go()) after.finish(task, children);
+}
+
+void run_branch(worker& self, branch& stolen) {
+  stolen.runner.store(&self, release);  // pairs with the acquire in help_with()
+  job* const outer = std::exchange(self.current, &stolen);
+  try {
+    run_in_own_scope(self, stolen.body);
+  } catch (...) {
+    stolen.error = std::current_exception();
+  }
+  self.current = outer;
+  stolen.unfinished.count_down(1);
+}
+
+void run(worker& self, job& next, finisher& after) {
+  after.before(next);
+  if (next.kind == nullptr) return run_branch(self, static_cast<branch&>(next));
+  run_task(self, static_cast<task_record&>(next), after);
+}
+
+}  // namespace
+
+void run_until_dry(worker& self, job& first) {
+  pool& threads = self.owner.threads;
+  finisher after(self.owner, true);
+  for (job* queued = &first; queued != nullptr;) {
+    if (queued->kind == nullptr || static_cast<task_record*>(queued)->claim_from_queue()) run(self, *queued, after);
+    while (task_record* const released = after.take_next()) {
+      if (threads.crowded()) return make_ready(self.owner, *released);
+      run(self, *released, after);
+    }
+    if (threads.crowded()) return;
+    queued = self.jobs.pop();
+    if (queued == nullptr) queued = threads.take_shared(self);
+  }
+}
+
+void run_nested(worker& self, job& next) {
+  finisher after(self.owner, false);
+  run(self, next, after);
+}
+
+const task_record* enclosing_task() {
+  const job* at = this_worker != nullptr ? this_worker->current : nullptr;
+  while (at != nullptr && at->kind == nullptr) at = static_cast<const branch*>(at)->parent;
+  return static_cast<const task_record*>(at);
+}
+
+void throw_task_failure(const char* why) {
+  const task_record* const task = enclosing_task();
+  throw task != nullptr ? failure_of(*task, why) : error(why);
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,52 @@
+// An error on its way to whoever waits for it.
+//
+// Whether a failure holds a task back depends on when the task was submitted, never on when it happens to run: each
+// task is stamped with the number of deliveries so far, and each delivery takes the next number.
+#pragma once
+
+#include "runtime/sync.hpp"
+
+#include <exception>
+#include <memory>
+#include <string>
+
+namespace tandem::detail {
+
+using delivery_stamp = std::uint32_t;
+
+class failure {
+ public:
+  failure(std::exception_ptr cause, std::string task) : cause_(std::move(cause)), task_(std::move(task)) {}
+
+  static delivery_stamp stamp_now() { return deliveries_.load(relaxed); }
+
+  const std::exception_ptr& cause() const { return cause_; }
+  // The task that failed first, in the words of a message.
+  const std::string& task() const { return task_; }
+
+  bool delivered() const { return delivered_at_.load(relaxed) != never; }
+
+  bool holds_back(delivery_stamp submitted) const {
+    const std::uint64_t at = delivered_at_.load(relaxed);
+    return at == never || static_cast<std::int32_t>(submitted - static_cast<delivery_stamp>(at)) < 0;
+  }
+
+  // Returns whether this call was the first.
+  bool deliver() {
+    std::uint64_t expected = never;
+    return !delivered() &&
+           delivered_at_.compare_exchange_strong(expected, deliveries_.fetch_add(1, relaxed) + 1U, relaxed);
+  }
+
+ private:
+  static constexpr std::uint64_t never = ~std::uint64_t{0};
+  alignas(cache_line) static inline std::atomic<delivery_stamp> deliveries_{0};
+
+  std::exception_ptr cause_;
+  std::string task_;
+  std::atomic<std::uint64_t> delivered_at_{never};
+};
+
+using failure_ref = std::shared_ptr<failure>;
+
+}  // namespace tandem::detail

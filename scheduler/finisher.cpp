@@ -1,0 +1,137 @@
+#include "scheduler/finisher.hpp"
+
+#include "scheduler/engine.hpp"
+
+namespace tandem::detail {
+namespace {
+
+bool ran_on_device(const task_record& task) {
+  const std::uint16_t slot = task.slot.load(relaxed);
+  return slot == task_record::ran_on_device || slot == task_record::failed_on_device;
+}
+
+// Returns whether the task is to be skipped. A core does the skipping, whatever the task's place.
+bool is_doomed(engine& scheduler, task_record& task) {
+  if (scheduler.error_logs_in_use.load(relaxed) != 0 && !task.has_failed() && !scope_of(task).errors.empty())
+      [[unlikely]] {
+    if (failure_ref cause = scope_of(task).errors.spoiler_of(needs(task).views.all(), task.stamp))
+      task.fail_with(std::move(cause));
+  }
+  return task.has_failed();
+}
+
+placement destination(engine& scheduler, task_record& task) {
+  return is_doomed(scheduler, task) || task.kind->loop ? placement::cpu : task.where;
+}
+
+void enqueue(engine& scheduler, task_record& task, placement where) {
+  if (where == placement::gpu) return scheduler.device.if_ready()->send(task);
+  task.pending.store(task_record::claimable, release);  // pairs with task_record::claim()
+  if (where == placement::anywhere) {
+    scheduler.threads.for_anywhere.push(&task);
+    scheduler.device.if_ready()->rouse();
+  } else if (worker* const self = worker_in(scheduler)) {
+    self->jobs.push(&task, seq_cst);
+  } else {
+    scheduler.threads.for_cores.push(&task);
+  }
+  scheduler.threads.announce();
+}
+
+// The earliest untaken error of the children fails the parent, and the others wait in the parent's scope.
+void inherit_errors(task_record& parent, child_scope& children) {
+  const std::vector<failure_ref> untaken = children.errors.take_undelivered();
+  if (untaken.empty()) return;
+  parent.fail_with(untaken.front());
+  error_log& log = scope_of(parent).errors;
+  log.add(*parent.outcome.load(acquire), order_of(parent));
+  for (const failure_ref& each : untaken) log.add(each, order_of(parent));
+}
+
+}  // namespace
+
+void make_ready(engine& scheduler, task_record& task) {
+  if (ran_on_device(task)) [[unlikely]]
+    return finisher(scheduler, false).finish(task);
+  enqueue(scheduler, task, destination(scheduler, task));
+}
+
+void inherit_failure(task_record& later, const task_record& earlier, edge_kind kind) {
+  const failure_ref& cause = *earlier.outcome.load(acquire);
+  if (cause->holds_back(later.stamp)) {
+    later.fail_with(cause);
+  } else if (kind == edge_kind::value) {
+    // The error was delivered, but there is still no value. This skip needs reporting in its own right.
+    later.fail_with(std::make_shared<failure>(cause->cause(), cause->task()));
+  }
+}
+
+void finisher::finish(task_record& task, child_scope* children) {
+  for (task_record* at = &task;;) {
+    if (children != nullptr) {
+      inherit_errors(*at, *children);
+      delete children;
+    }
+    children = finish_one(*at);
+    if (children != nullptr) {
+      at = static_cast<task_record*>(children->parent);
+    } else if (!already_ran_.empty()) {
+      at = already_ran_.back();
+      already_ran_.pop_back();
+    } else {
+      return;
+    }
+  }
+}
+
+// Returns the task's scope if that leaves its parent with nothing more to wait for.
+child_scope* finisher::finish_one(task_record& task) {
+  cohort& group = *task.counted_in;
+  scope& home = group.home;
+  if (const failure_ref* const cause = task.outcome.load(acquire)) [[unlikely]] {
+    home.errors.add(*cause, order_of(task), needs(task).views.all());
+  }
+  if (task.kind->destroy_call != nullptr) task.kind->destroy_call(task.payload());
+
+  task.close();
+  task.successors.for_each([&](edge each) { release_successor(task, each); });
+  task.successors.clear();
+  task.drop(task_record::one_hold);
+
+  if (home.parent != nullptr) return group.unfinished.count_down(1) == 0 ? static_cast<child_scope*>(&home) : nullptr;
+  if (&group != owed_to_) flush();
+  owed_to_ = &group;
+  ++owed_;
+  return nullptr;
+}
+
+void finisher::release_successor(const task_record& from, edge link) {
+  task_record& later = link.to();
+  if (link.kind() != edge_kind::data) {
+    if (from.has_failed()) inherit_failure(later, from, link.kind());
+    if (engine& other = scope_of(later).owner; &other != &scheduler_) {
+      const engine::visit staying(other);
+      if (later.pending.fetch_sub(1, acq_rel) == 1) make_ready(other, later);
+      return;
+    }
+  }
+  if (later.pending.fetch_sub(1, acq_rel) != 1) return;
+  if (ran_on_device(later)) return already_ran_.push_back(&later);
+
+  const placement where = destination(scheduler_, later);
+  if (keeps_next_ && next_ == nullptr && where != placement::gpu) {
+    next_ = &later;
+  } else {
+    enqueue(scheduler_, later, where);
+  }
+}
+
+void finisher::take_back(task_record& task) {
+  // Once a task has run, its count can only fall: if just the device's share is left, nobody else will touch it.
+  const bool ran = ran_on_device(task);
+  if ((!ran || task.pending.load(acquire) != 1) && task.pending.fetch_sub(1, acq_rel) != 1) return;
+  if (ran_on_device(task)) return finish(task);
+  enqueue(scheduler_, task, destination(scheduler_, task));
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,54 @@
+// What happens when a task is over: its error is logged, its successors are released, its parent may finish too.
+#pragma once
+
+#include "scheduler/scope.hpp"
+
+#include <vector>
+
+namespace tandem::detail {
+
+// Sends a task with no unfinished predecessor to where it will run.
+void make_ready(engine&, task_record&);
+
+// Skips `later` if the failure of `earlier` reaches it along an explicit edge.
+void inherit_failure(task_record& later, const task_record& earlier, edge_kind);
+
+// One thread's run of finishing tasks. It works through cascades without recursion, and takes finished outside tasks
+// off their cohort's count together.
+class finisher {
+ public:
+  // With `keeps_next`, one released task is left for the caller to run at once instead of being queued.
+  finisher(engine& scheduler, bool keeps_next) : scheduler_(scheduler), keeps_next_(keeps_next) {}
+  finisher(const finisher&) = delete;
+  finisher& operator=(const finisher&) = delete;
+  ~finisher() { flush(); }
+
+  // The task's own code is over, and its children, if it has any, have finished.
+  void finish(task_record&, child_scope* children = nullptr);
+  // The device has handed a task back, whether or not it ran.
+  void take_back(task_record&);
+
+  task_record* take_next() { return std::exchange(next_, nullptr); }
+
+  // Call before running a job: nobody should wait for it on account of tasks that have finished.
+  void before(const job& next) {
+    if (next.kind == nullptr || static_cast<const task_record&>(next).counted_in != owed_to_) flush();
+  }
+  void flush() {
+    if (owed_ != 0) owed_to_->unfinished.count_down(std::exchange(owed_, 0));
+    owed_to_ = nullptr;
+  }
+
+ private:
+  child_scope* finish_one(task_record&);
+  void release_successor(const task_record& from, edge);
+
+  engine& scheduler_;
+  const bool keeps_next_;
+  task_record* next_ = nullptr;
+  std::vector<task_record*> already_ran_;  // on the device, and waiting only for their predecessors to be seen to
+  cohort* owed_to_ = nullptr;
+  std::uint32_t owed_ = 0;
+};
+
+}  // namespace tandem::detail

@@ -1,0 +1,170 @@
+#include "scheduler/gpu_agent.hpp"
+
+#include "scheduler/engine.hpp"
+#include "scheduler/finisher.hpp"
+#include "scheduler/gpu_links.hpp"
+#include "scheduler/spin_wait.hpp"
+
+namespace tandem::detail {
+
+gpu_agent::gpu_agent(engine& owner, backend& device)
+    : tasks_run(dispatcher_.tasks_run),
+      batches_sent(dispatcher_.batches_sent),
+      batches_retired(dispatcher_.batches_retired),
+      owner_(owner),
+      device_(device),
+      description_(device.description()),
+      dispatcher_(owner, device),
+      thread_(&gpu_agent::serve, this) {}
+
+void gpu_agent::stop() {
+  if (!thread_.joinable()) return;
+  stopping_.store(true, seq_cst);
+  wake();
+  thread_.join();
+}
+
+// An idle device gets a task at once. A busy one gets what has gathered by the next poll.
+void gpu_agent::after_change() {
+  if (dispatcher_.device_is_idle()) dispatcher_.flush();
+  const bool needs_poll = dispatcher_.has_unpublished() || !dispatcher_.returned.empty();
+  needs_poll_.store(needs_poll, relaxed);
+  busy_.store(needs_poll || !dispatcher_.device_is_idle(), relaxed);
+  if (!dispatcher_.fault().empty()) [[unlikely]]
+    broken_.store(true, release);
+}
+
+void gpu_agent::send(task_record& task) {
+  {
+    const std::lock_guard guard(lock_);
+    dispatcher_.send(task);
+    after_change();
+  }
+  rouse();
+}
+
+void gpu_agent::send_early(task_record& task, std::unique_ptr<gpu_links> links) {
+  {
+    const std::lock_guard guard(lock_);
+    task.links() = links.release();
+    dispatcher_.send_early(task);
+    after_change();
+  }
+  if (busy_.load(relaxed)) rouse();
+}
+
+// The device takes half of what is queued, and a lone task only if no core is free for it.
+void gpu_agent::take_from_cores() {
+  pool& cores = owner_.threads;
+  if (broken() || !dispatcher_.wants_more() || cores.for_anywhere.looks_empty()) return;
+  std::size_t wanted = (cores.for_anywhere.rough_size() + (cores.saturated() ? 1 : 0)) / 2;
+  std::array<job*, tuning::most_taken_at_once> taken;
+  while (wanted != 0 && dispatcher_.wants_more()) {
+    const std::size_t count = cores.for_anywhere.take(std::span(taken).first(std::min(wanted, taken.size())), 1);
+    if (count == 0) return;
+    wanted -= count;
+    for (job* const each : std::span(taken).first(count)) {
+      auto& task = static_cast<task_record&>(*each);
+      if (task.claim_from_queue()) dispatcher_.send(task);
+    }
+  }
+}
+
+bool gpu_agent::wants_polling() {
+  return needs_poll_.load(relaxed) ||
+         (!broken() && (dispatcher_.has_news() || !owner_.threads.for_anywhere.looks_empty()));
+}
+
+bool gpu_agent::poll() {
+  // Kept between polls for its capacity, but not while in use: finishing a task may run a destructor that waits.
+  static thread_local std::vector<task_record*> spare;
+  if (!lock_.try_lock()) return false;
+  std::vector<task_record*> returned;
+  {
+    const std::lock_guard guard(lock_, std::adopt_lock);
+    dispatcher_.collect();
+    take_from_cores();
+    dispatcher_.flush();
+    if (!dispatcher_.returned.empty()) returned = std::exchange(dispatcher_.returned, std::move(spare));
+    after_change();
+  }
+  if (busy_.load(relaxed)) rouse();
+  if (returned.empty()) return false;
+
+  finisher after(owner_, false);
+  for (task_record* const task : returned) after.take_back(*task);
+  returned.clear();
+  spare = std::move(returned);
+  return true;
+}
+
+bool gpu_agent::poll_for_waiter() {
+  if (!busy_.load(relaxed)) return false;
+  waiter_polls_.store(waiter_polls_.load(relaxed) + 1, relaxed);
+  return wants_polling() && poll();
+}
+
+void gpu_agent::check_for_fault() {
+  const std::optional<std::string> cause = broken() ? std::nullopt : device_.fault();
+  if (!cause) return;
+  const std::lock_guard guard(lock_);
+  if (dispatcher_.fault().empty()) dispatcher_.abandon(*cause);
+  dispatcher_.collect();
+  after_change();
+}
+
+void gpu_agent::wake() {
+  if (asleep_.exchange(0, seq_cst) != 0) futex_wake(&asleep_);
+}
+
+void gpu_agent::sleep(clock::duration limit) {
+  // Others change what is read below under a lock that is also taken here, and then read `asleep_`.
+  asleep_.store(1, seq_cst);
+  bool stay_up = stopping_.load(seq_cst);
+  if (limit == forever) {
+    const std::lock_guard guard(lock_);
+    stay_up = stay_up || busy_.load(relaxed) || (!broken() && !owner_.threads.for_anywhere.empty());
+  }
+  if (!stay_up) futex_wait(&asleep_, 1, limit);
+  asleep_.store(0, relaxed);
+}
+
+void gpu_agent::serve() {
+  pthread_setname_np(pthread_self(), "tandem-gpu");
+  spin_wait pacing(forever, owner_.threads.single_cpu());
+  clock::time_point last_progress = clock::now();
+  clock::time_point last_look = last_progress;
+  unsigned submissions = 0;
+  unsigned waiter_polls = 0;
+  std::uint64_t progress = 0;
+  bool others_poll = false;
+
+  while (!stopping_.load(relaxed)) {
+    const clock::time_point now = clock::now();
+    if (now - last_look >= tuning::agent_stand_back) {
+      last_look = now;
+      const unsigned submitted = -std::exchange(submissions, submissions_.load(relaxed)) + submissions;
+      const bool waiter_polled = std::exchange(waiter_polls, waiter_polls_.load(relaxed)) != waiter_polls;
+      others_poll = waiter_polled || submitted >= tuning::sends_between_polls / 4;
+      if (others_poll || std::exchange(progress, batches_sent.read()) != progress) last_progress = now;
+    }
+    if (!others_poll && wants_polling() && poll()) {
+      last_progress = now;
+      pacing.restart();
+    }
+
+    const clock::duration quiet = now - last_progress;
+    if (quiet > tuning::agent_linger && !busy_.load(relaxed)) {
+      sleep(forever);
+      last_progress = clock::now();
+      pacing.restart();
+    } else if (quiet > tuning::agent_patience) {
+      check_for_fault();
+      sleep(tuning::agent_nap);
+    } else {
+      pacing.pause();
+    }
+  }
+}
+
+}  // namespace tandem::detail

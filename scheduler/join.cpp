@@ -1,0 +1,116 @@
+// Fork-join, and the scopes of code that runs on its caller's stack.
+#include "scheduler/engine.hpp"
+#include "scheduler/execute.hpp"
+#include "scheduler/wait.hpp"
+
+namespace tandem::detail {
+namespace {
+
+// Waits for the innermost scope and ends it. A branch passes on one error; the others go to the next outside wait.
+[[gnu::cold]] std::exception_ptr end_scope(worker& self, std::exception_ptr first) {
+  if (self.children == nullptr) return first;
+  await_children(self);
+  const std::unique_ptr<child_scope> children(std::exchange(self.children, nullptr));
+  for (const failure_ref& each : children->errors.take_undelivered()) {
+    if (first) {
+      self.owner.outside.errors.add(each, 0);
+    } else if (each->deliver()) {
+      first = each->cause();
+    }
+  }
+  return first;
+}
+
+// Runs with self.children null, and leaves it so.
+[[gnu::always_inline]] inline void run_side(worker& self, callback body, std::exception_ptr& error) noexcept {
+  try {
+    body();
+    if (self.children == nullptr) [[likely]]
+      return;
+  } catch (...) {
+    if (!error) error = std::current_exception();
+  }
+  error = end_scope(self, std::move(error));
+}
+
+void join_on(worker& self, callback left, callback right) {
+  branch forked(right, self.current);
+  self.jobs.push(&forked);
+  self.owner.threads.announce();
+
+  child_scope* const outer = std::exchange(self.children, nullptr);
+  std::exception_ptr error;
+  run_side(self, left, error);
+  if (job* const newest = self.jobs.pop(); newest == &forked) [[likely]] {
+    run_side(self, right, error);
+  } else {
+    if (newest != nullptr) self.jobs.push(newest);
+    await(self, forked);
+    if (!error) error = std::move(forked.error);
+  }
+  self.children = outer;
+  if (error) [[unlikely]]
+    std::rethrow_exception(error);
+}
+
+// Hands the whole join to another thread, whose stack is fresh.
+[[gnu::cold]] void join_elsewhere(worker& self, callback left, callback right) {
+  const auto both = [&] { join(self.owner, left, right); };
+  branch moved(callback(both), self.current);
+  self.owner.threads.for_cores.push_front(&moved);
+  self.owner.threads.announce();
+  await(self, moved);
+  if (moved.error) std::rethrow_exception(moved.error);
+}
+
+class guest_stay {
+ public:
+  guest_stay(engine& scheduler, job& outermost)
+      : guest(scheduler.threads.admit_guest()), before_(std::exchange(this_worker, &guest)) {
+    guest.current = &outermost;
+  }
+  guest_stay(const guest_stay&) = delete;
+  guest_stay& operator=(const guest_stay&) = delete;
+  ~guest_stay() {
+    this_worker = before_;
+    guest.owner.threads.dismiss_guest(guest);
+  }
+
+  worker& guest;
+
+ private:
+  worker* before_;
+};
+
+[[gnu::noinline]] void join_as_guest(engine& scheduler, callback left, callback right) {
+  branch outermost(left, nullptr);  // never queued: it only gives the join's children a parent
+  const guest_stay stay(scheduler, outermost);
+  join(scheduler, left, right);
+}
+
+}  // namespace
+
+void join(engine& scheduler, callback left, callback right) {
+  worker* const self = worker_in(scheduler);
+  if (self == nullptr || self->current == nullptr) [[unlikely]]
+    return join_as_guest(scheduler, left, right);
+  if (self->stack_is_deep()) [[unlikely]]
+    return join_elsewhere(*self, left, right);
+  join_on(*self, left, right);
+}
+
+bool run_in_own_scope(worker& self, callback body) {
+  child_scope* const outer = std::exchange(self.children, nullptr);
+  bool had_children = false;
+  const auto noting_children = [&] {
+    body();
+    had_children = self.children != nullptr;
+  };
+  std::exception_ptr error;
+  run_side(self, callback(noting_children), error);
+  self.children = outer;
+  if (error) std::rethrow_exception(error);
+  return had_children;
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,206 @@
+// The pool's threads and its sleep protocol. search.cpp has how they find jobs.
+#include "scheduler/pool.hpp"
+
+#include "runtime/topology.hpp"
+#include "scheduler/engine.hpp"
+#include "scheduler/execute.hpp"
+
+namespace tandem::detail {
+namespace {
+
+// Threads may be started by any caller, but stay within the mask that the runtime was made under.
+// std::thread could set neither that nor the stack, and would allocate inside join().
+std::optional<pthread_t> spawn(const cpu_budget& budget, void* (*body)(void*), void* argument) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, tuning::worker_stack);
+  pthread_attr_setaffinity_np(&attributes, budget.mask_bytes(), budget.mask());
+  pthread_t thread{};
+  const bool started = pthread_create(&thread, &attributes, body, argument) == 0;
+  pthread_attr_destroy(&attributes);
+  return started ? std::optional(thread) : std::nullopt;
+}
+
+void call(worker& sleeper) {
+  sleeper.called.store(1, release);  // pairs with the acquire in sleep_until_called()
+  futex_wake(&sleeper.called);
+}
+
+void sleep_until_called(worker& self) {
+  while (self.called.exchange(0, acquire) == 0) futex_wait(&self.called, 0);
+}
+
+void settle_in(worker& self, std::size_t stack_budget) {
+  self.stack_floor = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - stack_budget;
+  self.cpu.store(sched_getcpu(), relaxed);
+}
+
+}  // namespace
+
+pool::pool(engine& owner, unsigned threads)
+    : owner_(owner), limit_(threads != 0 ? threads : budget_.cpus()), roster_(new worker*[tuning::most_threads]) {
+  // Enough that joins allocate nothing: every thread, a stand-in for each, and two guests.
+  const std::size_t prepared = 2 * std::size_t{limit_} + 2;
+  while (owned_.size() < prepared) owned_.push_back(std::make_unique<worker>(owner_));
+  parked_.reserve(prepared);
+  idle_guests_.reserve(prepared);
+  // With one thread for certain, a later failure to start another only costs speed.
+  const std::lock_guard lock(mutex_);
+  if (!start_thread(false)) throw error("the system refused to start a thread");
+}
+
+void pool::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(stopping_, true)) return;
+    for (worker* const sleeper : parked_) call(*sleeper);
+  }
+  for (const worker* const each : workers()) {
+    if (each->thread) pthread_join(*each->thread, nullptr);
+  }
+  if (surveyor_) pthread_join(*surveyor_, nullptr);
+}
+
+worker* pool::unused_worker() {
+  const std::size_t used = roster_size_.load(relaxed);
+  if (used == tuning::most_threads) return nullptr;
+  if (used == owned_.size()) owned_.push_back(std::make_unique<worker>(owner_));
+  roster_[used] = owned_[used].get();
+  roster_size_.store(used + 1, seq_cst);  // before the worker's first push, for any_job_queued()
+  return roster_[used];
+}
+
+bool pool::start_thread(bool awake) {
+  worker* const fresh = unused_worker();
+  if (fresh == nullptr) return false;
+  const auto body = [](void* self) -> void* {
+    static_cast<worker*>(self)->owner.threads.work(*static_cast<worker*>(self));
+    return nullptr;
+  };
+  fresh->called.store(awake ? 1 : 0, relaxed);
+  fresh->thread = spawn(budget_, body, fresh);
+  if (!fresh->thread) {
+    idle_guests_.push_back(fresh);
+    return false;
+  }
+  if (!awake) parked_.push_back(fresh);
+  // With a third thread there begins to be a choice of victims.
+  if (++threads_ == 3)
+    surveyor_ = spawn(budget_, [](void*) -> void* { return topology::discover(), nullptr; }, nullptr);
+  return true;
+}
+
+void pool::work(worker& self) {
+  this_worker = &self;
+  pthread_setname_np(pthread_self(), "tandem");
+  sleep_until_called(self);
+  do {
+    settle_in(self, tuning::nesting_stack);
+    while (job* const found = search(self)) {
+      watch(state_.fetch_sub(one_searching, seq_cst) - one_searching);
+      run_until_dry(self, *found);
+      state_.fetch_add(one_searching, seq_cst);
+    }
+  } while (park(self));
+}
+
+bool pool::park(worker& self) {
+  give_up_jobs(self);
+  {
+    const std::lock_guard lock(mutex_);
+    if (stopping_) return false;
+    parked_.push_back(&self);
+  }
+  watch(state_.fetch_sub(one_active + one_searching, seq_cst) - (one_active + one_searching));
+  sleep_until_called(self);
+  return true;
+}
+
+bool pool::any_job_queued() {
+  const std::size_t count = roster_size_.load(seq_cst);
+  const auto has_jobs = [](const worker* each) { return !each->jobs.empty(); };
+  return std::any_of(roster_.get(), roster_.get() + count, has_jobs) || !for_cores.empty() || !for_anywhere.empty();
+}
+
+void pool::watch(std::uint64_t state) {
+  if (searching(state) != 0 || active(state) >= limit_) return;
+  wanted_.store(true, seq_cst);
+  if (any_job_queued()) answer_want();
+}
+
+void pool::answer_want() {
+  if (wanted_.exchange(false, seq_cst)) wake_searcher(limit_ + tuning::eager_spares);
+}
+
+bool pool::wake_searcher(unsigned most_threads) {
+  std::uint64_t state = state_.load(seq_cst);
+  do {
+    if (searching(state) != 0 || active(state) >= limit_) return true;
+  } while (!state_.compare_exchange_weak(state, state + one_active + one_searching, seq_cst));
+
+  std::unique_lock lock(mutex_);
+  if (stopping_) return true;
+  if (!parked_.empty()) {
+    worker& sleeper = *parked_.back();
+    parked_.pop_back();
+    lock.unlock();
+    call(sleeper);
+    return true;
+  }
+  if (threads_ < most_threads && start_thread(true)) return true;
+  // Every thread is active or blocked. The former call watch() later, and the latter ensure_progress().
+  state_.fetch_sub(one_active + one_searching, seq_cst);
+  wanted_.store(true, seq_cst);
+  return false;
+}
+
+bool pool::ensure_progress() {
+  return !any_job_queued() || wake_searcher(tuning::most_threads) || active(state_.load(relaxed)) != 0;
+}
+
+bool pool::saturated() const {
+  const std::uint64_t state = state_.load(relaxed);
+  return searching(state) == 0 && active(state) >= limit_;
+}
+
+bool pool::still_crowded() {
+  maybe_crowded_.store(false, seq_cst);
+  if (active(state_.load(seq_cst)) <= limit_) return false;
+  maybe_crowded_.store(true, relaxed);
+  return true;
+}
+
+void pool::give_up_jobs(worker& self) {
+  // Oldest first, so that the newest ends up in front: a stand-in goes on depth first, and few threads ever block.
+  while (!self.jobs.empty()) {
+    if (job* const oldest = self.jobs.steal()) for_cores.push_front(oldest);
+  }
+}
+
+void pool::block(worker& self) {
+  give_up_jobs(self);
+  watch(state_.fetch_sub(one_active, seq_cst) - one_active);
+}
+
+void pool::unblock() {
+  if (active(state_.fetch_add(one_active, seq_cst)) >= limit_) maybe_crowded_.store(true, seq_cst);
+}
+
+worker& pool::admit_guest() {
+  std::unique_lock lock(mutex_);
+  worker* const guest = idle_guests_.empty() ? unused_worker() : idle_guests_.back();
+  if (guest == nullptr) throw error("too many threads are inside one runtime at once");
+  if (!idle_guests_.empty()) idle_guests_.pop_back();
+  lock.unlock();
+  settle_in(*guest, tuning::guest_stack);
+  unblock();
+  return *guest;
+}
+
+void pool::dismiss_guest(worker& guest) {
+  block(guest);
+  const std::lock_guard lock(mutex_);
+  idle_guests_.push_back(&guest);
+}
+
+}  // namespace tandem::detail

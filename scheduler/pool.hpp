@@ -1,0 +1,103 @@
+// The threads that run jobs: finding work, sleeping and waking.
+//
+// A thread is active while it runs or searches for jobs. One that blocks in a wait stops being active, so that
+// another can take its place, and becomes active again without asking: the surplus retires after its current job.
+//
+// Invariant: while a job is queued and fewer than `limit` threads are active, some thread is searching or about to.
+// The pool can come to have room and no searcher only through a thread that stops searching or being active. That
+// thread calls watch(), which sets `wanted` and then looks at every queue, while a producer queues its job and then
+// reads `wanted`. Both orders are sequentially consistent, so one of the two sees the other and wakes a searcher.
+// Whoever clears `wanted` wakes one too, and that searcher calls watch() in its turn.
+// A join skips the ordering: if nobody notices its branch, it runs the branch itself.
+#pragma once
+
+#include "runtime/cpu_budget.hpp"
+#include "scheduler/shared_queue.hpp"
+#include "scheduler/worker.hpp"
+
+#include <mutex>
+#include <thread>
+
+namespace tandem::detail {
+
+class pool {
+ public:
+  // Threads start as they are needed. 0 threads means as many as the budget allows.
+  pool(engine& owner, unsigned threads);
+  pool(const pool&) = delete;
+  pool& operator=(const pool&) = delete;
+  ~pool() { stop(); }
+
+  // Call when no job is left.
+  void stop();
+
+  unsigned limit() const { return limit_; }
+  bool single_cpu() const { return budget_.cpus() == 1; }
+
+  // Call after queueing a job.
+  void announce() {
+    if (wanted_.load(seq_cst)) [[unlikely]]
+      answer_want();
+  }
+
+  // A job from the shared queues, with some more put on the worker's deque. Null if there seems to be none.
+  job* take_shared(worker&);
+  // Whether the caller, between two jobs, should give up its place.
+  bool crowded() { return maybe_crowded_.load(relaxed) && still_crowded(); }
+  // Whether every core has something to do.
+  bool saturated() const;
+
+  // Around a wait that sleeps. The worker's jobs go to the front of the shared queue.
+  void block(worker&);
+  void unblock();
+  // For a wait that has lasted: starts a stand-in even past the eager limit. False if none can be had and none runs.
+  bool ensure_progress();
+
+  // For an application's thread inside join().
+  worker& admit_guest();
+  void dismiss_guest(worker&);
+
+  std::span<worker* const> workers() const { return {roster_.get(), roster_size_.load(acquire)}; }
+
+  shared_queue for_cores;     // jobs from outside, and those that a waiter set aside
+  shared_queue for_anywhere;  // tasks that the device may take too
+
+ private:
+  static constexpr std::uint64_t one_searching = 1, one_active = std::uint64_t{1} << 32;
+  static unsigned searching(std::uint64_t state) { return static_cast<unsigned>(state % one_active); }
+  static unsigned active(std::uint64_t state) { return static_cast<unsigned>(state / one_active); }
+
+  void work(worker&);
+  job* search(worker&);
+  job* steal_nearest(worker&);
+  bool park(worker&);
+  void give_up_jobs(worker&);
+
+  bool still_crowded();
+  bool any_job_queued();
+  void watch(std::uint64_t state);
+  void answer_want();
+  bool wake_searcher(unsigned most_threads);
+  bool start_thread(bool awake);
+  worker* unused_worker();
+
+  engine& owner_;
+  const cpu_budget budget_;
+  const unsigned limit_;
+  const std::unique_ptr<worker*[]> roster_;
+  std::atomic<std::size_t> roster_size_{0};
+
+  alignas(cache_line) std::atomic<bool> wanted_{true};
+  std::atomic<bool> maybe_crowded_{false};
+
+  alignas(2 * cache_line) std::atomic<std::uint64_t> state_{0};
+
+  alignas(cache_line) std::mutex mutex_;  // guards the rest
+  std::vector<std::unique_ptr<worker>> owned_;
+  std::vector<worker*> parked_, idle_guests_;
+  unsigned threads_ = 0;
+  bool stopping_ = false;
+  std::optional<pthread_t> surveyor_;
+};
+
+}  // namespace tandem::detail

@@ -1,0 +1,163 @@
+// The one record that every task has, wherever it runs.
+//
+// Invariant: a record is recycled only after it has finished and its last handle and hold are gone, and recycling
+// changes its generation. So a (record, generation) pair names one task for ever, and needs no reference count.
+// Edges are added under the record's lock, which cannot be had once the task has finished.
+#pragma once
+
+#include "scheduler/failure.hpp"
+#include "scheduler/successors.hpp"
+
+#include <tandem/detail/engine.hpp>
+
+#include <bit>
+#include <string>
+
+namespace tandem::detail {
+
+struct cohort;
+struct gpu_links;
+
+// Anything that a worker can run: a task, or with a null kind the branch of a join.
+struct job {
+  const task_kind* kind;
+};
+
+// Why a task runs where it does.
+enum class reason : std::uint8_t { asked_for, taken_first, no_device, no_device_code, unreachable_view, device_view };
+
+// Refers to a task without keeping its record.
+struct weak_task {
+  task_record* record = nullptr;
+  std::uint64_t generation = 0;
+
+  bool unfinished() const;
+  bool operator==(const weak_task&) const = default;
+};
+
+struct task_record : job {
+  // The bits of `life`.
+  static constexpr std::uint64_t locked = 1, finished = 2, watched = 4, has_successors = 8, one_generation = 16;
+  // The units of `references`. A hold belongs to the scheduler: to a queue entry, or to whoever runs the task.
+  static constexpr std::uint32_t one_hold = 1, one_handle = 4;
+  // Values of `pending` besides counts: while edges are being added, and while in a queue that anyone may claim it
+  // from.
+  static constexpr std::uint32_t linking = 1U << 30, claimable = 1U << 31;
+  // Values of `slot` besides ring slots.
+  static constexpr std::uint16_t not_sent = 0xffff, ran_on_device = 0xfffe, failed_on_device = 0xfffd;
+
+  std::atomic<std::uint64_t> life;
+  std::atomic<std::uint32_t> references;
+  std::atomic<std::uint32_t> pending;  // unfinished predecessors, and one more while the device has the task
+  cohort* counted_in;
+  std::atomic<failure_ref*> outcome;  // null for success; set at most once
+  successor_list successors;
+  const std::string* name;
+  std::uint32_t order;  // within its cohort
+  delivery_stamp stamp;
+  std::atomic<std::uint16_t> slot;  // written under the agent's lock
+  std::uint8_t step;                // likewise
+  placement where;
+  reason why;
+  std::uint8_t size_class;
+  bool weakly_known;  // some weak_task may refer to it
+  bool boxed;         // the payload is elsewhere, and its address is in its place
+
+  // After the record come the links of a task that a device may run, then the payload.
+  gpu_links*& links() { return *reinterpret_cast<gpu_links**>(this + 1); }
+  static std::size_t payload_offset(const task_kind& of) {
+    return sizeof(task_record) + (of.gpu != nullptr ? alignof(std::max_align_t) : 0);
+  }
+  void* payload() {
+    void* const at = reinterpret_cast<char*>(this) + payload_offset(*kind);
+    return boxed ? *static_cast<void**>(at) : at;
+  }
+
+  // "task \"name\"", or "an unnamed task".
+  std::string label() const;
+
+  weak_task weak() { return {this, life.load(relaxed) / one_generation}; }
+  bool is_finished() const { return (life.load(acquire) & finished) != 0; }  // pairs with close()
+
+  // Fails if that task has finished. While locked, it cannot.
+  bool lock(std::uint64_t generation) {
+    std::uint64_t seen = life.load(acquire);
+    for (unsigned turn = 0; seen / one_generation == generation && (seen & finished) == 0; ++turn) {
+      if ((seen & locked) == 0 && life.compare_exchange_weak(seen, seen | locked, acquire)) return true;
+      back_off(turn);
+      seen = life.load(acquire);
+    }
+    return false;
+  }
+  bool lock() { return lock(weak().generation); }
+  void unlock(std::uint64_t flags = 0) { life.store((life.load(relaxed) | flags) & ~locked, release); }
+
+  // Marks the task finished and wakes its waiters. Its successors then belong to the caller.
+  void close() {
+    const bool unknown_to_others = !weakly_known && references.load(acquire) == one_hold;
+    std::uint64_t seen = life.load(acquire) & ~locked;
+    if (unknown_to_others) return life.store(seen | finished, relaxed);
+    for (unsigned turn = 0; !life.compare_exchange_weak(seen, seen | finished, acq_rel); ++turn) {
+      seen &= ~locked;
+      back_off(turn);
+    }
+    if ((seen & watched) != 0) futex_wake(&life);
+  }
+
+  void sleep_until_finished(clock::duration limit) {
+    static_assert(std::endian::native == std::endian::little, "the futex is the low half of `life`");
+    if (!lock()) return;
+    const std::uint64_t expected = (life.load(relaxed) | watched) & ~locked;
+    unlock(watched);
+    futex_wait(&life, static_cast<std::uint32_t>(expected), limit);
+  }
+
+  // For whoever took the task from a queue. Loses to a waiter that claimed it first, and then drops the queue's hold.
+  bool claim_from_queue() {
+    // Only the holder of a handle can compete. Pairs with drop().
+    if (references.load(acquire) < one_handle && pending.load(relaxed) == claimable) return true;
+    if (claim()) return true;
+    drop(one_hold);
+    return false;
+  }
+
+  // For a waiter that has a handle.
+  bool claim_in_place() {
+    if (pending.load(relaxed) != claimable || !claim()) return false;
+    references.fetch_add(one_hold, relaxed);
+    return true;
+  }
+
+  // The first cause stays.
+  void fail_with(failure_ref cause);
+  void fail_with(std::exception_ptr cause) { fail_with(std::make_shared<failure>(std::move(cause), label())); }
+  bool has_failed() const { return outcome.load(acquire) != nullptr; }
+
+  void drop(std::uint32_t unit) noexcept {
+    if (references.load(acquire) == unit || references.fetch_sub(unit, acq_rel) == unit) recycle();
+  }
+  void recycle() noexcept;
+
+ private:
+  bool claim() {
+    std::uint32_t expected = claimable;
+    return pending.compare_exchange_strong(expected, 0, acquire, relaxed);  // pairs with the release in enqueue()
+  }
+};
+
+// Three views and the record then fill two cache lines.
+static_assert(sizeof(task_record) == 80);
+
+inline bool weak_task::unfinished() const {
+  if (record == nullptr) return false;
+  const std::uint64_t life = record->life.load(acquire);
+  return life / task_record::one_generation == generation && (life & task_record::finished) == 0;
+}
+
+// For a task that is not yet submitted.
+void give_name(task_record&, const std::string& name);
+
+// The error for tandem::fail(why) in a task, the same on every processor.
+error failure_of(const task_record&, std::string_view why);
+
+}  // namespace tandem::detail

@@ -1,0 +1,134 @@
+#include "scheduler/relations.hpp"
+
+#include "scheduler/scope.hpp"
+
+#include <mutex>
+#include <unordered_set>
+
+namespace tandem::detail {
+namespace {
+
+job* parent_of(job& child) {
+  return child.kind == nullptr ? static_cast<branch&>(child).parent : scope_of(static_cast<task_record&>(child)).parent;
+}
+
+awaited_id scope_id(job& member) {
+  return member.kind == nullptr ? nullptr : &scope_of(static_cast<task_record&>(member));
+}
+
+// The parent comes last.
+template <class Visit>
+void for_each_held_up(job& at, Visit visit) {
+  if (auto& task = static_cast<task_record&>(at); at.kind != nullptr && task.lock()) {
+    task.successors.for_each([&](edge each) { visit(each.to()); });
+    task.unlock();
+  }
+  if (job* const parent = parent_of(at)) visit(*parent);
+}
+
+// Everything that cannot finish before the jobs added so far.
+class held_up_set {
+ public:
+  void add(job* first) {
+    std::vector<job*> frontier;
+    const auto reach = [&](job& next) {
+      if (members_.insert(&next).second) frontier.push_back(&next);
+    };
+    if (first != nullptr) reach(*first);
+    while (!frontier.empty()) {
+      job& at = *frontier.back();
+      frontier.pop_back();
+      members_.insert(scope_id(at));
+      for_each_held_up(at, reach);
+    }
+  }
+
+  void add_stack_of(const worker& thread) {
+    for (const suspended_job* at = thread.suspended; at != nullptr; at = at->below) add(at->waiter);
+  }
+
+  bool contains(awaited_id id) const { return members_.contains(id); }
+
+ private:
+  std::unordered_set<awaited_id> members_;
+};
+
+// One list for the process, because a cycle may pass through several runtimes.
+std::mutex sleepers_mutex;
+sleeping_waiter* sleepers = nullptr;
+
+}  // namespace
+
+bool is_needed_by(job& candidate, awaited_id awaited) {
+  std::array<job*, tuning::relation_budget> frontier;
+  std::size_t size = 0;
+  frontier[size++] = &candidate;
+  for (std::size_t steps = 0; size != 0 && steps < tuning::relation_budget; ++steps) {
+    job& at = *frontier[--size];
+    if (&at == awaited || scope_id(at) == awaited) return true;
+    bool found = false;
+    for_each_held_up(at, [&](job& next) {
+      found = found || &next == awaited;
+      if (size < frontier.size()) frontier[size++] = &next;
+    });
+    if (found) return true;
+  }
+  return false;
+}
+
+bool would_wait_for(task_record& task, job& running, const child_scope* children) {
+  if (!task.lock()) return false;
+  const bool is_sibling = &scope_of(task) == children;
+  const std::uint32_t pending = task.pending.load(relaxed);
+  task.unlock();
+  if (is_sibling) return false;
+
+  // A task that has no unfinished predecessor waits only for its descendants.
+  if (pending == 0 || pending == task_record::claimable) {
+    const job* at = &running;
+    while (at != nullptr && at != &task) at = parent_of(*const_cast<job*>(at));
+    return at != nullptr;
+  }
+  held_up_set stuck;
+  stuck.add(&running);
+  return stuck.contains(static_cast<job*>(&task));
+}
+
+sleeping_waiter::sleeping_waiter(const worker& self, awaited_id awaited) : self_(self), awaited_(awaited) {
+  const std::lock_guard lock(sleepers_mutex);
+  next_ = std::exchange(sleepers, this);
+  link_ = &sleepers;
+  if (next_ != nullptr) next_->link_ = &next_;
+}
+
+sleeping_waiter::~sleeping_waiter() {
+  const std::lock_guard lock(sleepers_mutex);
+  unlist();
+}
+
+void sleeping_waiter::unlist() {
+  if (link_ == nullptr) return;
+  if (next_ != nullptr) next_->link_ = link_;
+  *std::exchange(link_, nullptr) = next_;
+}
+
+bool sleeping_waiter::breaks_cycle() {
+  // While the mutex is held no listed thread can go on, so their stacks hold still.
+  const std::lock_guard lock(sleepers_mutex);
+  held_up_set stuck;
+  stuck.add_stack_of(self_);
+  std::unordered_set<const sleeping_waiter*> counted{this};
+  for (bool grew = true; grew && !stuck.contains(awaited_);) {
+    grew = false;
+    for (const sleeping_waiter* other = sleepers; other != nullptr; other = other->next_) {
+      if (!stuck.contains(other->awaited_) || !counted.insert(other).second) continue;
+      stuck.add_stack_of(other->self_);
+      grew = true;
+    }
+  }
+  if (!stuck.contains(awaited_)) return false;
+  unlist();
+  return true;
+}
+
+}  // namespace tandem::detail

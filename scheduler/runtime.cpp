@@ -1,0 +1,86 @@
+// The members of tandem::runtime that are not templates.
+#include "scheduler/engine.hpp"
+#include "scheduler/submit.hpp"
+#include "scheduler/wait.hpp"
+
+#include <fmt/format.h>
+#include <tandem/runtime.hpp>
+
+namespace tandem {
+namespace {
+
+void rethrow_if(const detail::failure_ref& found) {
+  if (found) std::rethrow_exception(found->cause());
+}
+
+}  // namespace
+
+runtime::runtime(options settings) : engine_(new detail::engine(detail::settings(std::move(settings)))) {}
+
+runtime::~runtime() { delete engine_; }
+
+void runtime::wait() {
+  detail::scope* const scope = detail::current_scope(*engine_);
+  if (scope == nullptr) return;
+  if (scope == &engine_->outside) return rethrow_if(scope->errors.deliver_before(engine_->outside.wait() + 1));
+  detail::await_children(*detail::this_worker);
+  scope->errors.forget_delivered(detail::failure::stamp_now());
+  rethrow_if(scope->errors.deliver_before(scope->submitted()));
+}
+
+void runtime::wait_for_bytes(const void* data, std::size_t bytes) {
+  detail::scope* const scope = detail::current_scope(*engine_);
+  if (scope == nullptr) return;
+  const auto range = detail::byte_range::of(data, bytes);
+  std::vector<detail::weak_task> users;
+  detail::collect_users(*scope, range, users);
+  detail::await_all(*engine_, users);
+  rethrow_if(scope->errors.deliver_within(range));
+}
+
+detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind) {
+  if (count == 0) return {};
+  if (count > PTRDIFF_MAX / size) {
+    throw error(
+        fmt::format("cannot allocate {} elements of {} bytes: that is more than an address space holds", count, size));
+  }
+  detail::address_space& space = engine_->memory->space;
+  const std::size_t bytes = count * size;
+  void* const data = kind == memory::device && engine_->device.require() != nullptr
+                         ? space.allocate_on_device(bytes)
+                         : space.allocate_shared(bytes, std::max(alignment, detail::gpu::line_bytes),
+                                                 detail::address_space::contents::zeroes);
+  return {data, {engine_->memory, bytes, false}};
+}
+
+detail::buffer_memory runtime::share_bytes(const void* data, std::size_t bytes) {
+  if (bytes == 0) return {};
+  engine_->memory->space.share(data, bytes);
+  return {data, {engine_->memory, bytes, true}};
+}
+
+task<void> runtime::copy_bytes(std::span<const std::byte> from, std::span<std::byte> to) {
+  if (from.size() != to.size()) {
+    throw error(fmt::format("runtime::copy was given {} bytes to copy into {}; use slice() to make the sizes equal",
+                            from.size(), to.size()));
+  }
+  const auto copy = [scheduler = engine_](in<std::byte> source, out<std::byte> target) {
+    scheduler->memory->space.copy(target.data(), source.data(), source.size());
+    scheduler->bytes_copied.fetch_add(source.size(), detail::relaxed);
+  };
+  return submit(on_cpu.named("copy"), copy, from, to);
+}
+
+std::vector<std::string> runtime::wait_for_devices() {
+  const detail::gpu_agent* const agent = engine_->device.require();
+  if (agent == nullptr) return {};
+  return {agent->description().name};
+}
+
+unsigned runtime::threads() const { return engine_->threads.limit(); }
+
+statistics runtime::stats() const { return engine_->stats(); }
+
+const std::shared_ptr<detail::memory_home>& detail::home_of(runtime& owner) { return owner.engine_->memory; }
+
+}  // namespace tandem

@@ -1,0 +1,135 @@
+// A scope orders the tasks submitted in it: everything from outside, or the children of one task, branch or chunk.
+//
+// Its unfinished tasks are counted in cohorts. A cohort is charged in advance for cohort_size submissions, so
+// submitting writes nothing that the finishing threads write; the unused credit is taken off before anyone waits.
+#pragma once
+
+#include "scheduler/error_log.hpp"
+#include "scheduler/latch.hpp"
+#include "scheduler/tracker.hpp"
+#include "scheduler/tuning.hpp"
+
+#include <deque>
+
+namespace tandem::detail {
+
+class scope;
+
+struct cohort {
+  cohort(scope& in, std::uint64_t first_order, std::uint32_t count) : home(in), first(first_order), unfinished(count) {}
+
+  scope& home;
+  std::uint64_t first;
+  delivery_stamp stamp = failure::stamp_now();  // no later than any of its tasks'
+  latch unfinished;
+};
+
+class scope {
+ public:
+  engine& owner;
+  job* const parent;  // null outside
+  error_log errors;
+
+  // Guards the rest. Only the outside scope has several submitters, but a dying buffer looks into every scope.
+  alignas(cache_line) spin_lock lock;
+  tracker<weak_task> views;
+
+  std::uint64_t submitted() const { return submitted_; }
+
+ protected:
+  scope(engine& in, job* under);
+
+  void count_in(task_record& task, cohort& into) {
+    task.counted_in = &into;
+    task.order = static_cast<std::uint32_t>(submitted_++ - into.first);
+    task.stamp = failure::stamp_now();
+    --credit_;
+  }
+
+  std::uint32_t credit_ = 0;
+  std::uint64_t submitted_ = 0;
+};
+
+inline scope& scope_of(const task_record& task) { return task.counted_in->home; }
+inline std::uint64_t order_of(const task_record& task) { return task.counted_in->first + task.order; }
+
+// The children of one job. Their count is one higher until the job's own code lets go.
+class child_scope : public scope {
+ public:
+  child_scope(engine& in, job& under) : scope(in, &under) {}
+  ~child_scope();
+
+  void admit(task_record& task) {
+    if (credit_ == 0) all_.unfinished.count_up(credit_ = tuning::cohort_size);
+    count_in(task, all_);
+  }
+
+  // Call before the first view is entered.
+  void make_findable();
+
+  // The count that falls to 1 when the children so far have finished.
+  latch& unfinished() {
+    if (credit_ != 0) all_.unfinished.count_down(std::exchange(credit_, 0));
+    return all_.unfinished;
+  }
+
+  // Returns true if no child is left. Otherwise the last one to finish takes the scope over, and finishes the parent.
+  bool let_go() { return all_.unfinished.count_down(std::exchange(credit_, 0) + 1) == 0; }
+
+ private:
+  friend class scope_registry;
+
+  alignas(cache_line) cohort all_{*this, 0, 1};
+  std::size_t position_ = unlisted;
+  static constexpr std::size_t unlisted = ~std::size_t{0};
+};
+
+// The child scopes that have views.
+class scope_registry {
+ public:
+  void add(child_scope&);
+  void remove(child_scope&) noexcept;
+
+  template <class Visit>
+  void for_each(Visit visit) {
+    const std::lock_guard guard(lock_);
+    for (child_scope* const each : scopes_) visit(*each);
+  }
+
+ private:
+  spin_lock lock_;
+  std::vector<child_scope*> scopes_;
+};
+
+// Everything submitted from outside any task. A wait covers the cohorts opened before it, so it ends even while
+// other threads go on submitting.
+class outside_scope : public scope {
+ public:
+  explicit outside_scope(engine& in) : scope(in, nullptr) {}
+
+  // Call with the lock held. Returns true now and then, when it is time to call throttle().
+  bool admit(task_record& task) {
+    const bool opens_cohort = credit_ == 0;
+    if (opens_cohort) [[unlikely]]
+      open_cohort();
+    count_in(task, *newest_);
+    return opens_cohort;
+  }
+
+  // Holds the caller while too many tasks are pending and some keep finishing.
+  void throttle();
+
+  // Waits for everything submitted so far, and returns how many that was.
+  std::uint64_t wait();
+
+ private:
+  void open_cohort();
+  void forget_finished_cohorts();
+  std::uint64_t pending();
+
+  std::deque<std::shared_ptr<cohort>> cohorts_;
+  cohort* newest_ = nullptr;
+  std::atomic<unsigned> times_given_way_{0};
+};
+
+}  // namespace tandem::detail

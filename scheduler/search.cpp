@@ -1,0 +1,57 @@
+// How an idle thread of the pool finds a job.
+#include "runtime/topology.hpp"
+#include "scheduler/pool.hpp"
+#include "scheduler/spin_wait.hpp"
+
+#include <array>
+
+namespace tandem::detail {
+
+job* pool::search(worker& self) {
+  spin_wait spin(tuning::search_time, single_cpu());
+  do {
+    if (crowded()) break;
+    if (job* const found = self.jobs.pop()) return found;
+    if (job* const found = take_shared(self)) return found;
+    if (job* const found = steal_nearest(self)) return found;
+  } while (spin.pause());
+  return nullptr;
+}
+
+job* pool::take_shared(worker& self) {
+  std::array<job*, tuning::most_taken_at_once> taken;
+  std::size_t count = for_cores.take(taken, limit_);
+  // One at a time, because the device cannot take from a deque.
+  if (count == 0) count = for_anywhere.take(std::span(taken).first(1), 1);
+  if (count == 0) return nullptr;
+  for (std::size_t i = 0; i < count; ++i) __builtin_prefetch(taken[i], 1);
+  for (std::size_t i = count - 1; i > 0; --i) self.jobs.push(taken[i], i == 1 ? seq_cst : release);
+  if (count > 1) announce();
+  return taken[0];
+}
+
+job* pool::steal_nearest(worker& self) {
+  const std::span<worker* const> everyone = workers();
+  const int here = sched_getcpu();
+  if (self.cpu.load(relaxed) != here) self.cpu.store(here, relaxed);
+
+  // Each pass tries the victims at one distance, and learns the next distance at which there are any.
+  for (unsigned wanted = 0; wanted < topology::distances;) {
+    unsigned next_wanted = topology::distances;
+    for (std::size_t tried = 0; tried < everyone.size(); ++tried) {
+      if (++self.next_victim >= everyone.size()) self.next_victim = 0;
+      worker& victim = *everyone[self.next_victim];
+      const unsigned distance = topology::distance(here, victim.cpu.load(relaxed));
+      if (distance > wanted) next_wanted = std::min(next_wanted, distance);
+      if (distance != wanted || &victim == &self) continue;
+      if (job* const found = victim.jobs.steal()) {
+        self.steals.add();
+        return found;
+      }
+    }
+    wanted = next_wanted;
+  }
+  return nullptr;
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,180 @@
+#include "scheduler/submit.hpp"
+
+#include "scheduler/engine.hpp"
+#include "scheduler/finisher.hpp"
+#include "scheduler/gpu_links.hpp"
+#include "scheduler/placement.hpp"
+#include "scheduler/relations.hpp"
+#include "scheduler/wait.hpp"
+
+#include <fmt/format.h>
+#include <tandem/detail/kind.hpp>
+
+namespace tandem::detail {
+namespace {
+
+// Gives a new task its edges. Its `pending` holds a large bias meanwhile, so it cannot become ready too soon.
+class linker {
+ public:
+  linker(engine& scheduler, task_record& task)
+      : scheduler_(scheduler), task_(task), may_go_early_(task.where == placement::gpu && !task.kind->loop) {}
+
+  // Returns false if `earlier` has finished.
+  bool follow(weak_task earlier, edge_kind kind) {
+    task_record& from = *earlier.record;
+    if (!from.lock(earlier.generation)) return false;
+    const edge link(task_, kind);
+    if (!from.successors.ends_with(link)) {
+      from.successors.add(link);
+      ++edges_;
+      // A value must be in the wire, and another scope's failures are not all in sight.
+      if (kind == edge_kind::value || (kind == edge_kind::after && &scope_of(from) != &scope_of(task_)))
+        may_go_early_ = false;
+      if (may_go_early_) predecessors_.push_back(earlier);
+    }
+    from.unlock(task_record::has_successors);
+    return true;
+  }
+
+  void follow_handle(task_record& earlier, edge_kind kind) {
+    if (!follow(earlier.weak(), kind) && earlier.has_failed()) inherit_failure(task_, earlier, kind);
+  }
+
+  void follow_views(scope& home, std::span<const viewed_range> views) {
+    task_.weakly_known = !views.empty();
+    const weak_task self = task_.weak();
+    for (const viewed_range& view : views) {
+      home.views.add(self, view, [&](weak_task earlier) { follow(earlier, edge_kind::data); });
+    }
+  }
+
+  void start() {
+    const bool for_device = task_.where == placement::gpu && !task_.kind->loop;
+    if (edges_ != 0 && may_go_early_) {
+      scheduler_.device.if_ready()->send_early(task_, std::make_unique<gpu_links>(predecessors_.all()));
+    }
+    const std::uint32_t bias = task_record::linking - edges_;
+    if (edges_ == 0) task_.pending.store(0, relaxed);
+    if (edges_ == 0 || task_.pending.fetch_sub(bias, acq_rel) == bias) make_ready(scheduler_, task_);
+    if (for_device) scheduler_.device.if_ready()->note_submission();
+  }
+
+ private:
+  engine& scheduler_;
+  task_record& task_;
+  std::uint32_t edges_ = 0;
+  bool may_go_early_;
+  short_list<weak_task, 8> predecessors_;
+};
+
+worker* submitting_worker(engine& scheduler) {
+  worker* const self = worker_in(scheduler);
+  return self != nullptr && self->current != nullptr ? self : nullptr;
+}
+
+child_scope& children_of(worker& self) {
+  if (self.children == nullptr) self.children = new child_scope(self.owner, *self.current);
+  return *self.children;
+}
+
+// A parent finishes after its children, so a child cannot wait for anything that waits for the parent.
+void refuse_cycle(const worker& self, const task_record& child, task_record& earlier) {
+  if (!would_wait_for(earlier, *self.current, self.children)) return;
+  throw error(fmt::format("{} cannot run after {}, which cannot finish before it: the waits would form a cycle",
+                          child.label(), earlier.label()));
+}
+
+// Everything that may refuse the task, before anything refers to it.
+void prepare(engine& scheduler, worker* self, task_record& task, placement asked, const modifiers& extra,
+             const needs& wants) {
+  try {
+    if (!extra.name.empty()) give_name(task, extra.name);
+    choose_place(scheduler, task, asked, wants.views.all());
+    if (self == nullptr) return;
+    for (const handle& earlier : extra.predecessors) refuse_cycle(*self, task, *earlier.record());
+    for (task_record* const earlier : wants.values.all()) refuse_cycle(*self, task, *earlier);
+    child_scope& home = children_of(*self);
+    if (!wants.views.all().empty()) home.make_findable();
+  } catch (...) {
+    if (task.kind->destroy_call != nullptr) task.kind->destroy_call(task.payload());
+    discard(task);
+    throw;
+  }
+}
+
+struct marker {
+  using result = void;
+  static constexpr bool declares = false;
+  static constexpr work_traits traits{.counted = false};
+
+  explicit marker(std::in_place_t) {}
+  static void run(void*) {}
+};
+
+}  // namespace
+
+void declare_view(needs& sink, unsigned argument, const volatile void* data, std::size_t bytes, access mode) {
+  if (bytes != 0) sink.views.push_back({byte_range::of(data, bytes), mode, argument});
+}
+
+void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&producer); }
+
+void submit(engine& scheduler, task_record& task, placement asked, const modifiers& extra) {
+  const needs wants(task);
+  worker* const self = submitting_worker(scheduler);
+  prepare(scheduler, self, task, asked, extra, wants);
+
+  linker edges(scheduler, task);
+  bool check_limit = false;
+  {
+    scope& home = self != nullptr ? static_cast<scope&>(*self->children) : scheduler.outside;
+    const std::lock_guard lock(home.lock);
+    if (self != nullptr) {
+      self->children->admit(task);
+    } else {
+      check_limit = scheduler.outside.admit(task);
+    }
+    edges.follow_views(home, wants.views.all());
+  }
+  for (const handle& earlier : extra.predecessors) edges.follow_handle(*earlier.record(), edge_kind::after);
+  for (task_record* const earlier : wants.values.all()) edges.follow_handle(*earlier, edge_kind::value);
+  edges.start();
+  if (check_limit && worker_in(scheduler) == nullptr) scheduler.outside.throttle();
+}
+
+void submit_child(engine& scheduler, task_record& task, std::span<const weak_task> earlier) {
+  children_of(*this_worker).admit(task);
+  linker edges(scheduler, task);
+  for (const weak_task& each : earlier) edges.follow_handle(*each.record, edge_kind::after);
+  edges.start();
+}
+
+handle submit_chore(engine& scheduler, task_record& chore, std::span<const weak_task> earlier) {
+  chore.where = placement::cpu;
+  {
+    const std::lock_guard lock(scheduler.outside.lock);
+    scheduler.outside.admit(chore);
+  }
+  linker edges(scheduler, chore);
+  for (const weak_task& each : earlier) edges.follow(each, edge_kind::data);
+  edges.start();
+  return handle(&chore);
+}
+
+void await_all(engine& scheduler, std::span<const weak_task> tasks) {
+  if (!tasks.empty()) await(*submit_chore(scheduler, make_task<marker, host_compiler>(), tasks).record());
+}
+
+scope* current_scope(engine& scheduler) {
+  if (const worker* const self = submitting_worker(scheduler)) return self->children;
+  return &scheduler.outside;
+}
+
+void collect_users(scope& in, byte_range range, std::vector<weak_task>& users) {
+  const std::lock_guard lock(in.lock);
+  in.views.for_each_user(range, [&](weak_task each) {
+    if (each.unfinished()) users.push_back(each);
+  });
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,44 @@
+// Records where each task ran and why, and writes it as Chrome trace JSON. docs/tracing.md describes the format.
+#pragma once
+
+#include "scheduler/record.hpp"
+
+#include <cstdio>
+#include <deque>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace tandem::detail {
+
+class tracer {
+ public:
+  // Opens the file now, so that a bad path is reported before any work is done.
+  explicit tracer(const std::string& path);
+  tracer(const tracer&) = delete;
+  tracer& operator=(const tracer&) = delete;
+  ~tracer();
+
+  // A task that ran from `begun` until now. `device` must be a literal; `lane` is a thread or a device's worker.
+  void add(const task_record&, const char* device, unsigned lane, clock::time_point begun);
+
+ private:
+  struct event {
+    std::string name;
+    const char* device;
+    unsigned lane;
+    reason why;
+    clock::duration begun, lasted;
+  };
+
+  void write();
+
+  const std::string path_;
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  const clock::time_point origin_ = clock::now();
+  spin_lock lock_;
+  std::deque<event> events_;
+  std::uint64_t dropped_ = 0;
+};
+
+}  // namespace tandem::detail

@@ -1,0 +1,125 @@
+// Infers dependencies from views: for every byte, the last task to write it and those that have read it since.
+// `Task` is a small handle with unfinished() and ==, whose default value is finished.
+#pragma once
+
+#include "scheduler/range_map.hpp"
+
+#include <memory>
+#include <vector>
+
+namespace tandem::detail {
+
+template <class Task>
+class tracker {
+ public:
+  // Enters a view, and calls follow(earlier) for the tasks that must finish first: perhaps repeatedly, and perhaps
+  // with some that already have.
+  template <class Follow>
+  void add(Task task, const viewed_range& view, Follow follow) {
+    const auto follow_other = [&](const Task& earlier) {
+      if (earlier != task && earlier != Task{}) follow(earlier);
+    };
+    if (view.writes()) {
+      add_writer(task, view, follow_other);
+    } else {
+      add_reader(task, view, follow_other);
+    }
+    if (users_.size() >= sweep_at_) [[unlikely]] {
+      forget_finished(range_map<users>::everything);
+      sweep_at_ = std::max(first_sweep, 2 * users_.size());
+    }
+  }
+
+  // Visits the tasks that are last to use some byte of `range`.
+  template <class Visit>
+  void for_each_user(byte_range range, Visit visit) {
+    users_.for_each(range, [&](const users& each) { each.for_each(visit); });
+  }
+
+ private:
+  static constexpr std::size_t first_sweep = 4096;
+
+  class users {
+   public:
+    users() = default;
+    users(const users& other)
+        : writer(other.writer),
+          readers_(other.readers_),
+          more_readers_(other.more_readers_ ? std::make_unique<std::vector<Task>>(*other.more_readers_) : nullptr) {}
+    users(users&&) noexcept = default;
+    users& operator=(users&&) noexcept = default;
+
+    template <class Visit>
+    void for_each(Visit visit) const {
+      for (const Task& each : {writer, readers_[0], readers_[1]}) {
+        if (each != Task{}) visit(each);
+      }
+      if (more_readers_) std::ranges::for_each(*more_readers_, visit);
+    }
+
+    void add_reader(Task task) {
+      for (Task& each : readers_) {
+        if (each == Task{} || each == task) return void(each = task);
+      }
+      if (!more_readers_) {
+        for (Task& each : readers_) {
+          if (!each.unfinished()) return void(each = task);
+        }
+        more_readers_ = std::make_unique<std::vector<Task>>();
+        more_readers_->reserve(4);
+      }
+      std::vector<Task>& more = *more_readers_;
+      // Pruning only when full, and then leaving as much room again, costs a constant for each reader.
+      if (more.size() == more.capacity()) {
+        std::erase_if(more, [](const Task& each) { return !each.unfinished(); });
+        more.reserve(2 * more.size());
+      }
+      more.push_back(task);
+    }
+
+    bool all_finished() const {
+      const auto unfinished = [](const Task& each) { return each.unfinished(); };
+      return !writer.unfinished() && std::ranges::none_of(readers_, unfinished) &&
+             (!more_readers_ || std::none_of(more_readers_->rbegin(), more_readers_->rend(), unfinished));
+    }
+
+    Task writer{};
+
+   private:
+    std::array<Task, 2> readers_{};
+    std::unique_ptr<std::vector<Task>> more_readers_;
+  };
+
+  template <class Follow>
+  void add_writer(Task task, byte_range range, Follow follow) {
+    const auto take_over = [&](users& each) {
+      each.for_each(follow);
+      each = users{};
+      each.writer = task;
+    };
+    if (users_.cover(range, take_over) <= 2) return;
+    users_.erase_if(range, [](users&) { return true; });
+    users_.cover(range, take_over);
+  }
+
+  template <class Follow>
+  void add_reader(Task task, byte_range range, Follow follow) {
+    const auto join_readers = [&](users& each) {
+      follow(each.writer);
+      each.add_reader(task);
+    };
+    // Bytes once written in many small pieces would otherwise stay in pieces for every later reader of the whole.
+    if (range.end - range.begin >= fragmented_bytes_) forget_finished(range);
+    if (users_.cover(range, join_readers) > 8) fragmented_bytes_ = range.end - range.begin;
+  }
+
+  void forget_finished(byte_range range) {
+    users_.erase_if(range, [](const users& each) { return each.all_finished(); });
+  }
+
+  range_map<users> users_;
+  std::size_t sweep_at_ = first_sweep;
+  std::size_t fragmented_bytes_ = ~std::size_t{0};  // the size of the last read that met many segments
+};
+
+}  // namespace tandem::detail

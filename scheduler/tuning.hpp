@@ -1,0 +1,58 @@
+// The scheduler's constants, each with its reason.
+#pragma once
+
+#include "runtime/sync.hpp"
+
+namespace tandem::detail::tuning {
+
+// Waking a thread takes 5 to 50 µs, so looking for work about that long costs at most as much as sleeping would.
+inline constexpr auto search_time = 60us;
+// A waiter polls this long: a launch and a small task on the GPU, or the uneven end of a stolen branch, fit in it.
+inline constexpr auto wait_spin_time = 150us;
+// Spinning offers the core to others after this long, which is several round trips to the GPU.
+inline constexpr auto spin_before_yield = 20us;
+// After emptying a shared queue, leave its producer's cache lines alone for this long: each look costs it a miss.
+inline constexpr auto queue_quiet_time = 2us;
+inline constexpr std::size_t most_taken_at_once = 32;
+
+// Submissions share a counter in cohorts of this many, so that the submitter touches it only once.
+inline constexpr std::uint32_t cohort_size = 1024;
+// About 15 MB of tasks, and enough look-ahead for a wavefront a thousand wide to fill 64 cores.
+inline constexpr std::uint64_t pending_limit = 65536;
+// How long a submitter at the limit waits for any task to finish before the limit, and this, double.
+inline constexpr auto first_patience = 50ms;
+
+// Every task starts with the 8 MiB that a main thread has, however deeply it is nested in waits.
+inline constexpr std::size_t nesting_stack = std::size_t{4} << 20;
+inline constexpr std::size_t worker_stack = nesting_stack + (std::size_t{8} << 20);
+// The size of an application thread's stack is unknown; past this much of it, joins move to a worker.
+inline constexpr std::size_t guest_stack = std::size_t{1} << 20;
+
+// Past this many threads standing in for blocked ones, another starts only when a wait has lasted a while.
+inline constexpr unsigned eager_spares = 256;
+inline constexpr unsigned most_threads = 16384;
+inline constexpr auto first_wait_check = 1ms;
+inline constexpr auto first_cycle_check = 16ms;
+inline constexpr auto longest_wait_check = 1s;
+// How many edges a waiter follows to learn whether a job is one that it needs.
+inline constexpr std::size_t relation_budget = 256;
+
+// A chunk of a loop should dwarf the 60 ns that it costs to fork and time it.
+inline constexpr auto chunk_time = 20us;
+// A piece of a loop ends in a barrier that costs about 10 µs, and the other side may be waiting for it.
+inline constexpr auto piece_time = 1ms;
+
+// A thread that streams tasks to the device also collects results, this often.
+inline constexpr unsigned sends_between_polls = 64;
+// The agent's thread stands back while others poll, and checks this often that they still do.
+inline constexpr auto agent_stand_back = 4us;
+// It outlasts the workers' idle limit, so that a task sent to resident workers never pays for waking it.
+inline constexpr auto agent_linger = 300us;
+// When nothing has come back for this long, it asks the driver for faults and naps between polls.
+inline constexpr auto agent_patience = 1ms;
+inline constexpr auto agent_nap = 50us;
+// Longer chains are cut, so that their first results do not wait for their last.
+inline constexpr unsigned most_steps = 64;
+inline constexpr std::size_t most_open_batches = 8;
+
+}  // namespace tandem::detail::tuning

@@ -1,0 +1,183 @@
+#include "scheduler/wait.hpp"
+
+#include "scheduler/engine.hpp"
+#include "scheduler/execute.hpp"
+#include "scheduler/spin_wait.hpp"
+
+#include <fmt/format.h>
+
+namespace tandem::detail {
+namespace {
+
+// A task, or a count with the value at which it is over.
+struct awaited {
+  awaited_id id;
+  task_record* task = nullptr;
+  latch* count = nullptr;
+  std::uint32_t floor = 0;
+  const branch* forked = nullptr;
+
+  bool over() const { return task != nullptr ? task->is_finished() : count->count() <= floor; }
+
+  void sleep(clock::duration limit) const {
+    if (task != nullptr) return task->sleep_until_finished(limit);
+    count->sleep_while_above(floor, limit);
+  }
+};
+
+class suspension {
+ public:
+  explicit suspension(worker& self) : self_(self), entry_{self.current, self.suspended} { self.suspended = &entry_; }
+  suspension(const suspension&) = delete;
+  suspension& operator=(const suspension&) = delete;
+  ~suspension() { self_.suspended = entry_.below; }
+
+ private:
+  worker& self_;
+  suspended_job entry_;
+};
+
+// Runs a job from a queue if the waiter needs it, and otherwise leaves it to the other threads.
+void run_or_set_aside(worker& self, job& queued, const awaited& target) {
+  auto* const task = queued.kind != nullptr ? static_cast<task_record*>(&queued) : nullptr;
+  if (task != nullptr && !task->claim_from_queue()) return;
+  if (is_needed_by(queued, target.id)) return run_nested(self, queued);
+  if (task != nullptr) task->pending.store(task_record::claimable, release);
+  self.owner.threads.for_cores.push_front(&queued);
+  self.owner.threads.announce();
+}
+
+// What the thief of a branch has on its deque is nearly always part of that branch. If the thief itself waits for
+// a branch, the same goes for that one's thief.
+job* help_with(worker& self, const branch& forked) {
+  worker* thief = forked.runner.load(acquire);
+  if (self.waiting_for.load(relaxed) != thief) self.waiting_for.store(thief, release);
+  for (unsigned hops = 0; thief != nullptr && hops < 8; ++hops, thief = thief->waiting_for.load(acquire)) {
+    if (job* const found = thief->jobs.steal()) {
+      self.steals.add();
+      self.waiting_for.store(nullptr, relaxed);
+      return found;
+    }
+  }
+  return nullptr;
+}
+
+bool help_once(worker& self, const awaited& target) {
+  if (target.task != nullptr && target.task->claim_in_place()) return run_nested(self, *target.task), true;
+  job* found = self.jobs.pop();
+  if (found == nullptr && target.forked != nullptr) found = help_with(self, *target.forked);
+  if (found != nullptr) run_or_set_aside(self, *found, target);
+  return found != nullptr;
+}
+
+// Tasks that were claimed in place leave their entries behind.
+void drop_spent_entries(worker& self) {
+  while (job* const newest = self.jobs.pop()) {
+    auto* const task = newest->kind != nullptr ? static_cast<task_record*>(newest) : nullptr;
+    if (task == nullptr || task->pending.load(relaxed) == task_record::claimable) {
+      self.jobs.push(newest, seq_cst);
+      return self.owner.threads.announce();
+    }
+    task->drop(task_record::one_hold);
+  }
+}
+
+void help_and_poll(engine& scheduler, const awaited& target) {
+  worker* helper = worker_in(scheduler);
+  if (helper != nullptr && helper->stack_is_deep()) return;
+  if (helper == nullptr) scheduler.threads.for_cores.end_quiet_time();
+  gpu_agent* const agent = scheduler.device.if_ready();
+  spin_wait spin(tuning::wait_spin_time, scheduler.threads.single_cpu());
+  while (!target.over()) {
+    if (helper != nullptr && help_once(*helper, target)) {
+      spin.restart();
+    } else if ((agent == nullptr || !agent->poll_for_waiter()) && !spin.pause()) {
+      return;
+    }
+  }
+}
+
+std::string label_of_current_task() {
+  const task_record* const task = enclosing_task();
+  return task != nullptr ? task->label() : "a branch of a join";
+}
+
+// Only a wait for a task may throw: the others have jobs above them that use their stack. Every cycle includes one.
+void sleep_as_worker(worker& self, const awaited& target) {
+  pool& threads = self.owner.threads;
+  threads.block(self);
+  const std::unique_ptr<pool, void (*)(pool*)> unblocker(&threads, [](pool* blocked_in) { blocked_in->unblock(); });
+  sleeping_waiter listed(self, target.id);
+
+  clock::duration interval = tuning::first_wait_check;
+  for (clock::time_point check_at = clock::now() + interval; target.sleep(interval), !target.over();) {
+    if (clock::now() < check_at) continue;
+    if (!threads.ensure_progress() && target.task != nullptr) {
+      throw error(
+          fmt::format("{} cannot wait: thousands of tasks are waiting already, and no further thread can be "
+                      "started; order them with views or .after instead of get()",
+                      label_of_current_task()));
+    }
+    if (target.task != nullptr && interval >= tuning::first_cycle_check && listed.breaks_cycle()) {
+      throw error(fmt::format("{} waits for {}, which cannot finish before it: the waits form a cycle",
+                              label_of_current_task(), target.task->label()));
+    }
+    interval = std::min<clock::duration>(2 * interval, tuning::longest_wait_check);
+    check_at = clock::now() + interval;
+  }
+}
+
+void wait_for(engine& scheduler, const awaited& target) {
+  // A task of one runtime may wait for another's: it helps in neither, and gives up its place in its own.
+  worker* const self = this_worker;
+  if (self == nullptr) {
+    help_and_poll(scheduler, target);
+    while (!target.over()) target.sleep(forever);
+    return;
+  }
+  const suspension waiting(*self);
+  help_and_poll(scheduler, target);
+  if (!target.over()) sleep_as_worker(*self, target);
+  if (target.task != nullptr) drop_spent_entries(*self);
+}
+
+}  // namespace
+
+void await(task_record& task) {
+  if (!task.lock()) return;
+  engine& scheduler = scope_of(task).owner;
+  std::optional<engine::visit> staying;
+  if (worker_in(scheduler) == nullptr) staying.emplace(scheduler);
+  task.unlock();
+  wait_for(scheduler, {.id = static_cast<job*>(&task), .task = &task});
+}
+
+void await(worker& self, branch& forked) {
+  wait_for(self.owner, {.id = static_cast<job*>(&forked), .count = &forked.unfinished, .forked = &forked});
+  self.waiting_for.store(nullptr, relaxed);
+}
+
+void await(engine& scheduler, latch& unfinished, std::uint32_t floor, awaited_id id) {
+  if (unfinished.count() > floor) wait_for(scheduler, {.id = id, .count = &unfinished, .floor = floor});
+}
+
+void await_children(worker& self) {
+  if (self.children == nullptr) return;
+  latch& unfinished = self.children->unfinished();
+  await(self.owner, unfinished, 1, static_cast<scope*>(self.children));
+  unfinished.forget_sleeper();
+}
+
+void outlast_children() { await_children(*this_worker); }
+
+void* await_payload(task_record* task) {
+  if (task == nullptr) throw error("get() was called on a task<R> that refers to no task");
+  await(*task);
+  if (const failure_ref* const cause = task->outcome.load(acquire)) {
+    (*cause)->deliver();
+    std::rethrow_exception((*cause)->cause());
+  }
+  return task->payload();
+}
+
+}  // namespace tandem::detail

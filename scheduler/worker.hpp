@@ -1,0 +1,65 @@
+// What the scheduler keeps for one thread that runs jobs: a pool thread, or an application's thread inside join().
+#pragma once
+
+#include "scheduler/deque.hpp"
+#include "scheduler/latch.hpp"
+#include "scheduler/record.hpp"
+
+#include <pthread.h>
+
+#include <optional>
+
+namespace tandem::detail {
+
+class child_scope;
+struct worker;
+
+// The half of a join that others may steal. It lives on the stack of the thread that forked it.
+struct branch : job {
+  branch(callback work, job* under) : job{nullptr}, body(work), parent(under) {}
+
+  callback body;
+  job* parent;
+  latch unfinished{1};
+  std::atomic<worker*> runner{nullptr};
+  std::exception_ptr error;
+};
+
+// A job that is suspended in a wait, lower on this thread's stack.
+struct suspended_job {
+  job* waiter;
+  const suspended_job* below;
+};
+
+struct worker {
+  explicit worker(engine& of) : owner(of) {}
+
+  bool stack_is_deep() const { return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < stack_floor; }
+
+  job_deque jobs;
+
+  // The thread's own.
+  alignas(cache_line) engine& owner;
+  job* current = nullptr;
+  child_scope* children = nullptr;  // of the innermost task, branch or chunk; made by its first submission
+  const suspended_job* suspended = nullptr;
+  std::uintptr_t stack_floor = 0;
+  unsigned next_victim = 0;
+  tally tasks_run, tasks_finished, steals;
+
+  // Written rarely, and read by others.
+  alignas(cache_line) std::atomic<int> cpu{0};
+  std::atomic<worker*> waiting_for{nullptr};  // the runner of the branch that this thread awaits
+  std::atomic<std::uint32_t> called{0};       // set by whoever wakes it
+  std::optional<pthread_t> thread;
+};
+
+inline thread_local constinit worker* this_worker = nullptr;
+
+// The calling thread's worker, if it belongs to `scheduler`.
+inline worker* worker_in(const engine& scheduler) {
+  worker* const self = this_worker;
+  return self != nullptr && &self->owner == &scheduler ? self : nullptr;
+}
+
+}  // namespace tandem::detail
