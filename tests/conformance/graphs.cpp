@@ -1,0 +1,160 @@
+// Dependencies and failures among tasks on a device.
+#include "support/support.hpp"
+#include "support/tasks.hpp"
+
+#include <algorithm>
+#include <vector>
+
+using tandem::on_gpu;
+
+namespace {
+
+TANDEM_FN std::uint64_t mixed(std::uint64_t state, std::uint64_t input) { return state * 6364136223846793005U + input; }
+
+struct step {
+  TANDEM_FN void operator()(std::uint64_t input, unsigned rounds, tandem::inout<std::uint64_t> state) const {
+    std::uint64_t next = state[0];
+    for (unsigned i = 0; i < rounds; ++i) next = mixed(next ^ (next >> 7), input);
+    state[0] = next;
+  }
+};
+
+struct team_step {
+  TANDEM_FN void operator()(tandem::team& team, std::uint64_t input, unsigned rounds, tandem::inout<std::uint64_t> state) const {
+    team.once([&] { step{}(input, rounds, state); });
+  }
+};
+
+struct gather {
+  TANDEM_FN void operator()(tandem::team& team, tandem::in<std::uint64_t> from, tandem::out<std::uint64_t> to) const {
+    team.once([&] {
+      to[0] = 1;
+      for (const std::uint64_t each : from) to[0] = mixed(to[0], each);
+    });
+  }
+};
+
+struct fail_on_multiples {
+  TANDEM_FN void operator()(std::size_t i, std::size_t of, tandem::inout<int> x) const {
+    if (i % of == 0) return tandem::fail(i % 2 == 0 ? "an even multiple" : "an odd multiple");
+    ++x[0];
+  }
+};
+
+struct one_member_fails {
+  TANDEM_FN void operator()(tandem::team& team, std::size_t bad, tandem::out<int> reached) const {
+    team.for_each(1000, [&](std::size_t i) {
+      if (i >= bad) tandem::fail("too far");
+    });
+    team.once([&] { reached[0] = 1; });
+  }
+};
+
+struct fail_at {
+  TANDEM_FN void operator()(std::size_t i, std::size_t bad) const {
+    if (i == bad) tandem::fail("bad index");
+  }
+};
+
+template <class Submit>
+void check_chain(std::size_t length, unsigned rounds, Submit submit) {
+  tandem::runtime rt(test::on_device());
+  auto state = rt.alloc<std::uint64_t>(1);
+  std::uint64_t expected = 0;
+  for (std::size_t i = 0; i < length; ++i) submit(rt, i, state);
+  for (std::size_t i = 0; i < length; ++i) step{}(i, rounds, {&expected, 1});
+  rt.wait();
+  CHECK(state[0] == expected);
+}
+
+}  // namespace
+
+TEST_CASE("a chain runs in order") {
+  check_chain(test::scaled(100'000), 1, [](auto& rt, std::size_t i, auto& state) { rt.submit(on_gpu, step{}, i, 1U, state); });
+  check_chain(test::scaled(10'000), 1, [](auto& rt, std::size_t i, auto& state) { rt.submit(on_gpu, team_step{}, i, 1U, state); });
+}
+
+TEST_CASE("a chain that changes sides and shapes runs in order") {
+  check_chain(test::scaled(5000), 1, [](auto& rt, std::size_t i, auto& state) {
+    switch (i * i % 11) {
+      case 0: rt.submit(step{}, i, 1U, state); break;
+      case 1: rt.submit(tandem::anywhere, step{}, i, 1U, state); break;
+      case 3: rt.submit(on_gpu, team_step{}, i, 1U, state); break;
+      default: rt.submit(on_gpu, step{}, i, 1U, state);
+    }
+  });
+}
+
+TEST_CASE("a chain that outlasts many leases runs each task once") {
+  const auto rounds = static_cast<unsigned>(test::device() == "sim" ? 300'000 : test::scaled(20'000));
+  check_chain(200, rounds, [&](auto& rt, std::size_t i, auto& state) { rt.submit(on_gpu, step{}, i, rounds, state); });
+}
+
+TEST_CASE("a graph held back by a core runs in order once released") {
+  tandem::runtime rt(test::on_device());
+  const std::size_t width = test::scaled(200) + 2;
+  const std::size_t steps = test::scaled(100) + 3;
+  auto cells = rt.alloc<std::uint64_t>(2 * width, tandem::memory::device);
+  std::vector<std::uint64_t> expected(2 * width);
+  test::gate start;
+  rt.submit([&](tandem::inout<std::uint64_t>) { start.pass(); }, cells);
+  for (std::size_t t = 0; t < steps; ++t) {
+    for (std::size_t i = 0; i < width; ++i) {
+      // Now and then a task reads the whole row, and so has hundreds of predecessors.
+      const std::size_t reach = (t + i) % 50 == 0 ? width : 1;
+      const std::size_t first = t % 2 * width + i - std::min(i, reach);
+      const std::size_t count = t % 2 * width + std::min(width, i + reach + 1) - first;
+      const std::size_t target = (t + 1) % 2 * width + i;
+      rt.submit(on_gpu, gather{}, cells.slice(first, count), cells.slice(target, 1));
+      expected[target] = 1;
+      for (std::size_t k = first; k < first + count; ++k) expected[target] = mixed(expected[target], expected[k]);
+    }
+  }
+  start.open();
+  std::vector<std::uint64_t> result(2 * width);
+  rt.copy(cells, result).get();
+  CHECK(result == expected);
+}
+
+TEST_CASE("a task that fails on the device takes no other task of its batch with it") {
+  tandem::runtime rt(test::on_device());
+  const std::size_t n = test::scaled(2000) + 20;
+  auto counts = rt.alloc<int>(n);
+  std::vector<tandem::task<void>> tasks;
+  for (std::size_t i = 0; i < n; ++i) tasks.push_back(rt.submit(on_gpu.named("picky"), fail_on_multiples{}, i, 7, counts.slice(i, 1)));
+  for (std::size_t i = 0; i < n; ++i) {
+    const std::string failure = i % 2 == 0 ? "task \"picky\" failed: an even multiple" : "task \"picky\" failed: an odd multiple";
+    REQUIRE(test::message_of([&] { tasks[i].get(); }) == (i % 7 == 0 ? failure : "nothing was thrown"));
+    REQUIRE(counts[i] == (i % 7 == 0 ? 0 : 1));
+  }
+  CHECK_NOTHROW(rt.wait());
+}
+
+TEST_CASE("a failure in the middle of a chain skips the rest, though it was already sent") {
+  tandem::runtime rt(test::on_device());
+  auto count = rt.alloc<int>(1);
+  tandem::task<void> last;
+  for (std::size_t i = 1; i < 200; ++i) last = rt.submit(on_gpu, fail_on_multiples{}, i, 101, count);
+  CHECK(test::message_of([&] { last.get(); }) == "an odd multiple");
+  CHECK(count[0] == 100);
+  rt.submit(on_gpu, test::increment{}, count).get();
+  CHECK(count[0] == 101);
+}
+
+TEST_CASE("a team whose members fail gives one error, and the device goes on") {
+  tandem::runtime rt(test::on_device());
+  auto reached = rt.alloc<int>(1);
+  for (const std::size_t bad : {0U, 999U}) {
+    CHECK(test::message_of([&] { rt.submit(on_gpu, one_member_fails{}, bad, reached).get(); }) == "too far");
+    CHECK(reached[0] == 0);
+  }
+  rt.submit(on_gpu, one_member_fails{}, 1000, reached).get();
+  CHECK(reached[0] == 1);
+}
+
+TEST_CASE("a loop that fails on the device gives one error") {
+  tandem::runtime rt(test::on_device());
+  const std::size_t n = test::scaled(100'000);
+  CHECK_MENTIONS(test::message_of([&] { rt.for_each(on_gpu.named("scan"), n, fail_at{}, n / 2).get(); }), "\"scan\" failed: bad index");
+  CHECK_NOTHROW(rt.wait());
+}

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <doctest/doctest.h>
+#include <tandem/tandem.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <thread>
+
+namespace test {
+
+using namespace std::chrono_literals;
+
+// The device that the conformance suite runs on.
+inline std::string device() {
+  const char* const name = std::getenv("TANDEM_TEST_DEVICE");
+  return name != nullptr ? name : "sim";
+}
+
+// Sizes shrink on sim, and further under tools that run code a thousand times slower (TANDEM_TEST_SMALL).
+inline std::size_t scaled(std::size_t on_gpu) {
+  const std::size_t divisor = std::getenv("TANDEM_TEST_SMALL") != nullptr ? 100 : device() == "cuda" ? 1 : 10;
+  return on_gpu / divisor + 2;
+}
+
+inline tandem::options on_device(unsigned threads = 2) { return {.threads = threads, .devices = device()}; }
+inline tandem::options on_cores(unsigned threads) { return {.threads = threads, .devices = "none"}; }
+
+// Runs a test with 1, 2 and 8 workers.
+template <class Test>
+void with_each_pool(Test test, const std::string& devices = "none") {
+  for (const unsigned threads : {1U, 2U, 8U}) {
+    CAPTURE(threads);
+    tandem::runtime rt({.threads = threads, .devices = devices});
+    test(rt);
+  }
+}
+
+// Holds tasks back until the test opens it.
+class gate {
+ public:
+  void open() {
+    open_.store(true);
+    open_.notify_all();
+  }
+  void pass() const { open_.wait(false); }
+
+ private:
+  std::atomic<bool> open_{false};
+};
+
+// What `action` throws, or "nothing was thrown".
+template <class Exception = tandem::error, class Action>
+std::string message_of(Action action) {
+  try {
+    action();
+  } catch (const Exception& thrown) {
+    return thrown.what();
+  }
+  return "nothing was thrown";
+}
+
+inline bool contains(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+// Sets an environment variable for as long as it lives.
+class variable {
+ public:
+  variable(const char* name, const char* value) : name_(name) { setenv(name, value, 1); }
+  variable(const variable&) = delete;
+  variable& operator=(const variable&) = delete;
+  ~variable() { unsetenv(name_); }
+
+ private:
+  const char* name_;
+};
+
+}  // namespace test
+
+#define CHECK_MENTIONS(text, part)                     \
+  do {                                                 \
+    const std::string whole = text;                    \
+    CHECK_MESSAGE(test::contains(whole, part), whole); \
+  } while (false)
