@@ -1,0 +1,141 @@
+#include "harness/report.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+namespace bench {
+namespace {
+
+struct reading {
+  const job* source;
+  const figure* found;
+};
+
+// Readings that may be compared: those of one row, number of threads and variant.
+using contest = std::vector<reading>;
+
+std::vector<contest> contests_of(const std::vector<job>& jobs) {
+  std::vector<contest> contests;
+  for (const job& each : jobs) {
+    for (const figure& found : each.result.found) {
+      const auto joined = std::ranges::find_if(contests, [&](const contest& other) {
+        const auto [source, first] = other.front();
+        return source->line == each.line && source->given.threads == each.given.threads &&
+               first->variant == found.variant;
+      });
+      (joined == contests.end() ? contests.emplace_back() : *joined).push_back({&each, &found});
+    }
+  }
+  return contests;
+}
+
+struct comparison {
+  const job* peer;
+  double ratio;  // above 1, Tandem is the better
+};
+
+std::optional<comparison> compare(const reading& one, const contest& field) {
+  if (one.source->entrant.system != ours) return std::nullopt;
+  const row& line = *one.source->line;
+  std::optional<comparison> hardest;
+  for (const auto [peer, found] : field) {
+    if (std::ranges::count(line.against, peer->entrant.system) == 0) continue;
+    const double ratio = line.higher_is_better() ? one.found->value / found->value : found->value / one.found->value;
+    if (!hardest || ratio < hardest->ratio) hardest = {peer, ratio};
+  }
+  return hardest;
+}
+
+std::string name_of(const enrolled_entry& entrant) {
+  return entrant.method.empty() ? std::string(entrant.system) : fmt::format("{} ({})", entrant.system, entrant.method);
+}
+
+std::string three_digits(double value) {
+  return value < 1000 ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
+}
+
+nlohmann::ordered_json record_of(const job& each) {
+  nlohmann::ordered_json record{
+      {"name", each.line->name}, {"system", each.entrant.system}, {"value", nullptr}, {"unit", each.line->unit}};
+  if (!each.line->on_gpu()) record["threads"] = each.given.threads;
+  if (!each.entrant.method.empty()) record["method"] = each.entrant.method;
+  if (each.given.peak_round_ns > 0) record["peak_round_ns"] = each.given.peak_round_ns;
+  record["wall_seconds"] = each.result.seconds;
+  return record;
+}
+
+nlohmann::ordered_json record_of(const reading& one, const contest& field) {
+  nlohmann::ordered_json record = record_of(*one.source);
+  record["value"] = one.found->value;
+  record["spread"] = one.found->spread;
+  record["samples"] = one.found->samples;
+  if (!one.found->variant.empty()) record["variant"] = one.found->variant;
+  if (!one.found->note.empty()) record["note"] = one.found->note;
+  if (const std::optional<comparison> versus = compare(one, field)) {
+    record["ratio"] = versus->ratio;
+    record["against"] = name_of(versus->peer->entrant);
+  }
+  return record;
+}
+
+void print_contest(const contest& field) {
+  std::vector<std::string> ratios;
+  std::vector<std::string> values;
+  for (const reading& one : field) {
+    if (const std::optional<comparison> versus = compare(one, field))
+      ratios.push_back(three_digits(versus->ratio) + "x");
+    const bool counts = std::ranges::count(one.source->line->against, one.source->entrant.system) != 0;
+    values.push_back(fmt::format("{}{} {} ~{:.0f}%", counts ? "*" : "", name_of(one.source->entrant),
+                                 three_digits(one.found->value), 100 * one.found->spread));
+  }
+  const auto [source, found] = field.front();
+  fmt::print("{:<32} {:>7}  {:<10} {:>13}  {}\n", fmt::format("{} {}", source->line->name, found->variant),
+             source->line->on_gpu() ? "GPU" : std::to_string(source->given.threads), source->line->unit,
+             fmt::format("{}", fmt::join(ratios, " ")), fmt::join(values, ", "));
+}
+
+void print_remarks(const std::vector<job>& jobs) {
+  std::map<std::string, std::vector<std::string_view>> rows_by_remark;
+  const auto remark = [&](const job& each, std::string_view kind, const std::string& text) {
+    auto& rows = rows_by_remark[fmt::format("{}: {}: {}", kind, each.entrant.system, text)];
+    if (rows.empty() || rows.back() != each.line->name) rows.push_back(each.line->name);
+  };
+  for (const job& each : jobs) {
+    if (each.result.state == status::missing) remark(each, "missing", each.result.reason);
+    if (each.result.state == status::failed) remark(each, "FAILED", each.result.reason);
+    for (const figure& found : each.result.found) {
+      if (!found.note.empty()) remark(each, "note", found.note);
+    }
+  }
+  for (const auto& [text, rows] : rows_by_remark) fmt::print("{} [{}]\n", text, fmt::join(rows, " "));
+}
+
+}  // namespace
+
+void print_json(const std::vector<job>& jobs) {
+  std::vector<std::string> records;
+  for (const contest& field : contests_of(jobs)) {
+    for (const reading& one : field) records.push_back(record_of(one, field).dump());
+  }
+  for (const job& each : jobs) {
+    if (each.result.state == status::measured) continue;
+    nlohmann::ordered_json record = record_of(each);
+    record["status"] = each.result.state == status::missing ? "missing" : "failed";
+    record["reason"] = each.result.reason;
+    records.push_back(record.dump());
+  }
+  fmt::print("[\n{}\n]\n", fmt::join(records, ",\n"));
+}
+
+void print_table(const std::vector<job>& jobs) {
+  fmt::print("{:<32} {:>7}  {:<10} {:>13}  {}\n", "row", "threads", "unit", "ratio", "median ~interquartile range");
+  for (const contest& field : contests_of(jobs)) print_contest(field);
+  fmt::print("\nThe ratio is to the best peer marked *; above 1, Tandem is the better.\n");
+  print_remarks(jobs);
+}
+
+}  // namespace bench

@@ -1,0 +1,43 @@
+#include "harness/rows.hpp"
+
+namespace bench {
+
+std::vector<std::string_view> row::systems() const {
+  std::vector<std::string_view> all{ours};
+  all.insert(all.end(), against.begin(), against.end());
+  all.insert(all.end(), beside.begin(), beside.end());
+  return all;
+}
+
+const std::vector<row>& all_rows() {
+  using enum venue;
+  static const std::vector<row> rows{
+      {"round_trip", "us", gpu, {"cuda-streams"}, {"cuda-flag", "floor"}},
+      {"round_trip_idle", "us", gpu, {"cuda-streams"}},
+      {"gpu_rate", "Mtasks/s", gpu, {"cuda-streams"}},
+      {"gpu_rate_views", "Mtasks/s", gpu, {"cuda-streams"}},
+      {"gpu_chain", "ns/task", gpu, {"cuda-graphs"}, {"cuda-streams"}},
+      {"gpu_chain_replay", "ns/task", gpu, {"cuda-graphs"}, {"floor"}},
+      {"ping_pong", "us/hop", gpu, {"cuda-graphs"}, {"cuda-streams"}},
+      {"gpu_metg", "us", gpu, {"cuda-streams", "cuda-graphs"}},
+      {"circuit", "us", gpu, {"cuda-graphs"}},
+      {"spectrogram", "ms", gpu, {"cuda-streams"}},
+
+      {"fib", "ns/join", one_and_all_cores, {"onetbb", "taskflow"}},
+      {"queens", "ms", one_and_all_cores, {"onetbb", "taskflow"}},
+      {"wavefront", "ns/task", one_and_all_cores, {"taskflow"}, {"onetbb", "openmp"}},
+      {"submit", "ns/task", one_and_all_cores, {"onetbb"}, {"taskflow", "openmp", "starpu"}},
+      {"cpu_metg", "us", one_and_all_cores, {"onetbb", "taskflow", "openmp", "starpu"}},
+
+      {"pending_bytes", "bytes/task", all_cores},
+      {"task_count", "ns/task", all_cores},
+      {"live_ranges", "ns/task", one_and_all_cores},
+      {"startup", "us", all_cores},
+      {"cublas_beside_idle", "us", gpu, {"no-runtime"}},
+      {"two_process_round_trip", "us", contended_gpu, {"cuda-streams"}},
+      {"two_process_rate", "Mtasks/s", contended_gpu, {"cuda-streams"}},
+  };
+  return rows;
+}
+
+}  // namespace bench
