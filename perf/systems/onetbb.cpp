@@ -1,0 +1,105 @@
+#include "workloads/fork_join.hpp"
+#include "workloads/stencil.hpp"
+#include "workloads/submit.hpp"
+#include "workloads/wavefront.hpp"
+
+#include <oneapi/tbb/flow_graph.h>
+#include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+#include <deque>
+
+namespace bench {
+namespace {
+
+// The calling thread is one of the arena's.
+template <figures (*Measure)(const setting&)>
+figures in_arena(const setting& given) {
+  tbb::task_arena arena(static_cast<int>(given.threads));
+  return arena.execute([&] { return Measure(given); });
+}
+
+// One context for all calls spares each parallel_invoke from making its own.
+struct join {
+  tbb::task_group_context* context;
+
+  void operator()(const auto& left, const auto& right) const { tbb::parallel_invoke(left, right, *context); }
+};
+
+figures fib(const setting& given) {
+  tbb::task_group_context context;
+  return time_fib(given, join{&context});
+}
+
+figures queens(const setting& given) {
+  tbb::task_group_context context;
+  return time_queens(given, join{&context});
+}
+
+figures submit(const setting& given) {
+  return time_submit(given, [](std::span<tally> tallies) {
+    tbb::task_group group;
+    for (tally& each : tallies) group.run([&each] { ++each.runs; });
+    group.wait();
+  });
+}
+
+// Nodes are numbered in the order of their adding.
+class dependence_graph {
+ public:
+  template <class Fn>
+  std::size_t add(Fn fn) {
+    nodes_.emplace_back(graph_, [fn](tbb::flow::continue_msg) { fn(); });
+    return nodes_.size() - 1;
+  }
+
+  void connect(std::size_t from, std::size_t to) { tbb::flow::make_edge(nodes_[from], nodes_[to]); }
+
+  void run(std::size_t sources) {
+    for (std::size_t i = 0; i < sources; ++i) nodes_[i].try_put({});
+    graph_.wait_for_all();
+  }
+
+ private:
+  tbb::flow::graph graph_;
+  std::deque<tbb::flow::continue_node<tbb::flow::continue_msg>> nodes_;
+};
+
+figures wavefront_graph(const setting& given) {
+  return time_wavefront(given, [](wavefront& grid) {
+    dependence_graph graph;
+    return seconds_of([&] {
+      grid.for_each_cell([&](std::size_t y, std::size_t x) {
+        const std::size_t node = graph.add([&grid, y, x] { grid.compute(y, x); });
+        if (y > 1) graph.connect(node - grid.size(), node);
+        if (x > 1) graph.connect(node - 1, node);
+      });
+      graph.run(1);
+    });
+  });
+}
+
+figures stencil_graph(const setting& given) {
+  const stencil shape(given, given.threads);
+  return time_cpu_stencil(given, shape, [&](std::span<cell> grid) {
+    dependence_graph graph;
+    return seconds_of([&] {
+      shape.for_each_task([&](stencil_task task) {
+        const std::size_t node = graph.add([grid, task] { task.run(grid); });
+        if (task.step == 1) return;
+        for (std::uint32_t i = 0; i < task.inputs(); ++i) graph.connect(task.first_input() + i - shape.width, node);
+      });
+      graph.run(shape.width);
+    });
+  });
+}
+
+const enrolment onetbb("onetbb", {{"fib", in_arena<fib>},
+                                  {"queens", in_arena<queens>},
+                                  {"wavefront", in_arena<wavefront_graph>},
+                                  {"submit", in_arena<submit>},
+                                  {"cpu_metg", in_arena<stencil_graph>}});
+
+}  // namespace
+}  // namespace bench

@@ -1,0 +1,104 @@
+#include "systems/tandem_gpu.hpp"
+
+namespace bench {
+
+struct add_offset {
+  word offset;
+
+  TANDEM_FN void operator()(tandem::in<word> from, tandem::out<word> to) const { to[0] = from[0] + offset; }
+};
+
+namespace {
+
+// The device is named, so that TANDEM_DEVICES cannot put the simulator in its place.
+std::unique_ptr<tandem::runtime> runtime_with_gpu(const setting& given) {
+  const std::string backend = TANDEM_BENCH_BACKEND;
+  if (backend == "none") throw unavailable("built without a GPU compiler");
+  try {
+    return std::make_unique<tandem::runtime>(tandem::options{.threads = given.threads, .devices = backend});
+  } catch (const tandem::error& refusal) {
+    throw unavailable(refusal.what());
+  }
+}
+
+template <bool Paused>
+figures round_trip(const setting& given) {
+  const auto rt = start_gpu(given);
+  tandem_array<word> marks(*rt, most_trips);
+  round_trips trips(marks, [&](set_mark task) { rt->submit(tandem::on_gpu, task).get(); });
+  return trips.checked(Paused ? trips.after_pauses(given) : trips.back_to_back(given));
+}
+
+figures rate(const setting& given) {
+  const auto rt = start_gpu(given);
+  const word tasks = given.quick ? 1000 : 500'000;
+  tandem_array<word> marks(*rt, tasks);
+  word* const first_mark = marks.data();
+  return time_rate(given, marks, [&](word first) {
+    for (word i = 0; i < tasks; ++i) rt->submit(tandem::on_gpu, set_mark{first_mark + i, first + i});
+    rt->wait();
+  });
+}
+
+figures rate_views(const setting& given) {
+  const auto rt = start_gpu(given);
+  const word tasks = given.quick ? 1000 : 200'000;
+  tandem_array<word> indices(*rt, tasks);
+  tandem_array<word> marks(*rt, tasks);
+  fill_with_indices(indices);
+  return time_rate(given, marks, [&](word first) {
+    for (word i = 0; i < tasks; ++i)
+      rt->submit(tandem::on_gpu, add_offset{first}, indices.slice(i, 1), marks.slice(i, 1));
+    rt->wait();
+  });
+}
+
+figures chain(const setting& given) {
+  const auto rt = start_gpu(given);
+  tandem_array<word> value(*rt, 1);
+  return time_chain(given, value, [&] {
+    submit_chain(*rt, chain_links(given), value.slice(0, 1));
+    rt->wait();
+  });
+}
+
+figures ping_pong(const setting& given) {
+  const auto rt = start_gpu(given);
+  tandem::buffer<word> value = rt->alloc<word>(1);
+  return time_ping_pong(given, value[0], [&] {
+    submit_ping_pong(*rt, ping_pong_hops(given), value.slice(0, 1));
+    rt->wait();
+  });
+}
+
+figures metg(const setting& given) {
+  const auto rt = start_gpu(given);
+  const stencil shape(given, gpu_stencil_width);
+  tandem_array<cell> grid(*rt, shape.cells());
+  return time_gpu_stencil(given, shape, grid, [&] {
+    submit_stencil(*rt, shape, grid);
+    rt->wait();
+  });
+}
+
+const enrolment rows("tandem", {{"round_trip", round_trip<false>},
+                                {"round_trip_idle", round_trip<true>},
+                                {"gpu_rate", rate},
+                                {"gpu_rate_views", rate_views},
+                                {"gpu_chain", chain},
+                                {"ping_pong", ping_pong, "on the fly"},
+                                {"gpu_metg", metg, "on the fly"},
+                                {"two_process_round_trip", round_trip<false>},
+                                {"two_process_rate", rate}});
+
+}  // namespace
+
+std::unique_ptr<tandem::runtime> start_gpu(const setting& given) {
+  std::unique_ptr<tandem::runtime> rt = runtime_with_gpu(given);
+  tandem::buffer<word> mark = rt->alloc<word>(1);
+  rt->submit(tandem::on_gpu, set_mark{mark.data(), 1}).get();
+  expect(mark[0] == 1 && rt->stats().gpu_tasks == 1, "the first task did not run on the GPU");
+  return rt;
+}
+
+}  // namespace bench
