@@ -1,0 +1,11 @@
+example_library(circuit_model aiger.cpp evaluation.cpp)
+
+example_can_build(ready circuit CLI11_FOUND)
+if(NOT ready)
+  return()
+endif()
+
+example_library(circuit_io command.cpp)
+target_link_libraries(circuit_io PRIVATE CLI11::CLI11)
+
+example_program(circuit main.cpp "circuit_model;circuit_io")
