@@ -1,0 +1,40 @@
+add_library(example_support STATIC program.cpp test_circuits.cpp)
+target_link_libraries(example_support PUBLIC test_support)
+tandem_set_warnings(example_support)
+
+function(example_test name)
+  add_executable(${name}_test ${name}_test.cpp)
+  target_link_libraries(${name}_test PRIVATE example_support ${ARGN})
+  tandem_set_warnings(${name}_test)
+endfunction()
+
+# Tests an example's tasks against an oracle, on each device.
+function(tasks_test name)
+  example_test(${name} ${ARGN})
+  tandem_enable_gpu(${name}_test)
+  foreach(device none sim cuda)
+    tandem_test_on(${device} examples.${name} ${name}_test)
+  endforeach()
+endfunction()
+
+# Tests the built program from outside.
+function(command_test name)
+  example_test(${name}_command ${ARGN})
+  target_compile_definitions(${name}_command_test PRIVATE PROGRAM="$<TARGET_FILE:${name}>")
+  add_dependencies(${name}_command_test ${name})
+  add_test(NAME examples.${name}_command COMMAND ${name}_command_test)
+endfunction()
+
+add_test(NAME examples.hello COMMAND hello)
+set_tests_properties(examples.hello PROPERTIES PASS_REGULAR_EXPRESSION "add up to 333833500\n")
+
+tasks_test(circuit circuit_model)
+if(TARGET circuit)
+  command_test(circuit)
+endif()
+
+if(TARGET spectrogram)
+  find_package(PNG REQUIRED)
+  tasks_test(spectrogram spectrogram_io)
+  command_test(spectrogram spectrogram_io nlohmann_json::nlohmann_json PNG::PNG ${SNDFILE_LIBRARY})
+endif()
