@@ -20,7 +20,8 @@ struct step {
 };
 
 struct team_step {
-  TANDEM_FN void operator()(tandem::team& team, std::uint64_t input, unsigned rounds, tandem::inout<std::uint64_t> state) const {
+  TANDEM_FN void operator()(tandem::team& team, std::uint64_t input, unsigned rounds,
+                            tandem::inout<std::uint64_t> state) const {
     team.once([&] { step{}(input, rounds, state); });
   }
 };
@@ -70,8 +71,10 @@ void check_chain(std::size_t length, unsigned rounds, Submit submit) {
 }  // namespace
 
 TEST_CASE("a chain runs in order") {
-  check_chain(test::scaled(100'000), 1, [](auto& rt, std::size_t i, auto& state) { rt.submit(on_gpu, step{}, i, 1U, state); });
-  check_chain(test::scaled(10'000), 1, [](auto& rt, std::size_t i, auto& state) { rt.submit(on_gpu, team_step{}, i, 1U, state); });
+  check_chain(test::scaled(100'000), 1,
+              [](auto& rt, std::size_t i, auto& state) { rt.submit(on_gpu, step{}, i, 1U, state); });
+  check_chain(test::scaled(10'000), 1,
+              [](auto& rt, std::size_t i, auto& state) { rt.submit(on_gpu, team_step{}, i, 1U, state); });
 }
 
 TEST_CASE("a chain that changes sides and shapes runs in order") {
@@ -121,9 +124,11 @@ TEST_CASE("a task that fails on the device takes no other task of its batch with
   const std::size_t n = test::scaled(2000) + 20;
   auto counts = rt.alloc<int>(n);
   std::vector<tandem::task<void>> tasks;
-  for (std::size_t i = 0; i < n; ++i) tasks.push_back(rt.submit(on_gpu.named("picky"), fail_on_multiples{}, i, 7, counts.slice(i, 1)));
+  for (std::size_t i = 0; i < n; ++i)
+    tasks.push_back(rt.submit(on_gpu.named("picky"), fail_on_multiples{}, i, 7, counts.slice(i, 1)));
   for (std::size_t i = 0; i < n; ++i) {
-    const std::string failure = i % 2 == 0 ? "task \"picky\" failed: an even multiple" : "task \"picky\" failed: an odd multiple";
+    const std::string failure =
+        i % 2 == 0 ? "task \"picky\" failed: an even multiple" : "task \"picky\" failed: an odd multiple";
     REQUIRE(test::message_of([&] { tasks[i].get(); }) == (i % 7 == 0 ? failure : "nothing was thrown"));
     REQUIRE(counts[i] == (i % 7 == 0 ? 0 : 1));
   }
@@ -155,6 +160,7 @@ TEST_CASE("a team whose members fail gives one error, and the device goes on") {
 TEST_CASE("a loop that fails on the device gives one error") {
   tandem::runtime rt(test::on_device());
   const std::size_t n = test::scaled(100'000);
-  CHECK_MENTIONS(test::message_of([&] { rt.for_each(on_gpu.named("scan"), n, fail_at{}, n / 2).get(); }), "\"scan\" failed: bad index");
+  CHECK_MENTIONS(test::message_of([&] { rt.for_each(on_gpu.named("scan"), n, fail_at{}, n / 2).get(); }),
+                 "\"scan\" failed: bad index");
   CHECK_NOTHROW(rt.wait());
 }

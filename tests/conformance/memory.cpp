@@ -54,7 +54,8 @@ TEST_CASE("buffers start zeroed, also when memory is used again") {
 TEST_CASE("a structure of raw pointers works unchanged on both sides, and nothing is copied") {
   tandem::runtime rt(test::on_device());
   auto nodes = rt.alloc<node>(50);
-  for (std::size_t i = 0; i < nodes.size(); ++i) nodes[i] = {i + 1 < nodes.size() ? &nodes[i + 1] : nullptr, static_cast<int>(i)};
+  for (std::size_t i = 0; i < nodes.size(); ++i)
+    nodes[i] = {i + 1 < nodes.size() ? &nodes[i + 1] : nullptr, static_cast<int>(i)};
   int expected = 49;
   for (const node* at = rt.submit(on_gpu, reverse_list{}, nodes.data(), nodes).get(); at != nullptr; at = at->next) {
     CHECK(at->value == expected--);

@@ -25,7 +25,9 @@ struct formula {
     for (const cell each : from) total = total * 31 + each;
     return total;
   }
-  TANDEM_FN static cell blend(cell digest, cell before, std::size_t i) { return (digest ^ before) * 2654435761U + static_cast<cell>(i); }
+  TANDEM_FN static cell blend(cell digest, cell before, std::size_t i) {
+    return (digest ^ before) * 2654435761U + static_cast<cell>(i);
+  }
 };
 
 struct overwrite : formula {
@@ -89,7 +91,8 @@ std::vector<bool> run_serially(const std::vector<instruction>& program, std::vec
   std::vector<bool> failed;
   std::vector<bool> spoiled(cells);
   const auto any_spoiled = [&](run range) {
-    return std::any_of(spoiled.begin() + long(range.offset), spoiled.begin() + long(range.offset + range.count), [](bool is) { return is; });
+    return std::any_of(spoiled.begin() + long(range.offset), spoiled.begin() + long(range.offset + range.count),
+                       [](bool is) { return is; });
   };
   for (const instruction& next : program) {
     const bool keeps = next.does == shape::update || next.does == shape::loop;
@@ -117,7 +120,9 @@ tandem::task<void> submit(tandem::runtime& rt, const Policy& policy, const std::
     case shape::loop: return rt.for_each(policy.after(earlier), to.size(), update_each{next.with}, to);
     case shape::through_child: break;
   }
-  const auto parent = [&rt, policy, with = next.with](tandem::in<cell> x, tandem::out<cell> y) { rt.submit(policy, overwrite{with}, x, y); };
+  const auto parent = [&rt, policy, with = next.with](tandem::in<cell> x, tandem::out<cell> y) {
+    rt.submit(policy, overwrite{with}, x, y);
+  };
   return rt.submit(tandem::on_cpu.after(earlier), parent, from, to);
 }
 

@@ -92,7 +92,9 @@ TEST_CASE("lambdas carry their captures to the device") {
   const char small = 3;
   const double large = 0.5;
   const int middle = 40;
-  rt.submit(on_gpu, [=] TANDEM_FN(char extra, tandem::out<double> y) { y[0] = small + large + middle + extra; }, char{1}, x.slice(0, 1));
+  rt.submit(
+      on_gpu, [=] TANDEM_FN(char extra, tandem::out<double> y) { y[0] = small + large + middle + extra; }, char{1},
+      x.slice(0, 1));
   rt.submit(on_gpu, [] TANDEM_FN(tandem::out<double> y) { y[0] = 7; }, x.slice(1, 1));
   CHECK(rt.submit(on_gpu, [=] TANDEM_FN { return middle + 2; }).get() == 42);
   rt.wait();
@@ -145,7 +147,8 @@ TEST_CASE("results pass between the sides as arguments") {
 TEST_CASE("a task with one worker may wait for the device") {
   tandem::runtime rt(test::on_device(1));
   std::vector<tandem::task<std::uint64_t>> outer;
-  for (std::uint64_t i = 0; i < 20; ++i) outer.push_back(rt.submit([&rt, i] { return rt.submit(on_gpu, square{}, i).get(); }));
+  for (std::uint64_t i = 0; i < 20; ++i)
+    outer.push_back(rt.submit([&rt, i] { return rt.submit(on_gpu, square{}, i).get(); }));
   for (std::uint64_t i = 0; i < 20; ++i) CHECK(outer[i].get() == i * i);
 }
 

@@ -28,7 +28,9 @@ affine compose_serially(std::size_t n) {
 }
 
 struct compose {
-  TANDEM_FN affine operator()(tandem::team& team, std::size_t n) const { return team.reduce(n, affine{1, 0}, then{}, nth_map{}); }
+  TANDEM_FN affine operator()(tandem::team& team, std::size_t n) const {
+    return team.reduce(n, affine{1, 0}, then{}, nth_map{});
+  }
 };
 
 struct reverse_and_centre {
@@ -51,7 +53,9 @@ struct use_scratch {
 };
 
 struct add_index {
-  TANDEM_FN void operator()(std::size_t i, long scale, tandem::inout<long> x) const { x[i] += scale * static_cast<long>(i); }
+  TANDEM_FN void operator()(std::size_t i, long scale, tandem::inout<long> x) const {
+    x[i] += scale * static_cast<long>(i);
+  }
 };
 
 template <class Test>
@@ -121,7 +125,9 @@ TEST_CASE("a loop's body and its combiner may be lambdas with captures") {
   auto x = rt.alloc<int>(1000);
   const int offset = 5;
   const int modulus = 1009;
-  rt.for_each(tandem::on_gpu, x.size(), [=] TANDEM_FN(std::size_t i, tandem::out<int> y) { y[i] = static_cast<int>(i) + offset; }, x);
+  rt.for_each(
+      tandem::on_gpu, x.size(),
+      [=] TANDEM_FN(std::size_t i, tandem::out<int> y) { y[i] = static_cast<int>(i) + offset; }, x);
   const auto total = rt.reduce(
       tandem::on_gpu, x.size(), 0, [=] TANDEM_FN(int a, int b) { return (a + b) % modulus; },
       [=] TANDEM_FN(std::size_t i, tandem::in<int> y) { return y[i] - offset; }, x);
