@@ -80,6 +80,11 @@ if(TANDEM_GPU_BACKEND STREQUAL "cuda")
   endif()
 endif()
 
+if(TARGET circuit_model)
+  target_sources(tandem-bench PRIVATE systems/tandem_replay.cpp)
+  target_link_libraries(tandem-bench PRIVATE circuit_model)
+endif()
+
 tandem_enable_gpu(tandem-bench)
 
 add_test(NAME bench_effects COMMAND tandem-bench --quick --timeout 120)

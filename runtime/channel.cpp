@@ -41,6 +41,12 @@ channel::channel(backend& device, address_space& memory)
 
 channel::~channel() { device_.drain(); }
 
+gpu::word channel::issue_ticket() {
+  const gpu::word ticket = issued_.load(relaxed);
+  issued_.store(ticket + 1, relaxed);
+  return ticket;
+}
+
 void channel::publish(gpu::word ticket, const gpu::packet& batch) {
   auto words = std::bit_cast<std::array<gpu::word, gpu::packet::words>>(batch);
   for (unsigned i = 1; i < words.size(); ++i) words[0] |= (words[i] >> 63) << i;
@@ -49,6 +55,7 @@ void channel::publish(gpu::word ticket, const gpu::packet& batch) {
     // Pairs with the acquire in poll_packet().
     std::atomic_ref(slot[i]).store((words[i] & ~gpu::packet::lap_bit) | gpu::lap_of(ticket), release);
   }
+  slots_[ticket % gpu::ring_slots].store(slot_state::published, relaxed);
   in_flight_.store(in_flight() + 1, relaxed);
 }
 
@@ -56,10 +63,19 @@ bool channel::lease_over() const {
   return std::atomic_ref(host_->leases_ended).load(acquire) == leases_started_.load(relaxed);  // pairs with end_lease()
 }
 
+std::optional<gpu::completion> channel::completion_in(gpu::word ticket) const {
+  if (slots_[ticket % gpu::ring_slots].load(relaxed) != slot_state::published) return std::nullopt;
+  // Pairs with the release in tell_host().
+  const gpu::word bits = std::atomic_ref(host_->completions[ticket % gpu::ring_slots]).load(acquire);
+  if ((bits & gpu::packet::lap_bit) != gpu::lap_of(ticket)) return std::nullopt;
+  return std::bit_cast<gpu::completion>(bits);
+}
+
 bool channel::completion_waiting() const {
-  const gpu::word position = completions_read_.load(relaxed);
-  const gpu::word bits = std::atomic_ref(host_->completions[position % gpu::ring_slots]).load(relaxed);
-  return (bits & gpu::packet::lap_bit) == gpu::lap_of(position);
+  for (gpu::word ticket = oldest_.load(relaxed), end = issued_.load(relaxed); ticket < end; ++ticket) {
+    if (completion_in(ticket)) return true;
+  }
+  return false;
 }
 
 bool channel::has_news() const { return completion_waiting() || (in_flight() != 0 && lease_over()); }
@@ -67,18 +83,10 @@ bool channel::has_news() const { return completion_waiting() || (in_flight() != 
 void channel::keep_workers() {
   // Unread completions may refer to failure notes that a new lease would overwrite.
   if (in_flight() == 0 || !lease_over() || completion_waiting()) return;
-  terms_.first_ticket = oldest_;
+  terms_.first_ticket = oldest_.load(relaxed);
   ++terms_.number;
   leases_started_.store(terms_.number, relaxed);
   device_.launch(terms_);
-}
-
-std::optional<gpu::completion> channel::next_completion() {
-  if (!completion_waiting()) return std::nullopt;
-  const gpu::word position = completions_read_.load(relaxed);
-  completions_read_.store(position + 1, relaxed);
-  // Pairs with the release in tell_host().
-  return std::bit_cast<gpu::completion>(std::atomic_ref(host_->completions[position % gpu::ring_slots]).load(acquire));
 }
 
 std::optional<std::string> channel::take_failure(unsigned worker, unsigned member) {
@@ -89,8 +97,12 @@ std::optional<std::string> channel::take_failure(unsigned worker, unsigned membe
 
 void channel::retire(gpu::word ticket) {
   in_flight_.store(in_flight() - 1, relaxed);
-  retired_early_[ticket % gpu::ring_slots] = true;
-  for (; retired_early_[oldest_ % gpu::ring_slots]; ++oldest_) retired_early_[oldest_ % gpu::ring_slots] = false;
+  slots_[ticket % gpu::ring_slots].store(slot_state::retired, relaxed);
+  gpu::word oldest = oldest_.load(relaxed);
+  for (; slots_[oldest % gpu::ring_slots].load(relaxed) == slot_state::retired; ++oldest) {
+    slots_[oldest % gpu::ring_slots].store(slot_state::unpublished, relaxed);
+  }
+  oldest_.store(oldest, relaxed);
 }
 
 }  // namespace tandem::detail

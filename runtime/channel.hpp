@@ -1,7 +1,7 @@
 // The host's end of the ring in tandem/gpu/ring.hpp, and the leases of the workers that serve it.
 //
 // Invariant: oldest_ <= issued_ <= oldest_ + ring_slots, and every ticket below oldest_ is retired.
-// Whoever publishes must go on calling next_completion() and keep_workers() until the batch is retired: a lease may
+// Whoever publishes must go on calling take_completions() and keep_workers() until the batch is retired: a lease may
 // end at any moment, and it is the host that notices.
 // The caller keeps calls apart, except for has_news().
 #pragma once
@@ -9,7 +9,7 @@
 #include "runtime/address_space.hpp"
 #include "runtime/sync.hpp"
 
-#include <bitset>
+#include <array>
 
 namespace tandem::detail {
 
@@ -20,10 +20,14 @@ class channel {
   channel& operator=(const channel&) = delete;
   ~channel();
 
-  bool has_room() const { return issued_ - oldest_ < gpu::ring_slots; }
-  gpu::word issue_ticket() { return issued_++; }
+  bool has_room() const { return issued_.load(relaxed) - oldest_.load(relaxed) < gpu::ring_slots; }
+  gpu::word issue_ticket();
+  gpu::word age_of(gpu::word ticket) const { return issued_.load(relaxed) - ticket; }
   // The unretired ticket that uses a slot.
-  gpu::word ticket_in(unsigned slot) const { return oldest_ + (slot - oldest_) % gpu::ring_slots; }
+  gpu::word ticket_in(unsigned slot) const {
+    const gpu::word oldest = oldest_.load(relaxed);
+    return oldest + (slot - oldest) % gpu::ring_slots;
+  }
   unsigned char* payload(gpu::word ticket) { return host_->payloads[ticket % gpu::ring_slots]; }
 
   // Tickets may be published in any order.
@@ -32,14 +36,26 @@ class channel {
   void keep_workers();
   unsigned in_flight() const { return in_flight_.load(relaxed); }
 
-  // Whether next_completion() or keep_workers() has something to do.
+  // Whether take_completions() or keep_workers() has something to do.
   bool has_news() const;
-  std::optional<gpu::completion> next_completion();
+  // Calls take(ticket, completion) for each batch that is over, and retires it.
+  template <class Take>
+  void take_completions(Take take) {
+    for (gpu::word ticket = oldest_.load(relaxed), end = issued_.load(relaxed); ticket != end; ++ticket) {
+      if (const std::optional<gpu::completion> news = completion_in(ticket)) {
+        take(ticket, *news);
+        retire(ticket);
+      }
+    }
+  }
   // Why a member failed, if it did. Ask for every member before the next call of keep_workers().
   std::optional<std::string> take_failure(unsigned worker, unsigned member);
   void retire(gpu::word ticket);
 
  private:
+  enum class slot_state : std::uint8_t { unpublished, published, retired };
+
+  std::optional<gpu::completion> completion_in(gpu::word ticket) const;
   bool lease_over() const;
   bool completion_waiting() const;
 
@@ -48,12 +64,10 @@ class channel {
   gpu::host_block* host_;
   gpu::lease terms_;
 
-  gpu::word issued_ = 0;
-  gpu::word oldest_ = 0;
-  std::bitset<gpu::ring_slots> retired_early_;
+  std::atomic<gpu::word> issued_{0}, oldest_{0};
   std::atomic<unsigned> in_flight_{0};
   std::atomic<gpu::word> leases_started_{0};
-  std::atomic<gpu::word> completions_read_{0};
+  std::array<std::atomic<slot_state>, gpu::ring_slots> slots_{};
 };
 
 }  // namespace tandem::detail

@@ -16,7 +16,19 @@ std::size_t step_bytes(const gpu::step& header) {
   return sizeof(gpu::step) + aligned(std::size_t{header.tasks} * header.stride, gpu::wire_alignment);
 }
 
+constexpr gpu_kind never_packed{};
+
 }  // namespace
+
+const task_kind stored_batch::kind{.size = sizeof(stored_batch),
+                                   .alignment = alignof(stored_batch),
+                                   .run = nullptr,
+                                   .declare = nullptr,
+                                   .destroy_call = nullptr,
+                                   .destroy_result = nullptr,
+                                   .gpu = &never_packed,
+                                   .loop = false,
+                                   .counted = false};
 
 gpu::word wait_set::newest() const {
   gpu::word found = 0;
@@ -57,13 +69,12 @@ void wait_set::encode(gpu::word own_ticket, gpu::packet& into) const {
   }
 }
 
-void batch::reset(unsigned char* payload, limits most) {
-  results_ = payload + gpu::payload_bytes;
+void batch::reset(unsigned char* results_end, limits most) {
+  results_ = results_end;
   limits_ = most;
   reserved_ = 0;
   steps_.clear();
   members_.clear();
-  waits = {};
 }
 
 bool batch::add(task_record& task, gpu::word entry, unsigned first_step, bool may_extend, address_space& memory) {

@@ -44,8 +44,8 @@ class batch {
     unsigned steps, team_size;
   };
 
-  // Results are placed from the end of `payload` down.
-  void reset(unsigned char* payload, limits);
+  // Results are placed from `results_end` down.
+  void reset(unsigned char* results_end, limits);
 
   // Puts the task in the first step from `first_step` on that has its type and room, or with `may_extend` in a new
   // one. Returns false if it does not fit.
@@ -56,9 +56,9 @@ class batch {
 
   std::span<const member> members() const { return members_; }
   unsigned steps() const { return static_cast<unsigned>(steps_.size()); }
+  // Once encoded.
+  std::size_t offset_of(unsigned step) const { return steps_[step].offset - sizeof(gpu::step); }
   void drop_spills() { spills_.clear(); }
-
-  wait_set waits;
 
  private:
   struct planned_step {
@@ -73,6 +73,15 @@ class batch {
   std::vector<planned_step> steps_;
   std::vector<member> members_;
   std::vector<owned_block> spills_;
+};
+
+// The payload of a task that stands for a whole batch, encoded once and kept in device memory.
+struct stored_batch {
+  static const task_kind kind;
+
+  const batch& plan;
+  const unsigned char* on_device;
+  unsigned first_step = 0;  // the earlier ones have run
 };
 
 }  // namespace tandem::detail

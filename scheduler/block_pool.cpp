@@ -11,7 +11,7 @@ namespace {
 struct alignas(cache_line) warehouse {
   spin_lock lock;
   std::vector<void*> blocks;  // has room for every block ever made, so handing back cannot fail
-  std::vector<void*> slabs;
+  std::vector<void*> slabs;   // for leak checkers, which do not take a tagged address for a pointer
 };
 
 // Never destroyed: a static task<R> may give its block back after everything else is gone.
@@ -20,16 +20,25 @@ warehouse& warehouse_for(unsigned size_class) {
   return (*all)[size_class];
 }
 
-void add_slab(warehouse& store, std::size_t block_bytes, std::size_t count) {
-  const std::size_t total = (store.slabs.size() + 1) * count;
+}  // namespace
+
+void block_pool::add_slab(unsigned size_class) {
+  warehouse& store = warehouse_for(size_class);
+  const std::size_t total = (store.slabs.size() + 1) * slab_blocks;
   if (store.blocks.capacity() < total) store.blocks.reserve(2 * total);
   if (store.slabs.capacity() == store.slabs.size()) store.slabs.reserve(2 * store.slabs.size() + 1);
-  auto* const slab = static_cast<char*>(::operator new(block_bytes * count, std::align_val_t{2 * cache_line}));
-  store.slabs.push_back(std::memset(slab, 0, block_bytes * count));
-  for (std::size_t i = count; i-- > 0;) store.blocks.push_back(slab + i * block_bytes);
-}
+  const std::size_t index = slabs_made_.fetch_add(1, relaxed);
+  if (index >= slabs_.size()) throw std::bad_alloc();
 
-}  // namespace
+  const std::size_t bytes = bytes_in(size_class) * slab_blocks;
+  void* const slab = std::memset(::operator new(bytes, std::align_val_t{2 * cache_line}), 0, bytes);
+  store.slabs.push_back(slab);
+  slabs_[index] = reinterpret_cast<std::uintptr_t>(slab) + size_class;
+  for (std::size_t number = (index + 1) * slab_blocks; number-- > index * slab_blocks;) {
+    void* const block = store.blocks.emplace_back(numbered(static_cast<std::uint32_t>(number)));
+    static_cast<std::uint64_t*>(block)[1] = number << number_shift;
+  }
+}
 
 void block_pool::open_shelves() noexcept {
   struct closer {
@@ -48,7 +57,7 @@ void block_pool::restock(unsigned size_class) {
   warehouse& store = warehouse_for(size_class);
   {
     const std::lock_guard lock(store.lock);
-    if (store.blocks.size() < bundle) add_slab(store, bytes_in(size_class), 4 * bundle);
+    if (store.blocks.size() < bundle) add_slab(size_class);
     std::copy(store.blocks.end() - bundle, store.blocks.end(), mine.blocks.begin());
     store.blocks.resize(store.blocks.size() - bundle);
   }

@@ -1,6 +1,6 @@
 // Fixed-size blocks for task records and their edges, cached per thread.
-// A block never changes its size class and is never returned to the system, so a stale pointer to a record can still
-// read that record's generation. Blocks start out zeroed, and the pool writes nothing into them.
+// A block never changes its size class and is never returned to the system, so a stale reference to a record can still
+// read that record's generation. A new block is zero but for its number, and the pool never writes into it again.
 #pragma once
 
 #include "runtime/sync.hpp"
@@ -13,6 +13,14 @@ class block_pool {
  public:
   static constexpr unsigned classes = 4;
   static constexpr std::size_t bytes_in(unsigned size_class) { return (size_class + 1) * cache_line; }
+
+  // A block's number is above 0, and stands in its second word, `number_shift` bits up.
+  static constexpr unsigned number_bits = 28, number_shift = 4;
+
+  static void* numbered(std::uint32_t number) {
+    const std::uintptr_t slab = slabs_[number / slab_blocks];
+    return reinterpret_cast<void*>(slab - slab % classes + number % slab_blocks * bytes_in(slab % classes));
+  }
 
   static void* take(unsigned size_class) {
     shelf& mine = shelves_[size_class];
@@ -34,6 +42,7 @@ class block_pool {
  private:
   static constexpr std::size_t bundle = 128;  // blocks move between threads this many at a time
   static constexpr std::size_t look_ahead = 4;
+  static constexpr std::size_t slab_blocks = 4 * bundle;
 
   struct shelf {
     std::size_t count;
@@ -47,11 +56,15 @@ class block_pool {
     }
   }
 
+  static void add_slab(unsigned size_class);
   static void open_shelves() noexcept;
   static void restock(unsigned size_class);
   static void make_room(unsigned size_class) noexcept;
   static void hand_back(unsigned size_class, std::size_t count) noexcept;
 
+  // Each slab's address plus its size class. An entry is written once, before any of its blocks is handed out.
+  static inline std::array<std::uintptr_t, (std::size_t{1} << number_bits) / slab_blocks> slabs_;
+  static inline std::atomic<std::size_t> slabs_made_{1};
   static inline thread_local constinit std::array<shelf, classes> shelves_{};
 };
 

@@ -12,8 +12,6 @@ namespace tandem::detail {
 dispatcher::dispatcher(engine& owner, backend& device)
     : owner_(owner), device_(device), memory_(owner.memory->space), channel_(device, memory_) {}
 
-// Sending
-
 void dispatcher::send(task_record& task) {
   if (!backlog_.empty() || !has_room_for({})) return backlog_.push_back(&task);
   task.pending.store(1, relaxed);
@@ -55,11 +53,22 @@ dispatcher::ticketed_batch* dispatcher::join_open_batch(task_record& task, gpu::
   return nullptr;
 }
 
-dispatcher::ticketed_batch& dispatcher::open_batch(const prerequisites& first) {
-  if (open_.size() == tuning::most_open_batches) publish(*open_.front());
+void dispatcher::refuse_if_failed(const task_record& task) const {
+  if (!fault_.empty()) throw error(fmt::format("{} did not run: the GPU has failed ({})", task.label(), fault_));
+}
+
+dispatcher::ticketed_batch& dispatcher::open_batch(const task_record& task, const prerequisites& first) {
+  // A packet's parity tells only two laps apart, so a batch must be published long before its slot is polled again.
+  if (open_.size() == tuning::most_open_batches ||
+      (!open_.empty() && channel_.age_of(open_.front()->ticket) > gpu::ring_slots / 4)) {
+    flush();
+  }
+  refuse_if_failed(task);
   const gpu::word ticket = channel_.issue_ticket();
   ticketed_batch& fresh = batch_for(ticket);
-  fresh.reset(channel_.payload(ticket), {gpu::payload_bytes, tuning::most_steps, device_.description().team_size});
+  fresh.reset(channel_.payload(ticket) + gpu::payload_bytes,
+              {gpu::payload_bytes, tuning::most_steps, device_.description().team_size});
+  fresh.stored = nullptr;
   fresh.ticket = ticket;
   fresh.open = fresh.unretired = true;
   fresh.waits = first.batches;
@@ -70,31 +79,40 @@ dispatcher::ticketed_batch& dispatcher::open_batch(const prerequisites& first) {
 
 void dispatcher::place(task_record& task, const prerequisites& first) {
   const gpu_kind& kind = *task.kind->gpu;
+  const bool is_stored = task.kind == &stored_batch::kind;
   ticketed_batch* home = nullptr;
   try {
-    if (!fault_.empty()) throw error(fmt::format("{} did not run: the GPU has failed ({})", task.label(), fault_));
-    const gpu::word entry = entry_of(kind);
-    if (!kind.team) home = join_open_batch(task, entry, first);
+    refuse_if_failed(task);
+    const gpu::word entry = is_stored ? 0 : entry_of(kind);
+    if (!is_stored && !kind.team) home = join_open_batch(task, entry, first);
     if (home == nullptr) {
-      home = &open_batch(first);
-      home->add(task, entry, 0, true, memory_);
+      home = &open_batch(task, first);
+      if (is_stored) home->stored = &task;
+      if (!is_stored) home->add(task, entry, 0, true, memory_);
     }
   } catch (...) {
     return hand_back_failed(task, std::current_exception());
   }
-  task.step = static_cast<std::uint8_t>(home->members().back().step);
+  task.step = static_cast<std::uint8_t>(is_stored ? 0 : home->members().back().step);
   task.slot.store(static_cast<std::uint16_t>(home->ticket % gpu::ring_slots), relaxed);
   note_followers(task);
-  if (kind.team) first.batches.empty() ? publish(*home) : flush();
+  if (is_stored || kind.team) first.batches.empty() ? publish(*home) : flush();
 }
 
 void dispatcher::publish(ticketed_batch& full) {
   gpu::packet packet{};
-  const std::size_t bytes = full.encoded_bytes();
-  if (bytes > sizeof packet.inline_payload) packet.payload = channel_.payload(full.ticket);
-  full.encode(packet.payload != nullptr ? channel_.payload(full.ticket) : packet.inline_payload);
-  packet.bytes = static_cast<std::uint16_t>(bytes);
-  packet.steps = static_cast<std::uint16_t>(full.steps());
+  if (full.stored != nullptr) {
+    const auto& stored = *static_cast<const stored_batch*>(full.stored->payload());
+    const std::size_t skipped = stored.plan.offset_of(stored.first_step);
+    packet.payload = stored.on_device + skipped;
+    packet.bytes = static_cast<std::uint16_t>(stored.plan.encoded_bytes() - skipped);
+    packet.steps = static_cast<std::uint16_t>(stored.plan.steps() - stored.first_step);
+  } else {
+    packet.bytes = static_cast<std::uint16_t>(full.encoded_bytes());
+    packet.steps = static_cast<std::uint16_t>(full.steps());
+    if (packet.bytes > sizeof packet.inline_payload) packet.payload = channel_.payload(full.ticket);
+    full.encode(packet.payload != nullptr ? channel_.payload(full.ticket) : packet.inline_payload);
+  }
   full.waits.encode(full.ticket, packet);
   channel_.publish(full.ticket, packet);
 
@@ -124,12 +142,12 @@ std::optional<dispatcher::prerequisites> dispatcher::prerequisites_of(task_recor
   gpu::word newest = 0;
   // The latest predecessors are the least likely to have been sent.
   for (const weak_task& earlier : task.links()->predecessors() | std::views::reverse) {
-    const std::uint16_t slot = earlier.record->slot.load(acquire);
+    const std::uint16_t slot = earlier.record().slot.load(acquire);
     if (!earlier.unfinished() || slot == task_record::ran_on_device) continue;
     if (slot >= gpu::ring_slots) return std::nullopt;
     const gpu::word ticket = channel_.ticket_in(slot);
     if (ticket > newest) first.first_step = 0;
-    if (ticket >= newest) first.first_step = std::max(first.first_step, earlier.record->step + 1U);
+    if (ticket >= newest) first.first_step = std::max(first.first_step, earlier.record().step + 1U);
     newest = std::max(newest, ticket);
     first.batches.add(ticket);
   }
@@ -172,82 +190,13 @@ void dispatcher::note_followers(task_record& sent) {
 }
 
 void dispatcher::send_waiting() {
-  for (; !backlog_.empty() && has_room_for({}); backlog_.pop_front()) {
-    backlog_.front()->pending.store(1, relaxed);
-    place(*backlog_.front(), {});
+  while (!backlog_.empty() && has_room_for({})) {
+    task_record& next = *backlog_.front();
+    backlog_.pop_front();
+    next.pending.store(1, relaxed);
+    place(next, {});
   }
   while (!followers_.empty() && try_early(*followers_.front().record())) followers_.pop_front();
-}
-
-// Taking back
-
-void dispatcher::collect() {
-  while (const std::optional<gpu::completion> news = fault_.empty() ? channel_.next_completion() : std::nullopt) {
-    retire(batches_[news->slot], *news);
-  }
-  send_waiting();
-  keep_workers();
-}
-
-void dispatcher::hand_back(task_record& task, std::uint16_t as) {
-  task.slot.store(as, relaxed);
-  returned.push_back(&task);
-}
-
-void dispatcher::hand_back_failed(task_record& task, std::exception_ptr cause) {
-  task.fail_with(std::move(cause));
-  hand_back(task, task_record::failed_on_device);
-}
-
-void dispatcher::retire(ticketed_batch& over, gpu::completion news) {
-  std::vector<std::optional<std::string>> failures(news.failed ? device_.description().team_size : 0);
-  for (unsigned member = 0; member < failures.size(); ++member)
-    failures[member] = channel_.take_failure(news.worker, member);
-
-  std::uint64_t counted = 0;
-  for (const batch::member& each : over.members()) {
-    task_record& task = *each.task;
-    const gpu_kind& kind = *task.kind->gpu;
-    const std::optional<std::string>* why = nullptr;
-    if (each.step >= news.steps_done) [[unlikely]] {
-      if (!news.failed || each.step > news.steps_done) {
-        hand_back(task, task_record::not_sent);
-        continue;
-      }
-      why = kind.team ? &*std::ranges::find_if(failures, [](const auto& note) { return note.has_value(); })
-                      : &failures[each.index];
-    }
-    if (task.kind->counted) {
-      ++counted;
-      if (owner_.trace) owner_.trace->add(task, trace_name(), news.worker, over.sent_at);
-    }
-    if (why != nullptr && why->has_value()) {
-      hand_back_failed(task, std::make_exception_ptr(failure_of(task, **why)));
-    } else {
-      if (kind.unpack != nullptr) kind.unpack(task.payload(), each.result);
-      hand_back(task, task_record::ran_on_device);
-    }
-  }
-  tasks_run.add(counted);
-  batches_retired.add();
-  if (!over.waits.empty()) --waiting_batches_;
-  over.unretired = false;
-  over.drop_spills();
-  channel_.retire(over.ticket);
-}
-
-void dispatcher::abandon(const std::string& cause) {
-  while (const std::optional<gpu::completion> news = channel_.next_completion()) retire(batches_[news->slot], *news);
-  fault_ = cause;
-  open_.clear();
-  for (ticketed_batch& lost : batches_) {
-    if (!std::exchange(lost.unretired, false)) continue;
-    for (const batch::member& each : lost.members()) {
-      const std::string message = fmt::format("the GPU failed ({}) while {} was on it", cause, each.task->label());
-      hand_back_failed(*each.task, std::make_exception_ptr(error(message)));
-    }
-    if (!lost.open) channel_.retire(lost.ticket);
-  }
 }
 
 }  // namespace tandem::detail

@@ -35,8 +35,10 @@ class dispatcher {
   // Fails everything on the device or waiting for it, now and from now on.
   void abandon(const std::string& cause);
 
+  gpu::word entry_of(const gpu_kind&);
+
   bool has_news() const { return channel_.has_news(); }
-  bool has_unpublished() const { return !open_.empty(); }
+  bool has_unsent() const { return !open_.empty() || (!backlog_.empty() && !fault_.empty()); }
   bool device_is_idle() const { return channel_.in_flight() == 0; }
   bool wants_more() const { return backlog_.empty() && channel_.in_flight() < device_.description().workers; }
   const std::string& fault() const { return fault_; }
@@ -48,6 +50,8 @@ class dispatcher {
 
  private:
   struct ticketed_batch : batch {
+    wait_set waits;
+    task_record* stored = nullptr;  // if set, the batch is this task's stored_batch and has no members of its own
     gpu::word ticket = 0;
     bool open = false;
     bool unretired = false;
@@ -60,11 +64,14 @@ class dispatcher {
     unsigned first_step = 0;  // within the newest of them
   };
 
+  using failure_notes = std::vector<std::optional<std::string>>;  // by member; empty if none failed
+
   ticketed_batch& batch_for(gpu::word ticket) { return batches_[ticket % gpu::ring_slots]; }
   bool has_room_for(const prerequisites&) const;
-  gpu::word entry_of(const gpu_kind&);
+
   ticketed_batch* join_open_batch(task_record&, gpu::word entry, const prerequisites&);
-  ticketed_batch& open_batch(const prerequisites&);
+  void refuse_if_failed(const task_record&) const;
+  ticketed_batch& open_batch(const task_record&, const prerequisites&);
   void place(task_record&, const prerequisites&);
   void publish(ticketed_batch&);
   void keep_workers();
@@ -74,7 +81,11 @@ class dispatcher {
   void note_followers(task_record&);
   void send_waiting();
 
+  void retire_completed();
   void retire(ticketed_batch&, gpu::completion);
+  void retire_members(const ticketed_batch&, gpu::completion, const failure_notes&);
+  void retire_stored(const ticketed_batch&, gpu::completion, const failure_notes&);
+  void count_run(const task_record&, const ticketed_batch&, unsigned worker);
   void hand_back(task_record&, std::uint16_t as);
   void hand_back_failed(task_record&, std::exception_ptr cause);
 

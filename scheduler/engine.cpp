@@ -23,7 +23,7 @@ engine::engine(const settings& chosen)
       memory(std::make_shared<memory_home>()),
       threads(*this, chosen.threads),
       device(*this, chosen) {
-  memory->set_engine(this);
+  list_engine(*this);
 }
 
 engine::~engine() {
@@ -32,7 +32,7 @@ engine::~engine() {
     for (std::uint64_t covered = 0; std::exchange(covered, outside.wait()) != covered;) {}
   };
   drain();
-  memory->set_engine(nullptr);
+  unlist_engine(*this);
   drain();
   for (unsigned turn = 0; visitors_.load(acquire) != 0; ++turn) back_off(turn);
   threads.stop();

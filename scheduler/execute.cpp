@@ -50,7 +50,7 @@ void run(worker& self, job& next, finisher& after) {
 
 void run_until_dry(worker& self, job& first) {
   pool& threads = self.owner.threads;
-  finisher after(self.owner, true);
+  finisher after(self.owner, finisher::role::runs_next);
   for (job* queued = &first; queued != nullptr;) {
     if (queued->kind == nullptr || static_cast<task_record*>(queued)->claim_from_queue()) run(self, *queued, after);
     while (task_record* const released = after.take_next()) {
@@ -64,7 +64,7 @@ void run_until_dry(worker& self, job& first) {
 }
 
 void run_nested(worker& self, job& next) {
-  finisher after(self.owner, false);
+  finisher after(self.owner, finisher::role::queues_all);
   run(self, next, after);
 }
 

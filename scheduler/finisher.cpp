@@ -1,6 +1,7 @@
 #include "scheduler/finisher.hpp"
 
 #include "scheduler/engine.hpp"
+#include "scheduler/submit.hpp"
 
 namespace tandem::detail {
 namespace {
@@ -8,6 +9,10 @@ namespace {
 bool ran_on_device(const task_record& task) {
   const std::uint16_t slot = task.slot.load(relaxed);
   return slot == task_record::ran_on_device || slot == task_record::failed_on_device;
+}
+
+bool has_destructors(const job& task) {
+  return task.kind->destroy_call != nullptr || task.kind->destroy_result != nullptr;
 }
 
 // Returns whether the task is to be skipped. A core does the skipping, whatever the task's place.
@@ -52,7 +57,7 @@ void inherit_errors(task_record& parent, child_scope& children) {
 
 void make_ready(engine& scheduler, task_record& task) {
   if (ran_on_device(task)) [[unlikely]]
-    return finisher(scheduler, false).finish(task);
+    return finisher(scheduler, finisher::role::polls).finish(task);
   enqueue(scheduler, task, destination(scheduler, task));
 }
 
@@ -73,6 +78,11 @@ void finisher::finish(task_record& task, child_scope* children) {
       delete children;
     }
     children = finish_one(*at);
+    if (children != nullptr && role_ == role::polls && has_destructors(*children->parent)) {
+      submit_chore(scheduler_, {}, [&scheduler = scheduler_, orphaned = std::exchange(children, nullptr)] {
+        finisher(scheduler, role::queues_all).finish(*static_cast<task_record*>(orphaned->parent), orphaned);
+      });
+    }
     if (children != nullptr) {
       at = static_cast<task_record*>(children->parent);
     } else if (!already_ran_.empty()) {
@@ -91,7 +101,7 @@ child_scope* finisher::finish_one(task_record& task) {
   if (const failure_ref* const cause = task.outcome.load(acquire)) [[unlikely]] {
     home.errors.add(*cause, order_of(task), needs(task).views.all());
   }
-  if (task.kind->destroy_call != nullptr) task.kind->destroy_call(task.payload());
+  task.destroy_call();
 
   task.close();
   task.successors.for_each([&](edge each) { release_successor(task, each); });
@@ -119,7 +129,7 @@ void finisher::release_successor(const task_record& from, edge link) {
   if (ran_on_device(later)) return already_ran_.push_back(&later);
 
   const placement where = destination(scheduler_, later);
-  if (keeps_next_ && next_ == nullptr && where != placement::gpu) {
+  if (role_ == role::runs_next && next_ == nullptr && where != placement::gpu) {
     next_ = &later;
   } else {
     enqueue(scheduler_, later, where);

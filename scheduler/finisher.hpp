@@ -17,8 +17,13 @@ void inherit_failure(task_record& later, const task_record& earlier, edge_kind);
 // off their cohort's count together.
 class finisher {
  public:
-  // With `keeps_next`, one released task is left for the caller to run at once instead of being queued.
-  finisher(engine& scheduler, bool keeps_next) : scheduler_(scheduler), keeps_next_(keeps_next) {}
+  enum class role : std::uint8_t {
+    runs_next,  // one released task is left for the caller to run at once, instead of being queued
+    queues_all,
+    polls,  // must not run the application's destructors, which might wait for what only this thread can collect
+  };
+
+  finisher(engine& scheduler, role as) : scheduler_(scheduler), role_(as) {}
   finisher(const finisher&) = delete;
   finisher& operator=(const finisher&) = delete;
   ~finisher() { flush(); }
@@ -44,7 +49,7 @@ class finisher {
   void release_successor(const task_record& from, edge);
 
   engine& scheduler_;
-  const bool keeps_next_;
+  const role role_;
   task_record* next_ = nullptr;
   std::vector<task_record*> already_ran_;  // on the device, and waiting only for their predecessors to be seen to
   cohort* owed_to_ = nullptr;

@@ -27,11 +27,16 @@ void gpu_agent::stop() {
 // An idle device gets a task at once. A busy one gets what has gathered by the next poll.
 void gpu_agent::after_change() {
   if (dispatcher_.device_is_idle()) dispatcher_.flush();
-  const bool needs_poll = dispatcher_.has_unpublished() || !dispatcher_.returned.empty();
+  const bool needs_poll = dispatcher_.has_unsent() || !dispatcher_.returned.empty();
   needs_poll_.store(needs_poll, relaxed);
   busy_.store(needs_poll || !dispatcher_.device_is_idle(), relaxed);
   if (!dispatcher_.fault().empty()) [[unlikely]]
     broken_.store(true, release);
+}
+
+gpu::word gpu_agent::entry_of(const gpu_kind& kind) {
+  const std::lock_guard guard(lock_);
+  return dispatcher_.entry_of(kind);
 }
 
 void gpu_agent::send(task_record& task) {
@@ -76,7 +81,7 @@ bool gpu_agent::wants_polling() {
 }
 
 bool gpu_agent::poll() {
-  // Kept between polls for its capacity, but not while in use: finishing a task may run a destructor that waits.
+  // Kept between polls for its capacity.
   static thread_local std::vector<task_record*> spare;
   if (!lock_.try_lock()) return false;
   std::vector<task_record*> returned;
@@ -91,7 +96,7 @@ bool gpu_agent::poll() {
   if (busy_.load(relaxed)) rouse();
   if (returned.empty()) return false;
 
-  finisher after(owner_, false);
+  finisher after(owner_, finisher::role::polls);
   for (task_record* const task : returned) after.take_back(*task);
   returned.clear();
   spare = std::move(returned);
@@ -134,6 +139,7 @@ void gpu_agent::serve() {
   spin_wait pacing(forever, owner_.threads.single_cpu());
   clock::time_point last_progress = clock::now();
   clock::time_point last_look = last_progress;
+  clock::time_point last_poll = last_progress;
   unsigned submissions = 0;
   unsigned waiter_polls = 0;
   std::uint64_t progress = 0;
@@ -143,14 +149,20 @@ void gpu_agent::serve() {
     const clock::time_point now = clock::now();
     if (now - last_look >= tuning::agent_stand_back) {
       last_look = now;
-      const unsigned submitted = -std::exchange(submissions, submissions_.load(relaxed)) + submissions;
+      const unsigned before = std::exchange(submissions, submissions_.load(relaxed));
       const bool waiter_polled = std::exchange(waiter_polls, waiter_polls_.load(relaxed)) != waiter_polls;
-      others_poll = waiter_polled || submitted >= tuning::sends_between_polls / 4;
+      if (waiter_polled || before / tuning::sends_between_polls != submissions / tuning::sends_between_polls)
+        last_poll = now;
+      // Competing with a submitter for its cache lines would slow it until it seemed to need the help.
+      others_poll = waiter_polled || (submissions != before && now - last_poll < tuning::longest_unpolled);
       if (others_poll || std::exchange(progress, batches_sent.read()) != progress) last_progress = now;
     }
-    if (!others_poll && wants_polling() && poll()) {
-      last_progress = now;
-      pacing.restart();
+    if (!others_poll) {
+      if (wants_polling() && poll()) {
+        last_progress = now;
+        pacing.restart();
+      }
+      last_poll = now;
     }
 
     const clock::duration quiet = now - last_progress;

@@ -27,6 +27,8 @@ class gpu_agent {
   // Once broken.
   const std::string& fault() const { return dispatcher_.fault(); }
 
+  gpu::word entry_of(const gpu_kind&);
+
   void send(task_record&);
   void send_early(task_record&, std::unique_ptr<gpu_links>);
 

@@ -32,7 +32,7 @@ struct gpu_links {
   static constexpr unsigned size_class = 2;
 
   std::size_t count_;
-  std::array<weak_task, 5> few_;
+  std::array<weak_task, 10> few_;
   std::vector<weak_task> many_;
 };
 

@@ -68,12 +68,14 @@ class guest_stay {
   guest_stay(engine& scheduler, job& outermost)
       : guest(scheduler.threads.admit_guest()), before_(std::exchange(this_worker, &guest)) {
     guest.current = &outermost;
+    if (before_ != nullptr) before_->owner.threads.block(*before_);  // it can do nothing for that pool meanwhile
   }
   guest_stay(const guest_stay&) = delete;
   guest_stay& operator=(const guest_stay&) = delete;
   ~guest_stay() {
     this_worker = before_;
     guest.owner.threads.dismiss_guest(guest);
+    if (before_ != nullptr) before_->owner.threads.unblock();
   }
 
   worker& guest;

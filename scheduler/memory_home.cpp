@@ -2,14 +2,25 @@
 
 #include "scheduler/engine.hpp"
 #include "scheduler/submit.hpp"
+#include "scheduler/wait.hpp"
 
 #include <tandem/buffer.hpp>
-#include <tandem/detail/kind.hpp>
+
+#include <shared_mutex>
 
 namespace tandem::detail {
 namespace {
 
-const void* start_of(byte_range range) { return reinterpret_cast<const void*>(range.begin); }
+struct engine_list {
+  std::shared_mutex mutex;
+  std::vector<engine*> all;
+};
+
+// Never destroyed, because a static buffer may die last.
+engine_list& engines() {
+  static auto* const list = new engine_list;
+  return *list;
+}
 
 template <class Visit>
 void for_each_scope(engine& scheduler, Visit visit) {
@@ -17,67 +28,59 @@ void for_each_scope(engine& scheduler, Visit visit) {
   scheduler.child_scopes.for_each(visit);
 }
 
-std::vector<weak_task> users_in_any_scope(engine& scheduler, byte_range range) {
-  std::vector<weak_task> users;
-  for_each_scope(scheduler, [&](scope& each) { collect_users(each, range, users); });
-  return users;
+// Runs `then` as a chore after the tasks of one engine that view the range. Returns no task if none has any.
+template <class Then>
+handle after_users_of(byte_range range, Then then) {
+  const std::shared_lock lock(engines().mutex);
+  for (engine* const scheduler : engines().all) {
+    std::vector<weak_task> users;
+    for_each_scope(*scheduler, [&](scope& each) { collect_users(each, range, users); });
+    if (!users.empty()) return submit_chore(*scheduler, users, std::move(then));
+  }
+  return {};
 }
 
-void free_now(memory_home& home, byte_range range) {
-  home.forget_failures(range);
-  home.space.deallocate(start_of(range), range.end - range.begin);
+// The failures of memory's last owner say nothing about its next.
+void forget_failures(byte_range range) {
+  const std::shared_lock lock(engines().mutex);
+  for (engine* const scheduler : engines().all) {
+    if (scheduler->error_logs_in_use.load(relaxed) == 0) continue;
+    for_each_scope(*scheduler, [&](scope& each) { each.errors.forget_bytes(range); });
+  }
 }
 
-struct freeing {
-  using result = void;
-  static constexpr bool declares = false;
-  static constexpr work_traits traits{.counted = false};
-
-  freeing(std::in_place_t, memory_home& from, byte_range freed) : home(from), range(freed) {}
-  void run(void*) const { free_now(home, range); }
-
-  memory_home& home;
-  byte_range range;
-};
+void give_back_when_unused(const buffer_return& owner, const void* data) {
+  const byte_range range = byte_range::of(data, owner.bytes);
+  if (after_users_of(range, [owner, data] { give_back_when_unused(owner, data); }).record() != nullptr) return;
+  if (owner.borrowed) return owner.home->space.unshare(data);
+  forget_failures(range);
+  owner.home->space.deallocate(data, owner.bytes);
+}
 
 }  // namespace
 
-void memory_home::set_engine(engine* scheduler) {
-  const std::lock_guard lock(mutex_);
-  engine_ = scheduler;
+void list_engine(engine& added) {
+  const std::lock_guard lock(engines().mutex);
+  engines().all.push_back(&added);
 }
 
-void memory_home::free_when_unused(byte_range range) {
-  {
-    const std::shared_lock lock(mutex_);
-    const std::vector<weak_task> users =
-        engine_ != nullptr ? users_in_any_scope(*engine_, range) : std::vector<weak_task>();
-    if (!users.empty()) {
-      submit_chore(*engine_, make_task<freeing, host_compiler>(*this, range), users);
-      return;
-    }
-  }
-  free_now(*this, range);
-}
-
-void memory_home::unshare_when_unused(byte_range range) {
-  {
-    const std::shared_lock lock(mutex_);
-    if (engine_ != nullptr) await_all(*engine_, users_in_any_scope(*engine_, range));
-  }
-  space.unshare(start_of(range));
-}
-
-void memory_home::forget_failures(byte_range range) {
-  const std::shared_lock lock(mutex_);
-  if (engine_ == nullptr || engine_->error_logs_in_use.load(relaxed) == 0) return;
-  for_each_scope(*engine_, [&](scope& each) { each.errors.forget_bytes(range); });
+void unlist_engine(engine& removed) {
+  const std::lock_guard lock(engines().mutex);
+  std::erase(engines().all, &removed);
 }
 
 void buffer_return::operator()(const void* data) const noexcept {
-  if (borrowed) return home->unshare_when_unused(byte_range::of(data, bytes));
-  home->free_when_unused(byte_range::of(data, bytes));
+  // The application may free its own memory next, so that waits. A task's captures cannot: it may be one of the users.
+  const bool among_captures = this_worker != nullptr && this_worker->current == nullptr;
+  for (bool in_use = borrowed && !among_captures; in_use;) {
+    const handle last = after_users_of(byte_range::of(data, bytes), [] {});
+    in_use = last.record() != nullptr;
+    if (in_use) await(*last.record());
+  }
+  give_back_when_unused(*this, data);
 }
+
+memory_home& home_of(engine& scheduler) { return *scheduler.memory; }
 
 void* allocate_shared(memory_home& home, std::size_t count, std::size_t size, std::size_t alignment) {
   if (count > PTRDIFF_MAX / size) throw std::bad_array_new_length();

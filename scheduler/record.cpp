@@ -1,18 +1,18 @@
 #include "scheduler/record.hpp"
 
 #include "scheduler/gpu_links.hpp"
+#include "scheduler/worker.hpp"
 
 #include <fmt/format.h>
 
 namespace tandem::detail {
 
-draft new_task(const task_kind& kind) {
-  constexpr std::size_t largest = block_pool::bytes_in(block_pool::classes - 1);
-  const std::size_t offset = task_record::payload_offset(kind);
-  const bool boxed = offset + kind.size > largest || kind.alignment > alignof(std::max_align_t);
-  const auto size_class = static_cast<std::uint8_t>((offset + (boxed ? sizeof(void*) : kind.size) - 1) / cache_line);
+namespace {
 
-  // Not constructed afresh: stale weak references may be reading `life`. recycle() leaves the pointers null.
+// Not constructed afresh: stale weak references may be reading `life`. recycle() leaves the pointers null.
+task_record& take_record(const task_kind& kind, std::size_t payload_bytes) {
+  const auto size_class =
+      static_cast<std::uint8_t>((task_record::payload_offset(kind) + payload_bytes - 1) / cache_line);
   auto& task = *static_cast<task_record*>(block_pool::take(size_class));
   task.kind = &kind;
   task.references.store(task_record::one_hold + task_record::one_handle, relaxed);
@@ -20,23 +20,50 @@ draft new_task(const task_kind& kind) {
   task.slot.store(task_record::not_sent, relaxed);
   task.size_class = size_class;
   task.weakly_known = false;
-  task.boxed = false;
+  task.storage = payload_place::within;
   if (kind.gpu != nullptr) task.links() = nullptr;
-  if (boxed) {
-    void* const box = ::operator new(kind.size, std::align_val_t{kind.alignment}, std::nothrow);
-    if (box == nullptr) {
-      block_pool::give(&task, size_class);
-      throw std::bad_alloc();
-    }
-    *static_cast<void**>(task.payload()) = box;
-    task.boxed = true;
+  return task;
+}
+
+task_record& take_record(const task_kind& kind, void* payload, payload_place storage) {
+  task_record& task = take_record(kind, sizeof payload);
+  *static_cast<void**>(task.payload()) = payload;
+  task.storage = storage;
+  return task;
+}
+
+[[gnu::noinline]] draft new_boxed_task(const task_kind& kind) {
+  void* const box = ::operator new(kind.size, std::align_val_t{kind.alignment});
+  try {
+    return {&take_record(kind, box, payload_place::boxed), box};
+  } catch (...) {
+    ::operator delete(box, std::align_val_t{kind.alignment});
+    throw;
   }
+}
+
+}  // namespace
+
+draft new_task(const task_kind& kind) {
+  constexpr std::size_t largest = block_pool::bytes_in(block_pool::classes - 1);
+  if (task_record::payload_offset(kind) + kind.size > largest || kind.alignment > alignof(std::max_align_t)) {
+    return new_boxed_task(kind);
+  }
+  task_record& task = take_record(kind, kind.size);
   return {&task, task.payload()};
+}
+
+task_record& new_stand_in(task_record& original) {
+  task_record& task = take_record(*original.kind, original.payload(), payload_place::borrowed);
+  task.where = original.where;
+  task.why = original.why;
+  if (original.name != nullptr) give_name(task, *original.name);
+  return task;
 }
 
 void task_record::recycle() noexcept {
   if (kind->destroy_result != nullptr) kind->destroy_result(payload());
-  if (boxed) ::operator delete(payload(), std::align_val_t{kind->alignment});
+  if (storage == payload_place::boxed) ::operator delete(payload(), std::align_val_t{kind->alignment});
   if (kind->gpu != nullptr && links() != nullptr) delete links();
   if (name != nullptr) delete std::exchange(name, nullptr);
   if (const failure_ref* const cause = outcome.load(relaxed)) {
@@ -44,7 +71,7 @@ void task_record::recycle() noexcept {
     outcome.store(nullptr, relaxed);
   }
   // A weak reference that sees the new generation takes the task for finished. Pairs with weak_task::unfinished().
-  life.store((life.load(relaxed) / one_generation + 1) * one_generation, release);
+  life.store(weak().identity + one_generation, release);
   block_pool::give(this, size_class);
 }
 
@@ -63,6 +90,18 @@ error failure_of(const task_record& task, std::string_view why) {
 }
 
 void give_name(task_record& task, const std::string& name) { task.name = new std::string(name); }
+
+void task_record::destroy_call() noexcept {
+  if (kind->destroy_call == nullptr || storage == payload_place::borrowed) return;
+  worker* const self = this_worker;
+  if (self == nullptr) return kind->destroy_call(payload());
+  // A destructor that submits or waits does so as if from outside, not as part of whichever job is on this stack.
+  job* const current = std::exchange(self->current, nullptr);
+  child_scope* const children = std::exchange(self->children, nullptr);
+  kind->destroy_call(payload());
+  self->current = current;
+  self->children = children;
+}
 
 void discard(task_record& task) noexcept { task.recycle(); }
 void add_handle(task_record& task) noexcept { task.references.fetch_add(task_record::one_handle, relaxed); }

@@ -26,18 +26,26 @@ struct job {
 // Why a task runs where it does.
 enum class reason : std::uint8_t { asked_for, taken_first, no_device, no_device_code, unreachable_view, device_view };
 
+// A payload that is not within its record leaves its address there. A borrowed one belongs to a recording.
+enum class payload_place : std::uint8_t { within, boxed, borrowed };
+
 // Refers to a task without keeping its record.
 struct weak_task {
-  task_record* record = nullptr;
-  std::uint64_t generation = 0;
+  std::uint64_t identity = 0;  // the record's `life` without its flags: its generation and its block's number
+
+  task_record& record() const {
+    return *static_cast<task_record*>(
+        block_pool::numbered(static_cast<std::uint32_t>(identity) >> block_pool::number_shift));
+  }
 
   bool unfinished() const;
   bool operator==(const weak_task&) const = default;
 };
 
 struct task_record : job {
-  // The bits of `life`.
-  static constexpr std::uint64_t locked = 1, finished = 2, watched = 4, has_successors = 8, one_generation = 16;
+  // The bits of `life`, which also holds the block's number.
+  static constexpr std::uint64_t locked = 1, finished = 2, watched = 4, has_successors = 8, flags = 15;
+  static constexpr std::uint64_t one_generation = std::uint64_t{1} << 32;
   // The units of `references`. A hold belongs to the scheduler: to a queue entry, or to whoever runs the task.
   static constexpr std::uint32_t one_hold = 1, one_handle = 4;
   // Values of `pending` besides counts: while edges are being added, and while in a queue that anyone may claim it
@@ -61,7 +69,7 @@ struct task_record : job {
   reason why;
   std::uint8_t size_class;
   bool weakly_known;  // some weak_task may refer to it
-  bool boxed;         // the payload is elsewhere, and its address is in its place
+  payload_place storage;
 
   // After the record come the links of a task that a device may run, then the payload.
   gpu_links*& links() { return *reinterpret_cast<gpu_links**>(this + 1); }
@@ -70,27 +78,27 @@ struct task_record : job {
   }
   void* payload() {
     void* const at = reinterpret_cast<char*>(this) + payload_offset(*kind);
-    return boxed ? *static_cast<void**>(at) : at;
+    return storage == payload_place::within ? at : *static_cast<void**>(at);
   }
 
   // "task \"name\"", or "an unnamed task".
   std::string label() const;
 
-  weak_task weak() { return {this, life.load(relaxed) / one_generation}; }
+  weak_task weak() const { return {life.load(relaxed) & ~flags}; }
   bool is_finished() const { return (life.load(acquire) & finished) != 0; }  // pairs with close()
 
   // Fails if that task has finished. While locked, it cannot.
-  bool lock(std::uint64_t generation) {
+  bool lock(weak_task expected) {
     std::uint64_t seen = life.load(acquire);
-    for (unsigned turn = 0; seen / one_generation == generation && (seen & finished) == 0; ++turn) {
+    for (unsigned turn = 0; (seen & (~flags | finished)) == expected.identity; ++turn) {
       if ((seen & locked) == 0 && life.compare_exchange_weak(seen, seen | locked, acquire)) return true;
       back_off(turn);
       seen = life.load(acquire);
     }
     return false;
   }
-  bool lock() { return lock(weak().generation); }
-  void unlock(std::uint64_t flags = 0) { life.store((life.load(relaxed) | flags) & ~locked, release); }
+  bool lock() { return lock(weak()); }
+  void unlock(std::uint64_t setting = 0) { life.store((life.load(relaxed) | setting) & ~locked, release); }
 
   // Marks the task finished and wakes its waiters. Its successors then belong to the caller.
   void close() {
@@ -136,6 +144,7 @@ struct task_record : job {
   void drop(std::uint32_t unit) noexcept {
     if (references.load(acquire) == unit || references.fetch_sub(unit, acq_rel) == unit) recycle();
   }
+  void destroy_call() noexcept;
   void recycle() noexcept;
 
  private:
@@ -149,10 +158,11 @@ struct task_record : job {
 static_assert(sizeof(task_record) == 80);
 
 inline bool weak_task::unfinished() const {
-  if (record == nullptr) return false;
-  const std::uint64_t life = record->life.load(acquire);
-  return life / task_record::one_generation == generation && (life & task_record::finished) == 0;
+  return identity != 0 && (record().life.load(acquire) & (~task_record::flags | task_record::finished)) == identity;
 }
+
+// A task that runs the same payload as `original`, which must outlive it.
+task_record& new_stand_in(task_record& original);
 
 // For a task that is not yet submitted.
 void give_name(task_record&, const std::string& name);

@@ -76,19 +76,8 @@ bool is_needed_by(job& candidate, awaited_id awaited) {
   return false;
 }
 
-bool would_wait_for(task_record& task, job& running, const child_scope* children) {
-  if (!task.lock()) return false;
-  const bool is_sibling = &scope_of(task) == children;
-  const std::uint32_t pending = task.pending.load(relaxed);
-  task.unlock();
-  if (is_sibling) return false;
-
-  // A task that has no unfinished predecessor waits only for its descendants.
-  if (pending == 0 || pending == task_record::claimable) {
-    const job* at = &running;
-    while (at != nullptr && at != &task) at = parent_of(*const_cast<job*>(at));
-    return at != nullptr;
-  }
+bool would_wait_for(task_record& task, job& running) {
+  if (task.pending.load(relaxed) == task_record::claimable) return false;  // it has neither predecessors nor children
   held_up_set stuck;
   stuck.add(&running);
   return stuck.contains(static_cast<job*>(&task));

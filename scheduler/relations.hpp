@@ -14,8 +14,8 @@ using awaited_id = const void*;
 // Whether `candidate` is or holds up `awaited`, as far as a short walk can tell.
 bool is_needed_by(job& candidate, awaited_id awaited);
 
-// Whether `task` waits for `running`, the caller's own job, whose scope is `children`.
-bool would_wait_for(task_record& task, job& running, const child_scope* children);
+// Whether `task` waits for `running`, the caller's own job.
+bool would_wait_for(task_record& task, job& running);
 
 // Lists a thread as asleep in a wait, for as long as it lives.
 class sleeping_waiter {

@@ -34,7 +34,7 @@ void runtime::wait_for_bytes(const void* data, std::size_t bytes) {
   const auto range = detail::byte_range::of(data, bytes);
   std::vector<detail::weak_task> users;
   detail::collect_users(*scope, range, users);
-  detail::await_all(*engine_, users);
+  if (!users.empty()) detail::await(*detail::submit_chore(*engine_, users, [] {}).record());
   rethrow_if(scope->errors.deliver_within(range));
 }
 

@@ -8,7 +8,6 @@
 #include "scheduler/wait.hpp"
 
 #include <fmt/format.h>
-#include <tandem/detail/kind.hpp>
 
 namespace tandem::detail {
 namespace {
@@ -21,8 +20,8 @@ class linker {
 
   // Returns false if `earlier` has finished.
   bool follow(weak_task earlier, edge_kind kind) {
-    task_record& from = *earlier.record;
-    if (!from.lock(earlier.generation)) return false;
+    task_record& from = earlier.record();
+    if (!from.lock(earlier)) return false;
     const edge link(task_, kind);
     if (!from.successors.ends_with(link)) {
       from.successors.add(link);
@@ -78,38 +77,38 @@ child_scope& children_of(worker& self) {
 }
 
 // A parent finishes after its children, so a child cannot wait for anything that waits for the parent.
-void refuse_cycle(const worker& self, const task_record& child, task_record& earlier) {
-  if (!would_wait_for(earlier, *self.current, self.children)) return;
+// Edges that leave a scope are checked and made one submission at a time, or two could close a cycle unseen.
+void refuse_cycle(const worker& self, const task_record& child, task_record& earlier,
+                  std::unique_lock<std::mutex>& turn) {
+  static std::mutex crossing_scopes;
+  if (!earlier.lock()) return;
+  const bool is_sibling = &scope_of(earlier) == self.children;
+  earlier.unlock();
+  if (is_sibling) return;
+  if (!turn) turn = std::unique_lock(crossing_scopes);
+  if (!would_wait_for(earlier, *self.current)) return;
   throw error(fmt::format("{} cannot run after {}, which cannot finish before it: the waits would form a cycle",
                           child.label(), earlier.label()));
 }
 
 // Everything that may refuse the task, before anything refers to it.
 void prepare(engine& scheduler, worker* self, task_record& task, placement asked, const modifiers& extra,
-             const needs& wants) {
+             const needs& wants, std::unique_lock<std::mutex>& turn) {
   try {
     if (!extra.name.empty()) give_name(task, extra.name);
     choose_place(scheduler, task, asked, wants.views.all());
     if (self == nullptr) return;
-    for (const handle& earlier : extra.predecessors) refuse_cycle(*self, task, *earlier.record());
-    for (task_record* const earlier : wants.values.all()) refuse_cycle(*self, task, *earlier);
+    for (const handle& earlier : extra.predecessors) refuse_cycle(*self, task, *earlier.record(), turn);
+    for (task_record* const earlier : wants.values.all()) refuse_cycle(*self, task, *earlier, turn);
     child_scope& home = children_of(*self);
     if (!wants.views.all().empty()) home.make_findable();
   } catch (...) {
-    if (task.kind->destroy_call != nullptr) task.kind->destroy_call(task.payload());
+    turn = {};
+    task.destroy_call();
     discard(task);
     throw;
   }
 }
-
-struct marker {
-  using result = void;
-  static constexpr bool declares = false;
-  static constexpr work_traits traits{.counted = false};
-
-  explicit marker(std::in_place_t) {}
-  static void run(void*) {}
-};
 
 }  // namespace
 
@@ -122,7 +121,8 @@ void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&
 void submit(engine& scheduler, task_record& task, placement asked, const modifiers& extra) {
   const needs wants(task);
   worker* const self = submitting_worker(scheduler);
-  prepare(scheduler, self, task, asked, extra, wants);
+  std::unique_lock<std::mutex> turn;
+  prepare(scheduler, self, task, asked, extra, wants, turn);
 
   linker edges(scheduler, task);
   bool check_limit = false;
@@ -138,31 +138,28 @@ void submit(engine& scheduler, task_record& task, placement asked, const modifie
   }
   for (const handle& earlier : extra.predecessors) edges.follow_handle(*earlier.record(), edge_kind::after);
   for (task_record* const earlier : wants.values.all()) edges.follow_handle(*earlier, edge_kind::value);
+  if (turn) turn.unlock();
   edges.start();
   if (check_limit && worker_in(scheduler) == nullptr) scheduler.outside.throttle();
 }
 
-void submit_child(engine& scheduler, task_record& task, std::span<const weak_task> earlier) {
+void submit_child(engine& scheduler, task_record& task, std::span<task_record* const> earlier) {
   children_of(*this_worker).admit(task);
   linker edges(scheduler, task);
-  for (const weak_task& each : earlier) edges.follow_handle(*each.record, edge_kind::after);
+  for (task_record* const each : earlier) edges.follow_handle(*each, edge_kind::after);
   edges.start();
 }
 
-handle submit_chore(engine& scheduler, task_record& chore, std::span<const weak_task> earlier) {
-  chore.where = placement::cpu;
+handle submit_chore_record(engine& scheduler, std::span<const weak_task> earlier, task_record& task) {
+  task.where = placement::cpu;
   {
     const std::lock_guard lock(scheduler.outside.lock);
-    scheduler.outside.admit(chore);
+    scheduler.outside.admit(task);
   }
-  linker edges(scheduler, chore);
+  linker edges(scheduler, task);
   for (const weak_task& each : earlier) edges.follow(each, edge_kind::data);
   edges.start();
-  return handle(&chore);
-}
-
-void await_all(engine& scheduler, std::span<const weak_task> tasks) {
-  if (!tasks.empty()) await(*submit_chore(scheduler, make_task<marker, host_compiler>(), tasks).record());
+  return handle(&task);
 }
 
 scope* current_scope(engine& scheduler) {

@@ -3,7 +3,7 @@
 
 #include "scheduler/scope.hpp"
 
-#include <tandem/task.hpp>
+#include <tandem/detail/kind.hpp>
 
 namespace tandem::detail {
 
@@ -13,13 +13,27 @@ scope* current_scope(engine&);
 // Appends the unfinished tasks that view some byte of `range`, or come after all that do.
 void collect_users(scope&, byte_range range, std::vector<weak_task>& users);
 
-// Runs a task of the runtime's own on a core after `earlier`, whether or not they succeed.
-handle submit_chore(engine&, task_record&, std::span<const weak_task> earlier);
+template <class Fn>
+struct chore {
+  using result = void;
+  static constexpr bool declares = false;
+  static constexpr work_traits traits{.counted = false};
 
-// Waits for the tasks, and takes none of their errors.
-void await_all(engine&, std::span<const weak_task>);
+  explicit chore(Fn work) : fn(std::move(work)) {}
+  void run(void*) { fn(); }
 
-// Submits a child that has no views and whose place is already set.
-void submit_child(engine&, task_record&, std::span<const weak_task> earlier = {});
+  Fn fn;
+};
+
+handle submit_chore_record(engine&, std::span<const weak_task> earlier, task_record&);
+
+// Runs work of the runtime's own on a core after `earlier`, whether or not they succeed.
+template <class Fn>
+handle submit_chore(engine& scheduler, std::span<const weak_task> earlier, Fn fn) {
+  return submit_chore_record(scheduler, earlier, make_task<chore<Fn>, host_compiler>(std::move(fn)));
+}
+
+// Submits a child whose place is already set, after `earlier` and regardless of its views.
+void submit_child(engine&, task_record&, std::span<task_record* const> earlier = {});
 
 }  // namespace tandem::detail

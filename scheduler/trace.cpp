@@ -1,6 +1,7 @@
 #include "scheduler/trace.hpp"
 
 #include <fmt/format.h>
+#include <iconv.h>
 
 #include <cerrno>
 #include <mutex>
@@ -22,6 +23,23 @@ std::string_view in_words(reason why) {
     case reason::device_view: return "it views device memory";
   }
   return {};
+}
+
+// JSON must be UTF-8, so any other byte becomes a replacement character.
+std::string valid_utf8(iconv_t checker, std::string text) {
+  std::string code_points(4 * text.size(), '\0');
+  for (std::size_t checked = 0; checked < text.size();) {
+    char* from = text.data() + checked;
+    char* to = code_points.data();
+    std::size_t left = text.size() - checked;
+    std::size_t room = code_points.size();
+    iconv(checker, &from, &left, &to, &room);
+    if (left == 0) break;
+    constexpr std::string_view replacement = "\xef\xbf\xbd";
+    checked = text.size() - left + replacement.size();
+    text.replace(text.size() - left, 1, replacement);
+  }
+  return text;
 }
 
 std::string json_text(std::string_view text) {
@@ -67,12 +85,14 @@ void tracer::add(const task_record& task, const char* device, unsigned lane, clo
 
 void tracer::write() {
   std::FILE* const out = file_.get();
+  const std::unique_ptr<void, int (*)(iconv_t)> checker(iconv_open("UCS-4", "UTF-8"), &iconv_close);
   fmt::print(out, R"({{"tandem":{{"format":{},"dropped_events":{}}},"traceEvents":[)", format_version, dropped_);
   const char* separator = "\n";
   for (const event& each : events_) {
     fmt::print(out, R"({}{{"name":"{}","ph":"X","pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)",
-               std::exchange(separator, ",\n"), json_text(each.name), each.device == std::string_view("cpu") ? 1 : 2,
-               each.lane, microseconds(each.begun), microseconds(each.lasted));
+               std::exchange(separator, ",\n"), json_text(valid_utf8(checker.get(), each.name)),
+               each.device == std::string_view("cpu") ? 1 : 2, each.lane, microseconds(each.begun),
+               microseconds(each.lasted));
     fmt::print(out, R"("args":{{"device":"{}","reason":"{}"}}}})", each.device, in_words(each.why));
   }
   fmt::print(out, "\n]}}\n");

@@ -4,6 +4,7 @@
 #include <tandem/detail/loop.hpp>
 #include <tandem/detail/rules.hpp>
 #include <tandem/detail/single.hpp>
+#include <tandem/graph.hpp>
 #include <tandem/options.hpp>
 
 #include <memory>
@@ -28,7 +29,7 @@ class runtime {
     using chosen = detail::policy<Where, Compiler>;
     constexpr detail::misuse found = detail::check_call<chosen, Fn, void, Arguments...>();
     if constexpr (found == detail::misuse::none) {
-      return detail::submit_work<detail::single_work_of<chosen, Fn, Arguments...>>(
+      return detail::submit_work<detail::single_work_of<chosen, false, Fn, Arguments...>>(
           *engine_, policy, std::forward<Fn>(fn), std::forward<Arguments>(arguments)...);
     } else {
       return detail::explain<found>();
@@ -80,6 +81,17 @@ class runtime {
   void join(Left&& left, Right&& right) {
     detail::join(*engine_, detail::callback(left), detail::callback(right));
   }
+
+  // Calls describe(recorder&), and keeps what it submits, with the dependencies worked out. Nothing runs yet.
+  template <class Describe>
+  [[nodiscard]] graph record(Describe&& describe) {
+    recorder collected(*engine_);
+    describe(collected);
+    return collected.finish();
+  }
+
+  // Runs a graph's tasks once more, as the children of one task that views all that they view.
+  task<void> replay(const graph&);
 
   // Waits for everything submitted so far, or inside a task for its children. Throws the earliest untaken error.
   void wait();

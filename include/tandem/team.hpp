@@ -135,7 +135,7 @@ struct team_access {
   static team on_core(scratch_space& space) { return {0, 1, space.bytes}; }
 
   TANDEM_FN static team on_device() {
-    return {gpu::machine::rank(), gpu::machine::members(), gpu::machine::state().scratch};
+    return {gpu::machine::rank(), gpu::machine::members(), gpu::machine::state().memory + gpu::payload_bytes};
   }
 };
 

@@ -107,6 +107,26 @@ using inout = detail::view<T, detail::access::read_write>;
 template <class T>
 using slice = detail::view<T, detail::access::none>;
 
+// A parameter for any number of views, such as list<in<float>>. Its argument is a range of contiguous ranges.
+template <class View>
+class list {
+ public:
+  using value_type = View;
+
+  list() = default;
+  TANDEM_FN constexpr list(const View* views, std::size_t size) : views_(views), size_(size) {}
+
+  TANDEM_FN constexpr std::size_t size() const { return size_; }
+  TANDEM_FN constexpr bool empty() const { return size_ == 0; }
+  TANDEM_FN constexpr const View* begin() const { return views_; }
+  TANDEM_FN constexpr const View* end() const { return views_ + size_; }
+  TANDEM_FN constexpr const View& operator[](std::size_t i) const { return views_[i]; }
+
+ private:
+  const View* views_ = nullptr;
+  std::size_t size_ = 0;
+};
+
 }  // namespace tandem
 
 template <class T, tandem::detail::access Access>

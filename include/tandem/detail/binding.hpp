@@ -2,6 +2,7 @@
 // of times, and give it away once.
 #pragma once
 
+#include <tandem/buffer.hpp>
 #include <tandem/task.hpp>
 
 #include <functional>
@@ -16,6 +17,11 @@ template <class T, access Access>
 inline constexpr bool is_view<view<T, Access>> = Access != access::none;
 
 template <class T>
+inline constexpr bool is_list = false;
+template <class View>
+inline constexpr bool is_list<list<View>> = true;
+
+template <class T>
 inline constexpr bool is_reference_wrapper = false;
 template <class T>
 inline constexpr bool is_reference_wrapper<std::reference_wrapper<T>> = true;
@@ -24,20 +30,65 @@ template <class Argument>
 using unwrapped =
     std::conditional_t<is_reference_wrapper<std::decay_t<Argument>>, std::unwrap_ref_decay_t<Argument>, Argument>;
 
+// Where a task is being made.
+struct binding_site {
+  engine& scheduler;
+  bool sendable;
+};
+
+template <class View>
+void declare_one(needs& sink, unsigned argument, View view) {
+  declare_view(sink, argument, view.data(), view.size() * sizeof(*view.data()), View::mode);
+}
+
 template <class View>
 struct view_binding {
   static constexpr bool declares = true;
 
   template <class Range>
-  view_binding(std::in_place_t, Range&& range) : kept(static_cast<unwrapped<Range&>>(range)) {}
+  view_binding(binding_site, Range&& range) : kept(static_cast<unwrapped<Range&>>(range)) {}
 
-  void declare(needs& sink, unsigned argument) const {
-    declare_view(sink, argument, kept.data(), kept.size() * sizeof(*kept.data()), View::mode);
-  }
+  void declare(needs& sink, unsigned argument) const { declare_one(sink, argument, kept); }
   View lend() const { return kept; }
   View give() const { return kept; }
 
   View kept;
+};
+
+// The views of a task that a device may run are kept where it can read them.
+template <class List>
+class list_binding {
+ public:
+  static constexpr bool declares = true;
+
+  template <class Ranges>
+  list_binding(binding_site site, Ranges&& ranges)
+      : views_(nullptr, {site.sendable ? &home_of(site.scheduler) : nullptr, std::size(ranges)}) {
+    const auto [home, count] = views_.get_deleter();
+    views_.reset(static_cast<View*>(home != nullptr ? allocate_shared(*home, count, sizeof(View), alignof(View))
+                                                    : ::operator new(count * sizeof(View))));
+    View* next = views_.get();
+    for (auto&& range : ranges) ::new (next++) View(range);
+  }
+
+  void declare(needs& sink, unsigned argument) const {
+    for (const View& each : lend()) declare_one(sink, argument, each);
+  }
+  List lend() const { return {views_.get(), views_.get_deleter().count}; }
+  List give() const { return lend(); }
+
+ private:
+  using View = typename List::value_type;
+
+  struct give_back {
+    memory_home* home;
+    std::size_t count;
+    void operator()(View* views) const {
+      home != nullptr ? deallocate_shared(*home, views, count * sizeof(View)) : ::operator delete(views);
+    }
+  };
+
+  std::unique_ptr<View, give_back> views_;
 };
 
 template <class T>
@@ -46,7 +97,7 @@ struct value_binding {
   static constexpr bool declares = false;
 
   template <class Argument>
-  value_binding(std::in_place_t, Argument&& argument) : kept(std::forward<Argument>(argument)) {}
+  value_binding(binding_site, Argument&& argument) : kept(std::forward<Argument>(argument)) {}
 
   void declare(needs&, unsigned) const {}
   const T& lend() const { return kept; }
@@ -64,7 +115,7 @@ struct result_binding<Parameter, task<R>> {
   static constexpr bool wants_task = is_task<std::remove_cvref_t<Parameter>>;
   using value_type = std::conditional_t<wants_task, task<R>, R>;
 
-  result_binding(std::in_place_t, task<R> producer) : kept(std::move(producer)) {
+  result_binding(binding_site, task<R> producer) : kept(std::move(producer)) {
     if (task_access::handle_of(kept).record() == nullptr)
       throw error("an argument is a task<R> that refers to no task");
   }
@@ -95,9 +146,20 @@ struct result_binding<Parameter, task<R>> {
 };
 
 template <class Parameter, class Argument>
-using binding = std::conditional_t<
-    is_view<std::remove_cvref_t<Parameter>>, view_binding<std::remove_cvref_t<Parameter>>,
-    std::conditional_t<is_task<std::decay_t<Argument>>, result_binding<Parameter, std::decay_t<Argument>>,
-                       value_binding<std::decay_t<Argument>>>>;
+constexpr auto choose_binding() {
+  using P = std::remove_cvref_t<Parameter>;
+  if constexpr (is_view<P>) {
+    return std::type_identity<view_binding<P>>{};
+  } else if constexpr (is_list<P>) {
+    return std::type_identity<list_binding<P>>{};
+  } else if constexpr (is_task<Argument>) {
+    return std::type_identity<result_binding<Parameter, Argument>>{};
+  } else {
+    return std::type_identity<value_binding<Argument>>{};
+  }
+}
+
+template <class Parameter, class Argument>
+using binding = typename decltype(choose_binding<Parameter, std::decay_t<Argument>>())::type;
 
 }  // namespace tandem::detail

@@ -97,8 +97,8 @@ class bound_call<Fn, std::index_sequence<I...>, type_list<Parameters...>, Bindin
   static constexpr bool has_owning_parameter = (!std::is_trivially_destructible_v<std::decay_t<Parameters>> || ...);
 
   template <class F, class... Arguments>
-  bound_call(std::in_place_t, F&& fn, Arguments&&... arguments)
-      : fn_(std::forward<F>(fn)), bindings_{{Bindings(std::in_place, std::forward<Arguments>(arguments))}...} {}
+  bound_call([[maybe_unused]] binding_site site, F&& fn, Arguments&&... arguments)
+      : fn_(std::forward<F>(fn)), bindings_{{Bindings(site, std::forward<Arguments>(arguments))}...} {}
 
   void declare([[maybe_unused]] needs& sink) const { (get<I>(bindings_).declare(sink, I + 1), ...); }
 

@@ -9,6 +9,7 @@
 namespace tandem::detail {
 
 class engine;
+class memory_home;
 class modifiers;
 class needs;
 struct task_record;
@@ -36,6 +37,8 @@ struct task_kind {
   bool loop;            // always starts on a core, which shares out the iterations; `gpu` describes a part of it
   bool counted;         // appears in statistics and traces by itself
 };
+
+memory_home& home_of(engine&);
 
 // Arguments are numbered from 1, for messages.
 void declare_view(needs&, unsigned argument, const volatile void* data, std::size_t bytes, access);

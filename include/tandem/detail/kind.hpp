@@ -114,7 +114,7 @@ task_record& make_task(Parts&&... parts) {
   const draft fresh = new_task(kind_of<Work, Compiler>);
   if constexpr (!std::is_void_v<R>) ::new (fresh.payload) std::optional<R>;
   try {
-    ::new (payload_layout<Work>::work_address(fresh.payload)) Work(std::in_place, std::forward<Parts>(parts)...);
+    ::new (payload_layout<Work>::work_address(fresh.payload)) Work(std::forward<Parts>(parts)...);
   } catch (...) {
     discard(*fresh.record);
     throw;
@@ -124,7 +124,8 @@ task_record& make_task(Parts&&... parts) {
 
 template <class Work, class Policy, class... Parts>
 task<typename Work::result> submit_work(engine& scheduler, const Policy& policy, Parts&&... parts) {
-  task_record& record = make_task<Work, typename Policy::compiler>(std::forward<Parts>(parts)...);
+  task_record& record = make_task<Work, typename Policy::compiler>(binding_site{scheduler, Work::traits.sendable},
+                                                                   std::forward<Parts>(parts)...);
   submit(scheduler, record, Policy::where, modifiers_of(policy));
   return task_access::adopt<task<typename Work::result>>(handle(&record));
 }

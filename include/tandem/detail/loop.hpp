@@ -69,7 +69,7 @@ class loop_work : Call {
     static constexpr std::size_t combine_at = round_up(device::call_at + Call::wire::size, device::alignment);
     static constexpr std::size_t wire_size = combine_at + callable_bytes<Combine>;
 
-    part(std::in_place_t, const loop_work& whole, index_range indices) : loop(whole), range(indices) {}
+    part(const loop_work& whole, index_range indices) : loop(whole), range(indices) {}
 
     void run(void*) { throw error("a part of a loop that was meant for the device reached a core"); }
 
@@ -84,8 +84,8 @@ class loop_work : Call {
   };
 
   template <class C, class... Parts>
-  loop_work(std::in_place_t, std::size_t iterations, T identity, C&& combine, Parts&&... call)
-      : Call(std::in_place, std::forward<Parts>(call)...),
+  loop_work(binding_site site, std::size_t iterations, T identity, C&& combine, Parts&&... call)
+      : Call(site, std::forward<Parts>(call)...),
         iterations_(iterations),
         identity_(std::move(identity)),
         combine_(std::forward<C>(combine)) {}

@@ -18,6 +18,7 @@ enum class misuse : std::uint8_t {
   temporary_in_view,
   read_only_in_written_view,
   wrong_range,
+  wrong_list,
   mutable_reference,
   void_task_argument,
   no_conversion,
@@ -25,6 +26,7 @@ enum class misuse : std::uint8_t {
   callable_not_portable,
   argument_not_portable,
   result_not_portable,
+  recorded_value,
 };
 
 // Stands in for the task that could not be made, so that using it adds no further errors.
@@ -53,6 +55,8 @@ refused explain() {
   static_assert(Found != callable_not_portable, "tandem: an on_gpu or anywhere task is copied to the GPU byte by byte, so its members and captures must be trivially copyable");
   static_assert(Found != argument_not_portable, "tandem: the arguments of an on_gpu or anywhere task must be views or trivially copyable values, which std::string, containers and std::ref are not");
   static_assert(Found != result_not_portable, "tandem: the result of an on_gpu or anywhere task must be trivially copyable");
+  static_assert(Found != wrong_list, "tandem: a tandem::list must be of in, out or inout, and its argument a container of contiguous ranges");
+  static_assert(Found != recorded_value, "tandem: a recorded task runs many times, so it cannot return a value or take a task<R>; pass data through views");
   // clang-format on
   return {};
 }
@@ -75,6 +79,24 @@ constexpr misuse check_view() {
   return contiguous_of<Range, element> ? misuse::none : misuse::read_only_in_written_view;
 }
 
+template <class View, class Ranges>
+constexpr misuse check_list() {
+  if constexpr (is_view<View> && requires(Ranges& ranges) { std::size(ranges), *std::begin(ranges); }) {
+    using range = decltype(*std::begin(std::declval<Ranges&>()));
+    // The elements of a temporary go with it.
+    return check_view<View, std::conditional_t<borrowed<Ranges>, range, std::remove_reference_t<range>>>();
+  } else {
+    return misuse::wrong_list;
+  }
+}
+
+// A container of slices hides their dependencies as well as one slice would.
+template <class T>
+inline constexpr bool holds_ranges = is_borrowing<T> || is_buffer<T>;
+template <class T>
+  requires(is_borrowing<typename T::value_type> || is_buffer<typename T::value_type>)
+inline constexpr bool holds_ranges<T> = true;
+
 template <class Parameter, class Argument, bool Portable>
 constexpr misuse check_argument() {
   using P = std::remove_cvref_t<Parameter>;
@@ -85,7 +107,9 @@ constexpr misuse check_argument() {
     return misuse::mutable_reference;
   } else if constexpr (is_view<P>) {
     return check_view<P, unwrapped<Argument>>();
-  } else if constexpr (is_borrowing<A> || is_buffer<A>) {
+  } else if constexpr (is_list<P>) {
+    return check_list<typename P::value_type, Argument>();
+  } else if constexpr (!is_task<A> && holds_ranges<A>) {
     return misuse::range_without_view;
   } else if constexpr (is_borrowing<P>) {
     return misuse::slice_parameter;
@@ -140,6 +164,16 @@ constexpr misuse check_call() {
   } else {
     return first_of({check_arguments<true, Arguments...>(typename signature::parameters{}),
                      check_portable_callable<Policy, callable>(), check_portable_result<typename signature::result>()});
+  }
+}
+
+template <class Policy, class Fn, class... Arguments>
+constexpr misuse check_recorded_call() {
+  if constexpr (constexpr misuse found = check_call<Policy, Fn, void, Arguments...>(); found != misuse::none) {
+    return found;
+  } else {
+    constexpr bool returns = !std::is_void_v<typename signature_of<Fn, void, Arguments...>::result>;
+    return returns || (is_task<std::decay_t<Arguments>> || ...) ? misuse::recorded_value : misuse::none;
   }
 }
 

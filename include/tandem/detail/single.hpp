@@ -20,7 +20,8 @@ struct device_call {
   }
 };
 
-template <class Call, class R, bool Team, bool Sendable>
+// A recorded task keeps its arguments for the next time.
+template <class Call, class R, bool Team, bool Sendable, bool Recorded>
 struct single_work : Call {
   using Call::Call;
   using result = R;
@@ -40,7 +41,9 @@ struct single_work : Call {
 
   template <class... Lead>
   void run_with([[maybe_unused]] void* payload, Lead&... lead) {
-    if constexpr (std::is_void_v<R>) {
+    if constexpr (Recorded) {
+      this->lend([&](auto& fn, auto&&... arguments) { fn(lead..., arguments...), keep_parameters_alive(); });
+    } else if constexpr (std::is_void_v<R>) {
       this->consume([] { keep_parameters_alive(); }, lead...);
     } else {
       const auto finish = [payload](auto&& value) {
@@ -56,9 +59,9 @@ struct single_work : Call {
   }
 };
 
-template <class Policy, class Fn, class... Arguments>
+template <class Policy, bool Recorded, class Fn, class... Arguments>
 using single_work_of =
     single_work<call_of<Fn, void, Arguments...>, typename signature_of<Fn, void, Arguments...>::result,
-                signature_of<Fn, void, Arguments...>::takes_team, Policy::where != placement::cpu>;
+                signature_of<Fn, void, Arguments...>::takes_team, Policy::where != placement::cpu, Recorded>;
 
 }  // namespace tandem::detail

@@ -16,13 +16,12 @@ TANDEM_FN inline void tell_workers(const worker_state& self, bool stopped) {
 }
 
 TANDEM_FN inline void tell_host(const worker_state& self, unsigned steps_done, bool failed) {
-  const word position = machine::add(self.terms.device->completed);
-  const completion news{static_cast<std::uint16_t>(self.ticket % ring_slots), static_cast<std::uint16_t>(steps_done),
-                        static_cast<std::uint16_t>(machine::worker()), failed, 0};
+  const completion news{
+      static_cast<std::uint16_t>(steps_done), static_cast<std::uint16_t>(machine::worker()), failed, {}, 0};
   word bits = 0;
   __builtin_memcpy(&bits, &news, sizeof bits);
-  // The batch's one fence towards the host. Pairs with the acquire in channel::next_completion().
-  machine::store_host(self.terms.host->completions[position % ring_slots], bits | lap_of(position));
+  // The batch's one fence towards the host. Pairs with the acquire in channel::completion_in().
+  machine::store_host(self.terms.host->completions[self.ticket % ring_slots], bits | lap_of(self.ticket));
 }
 
 TANDEM_FN inline void note_failure(const char* why) {

@@ -1,7 +1,7 @@
 // The memory that the host and one device's workers share, and the limits both ends agree on.
 //
 // The host numbers batches with tickets and describes batch t in packets[t % ring_slots]. Workers draw tickets in
-// order, wait for the earlier batches that the packet names, run it, and append one completion.
+// order, wait for the earlier batches that the packet names, run it, and write completions[t % ring_slots].
 //
 // Invariant: a ticket is issued only while it is less than ring_slots ahead of the oldest unretired one, so its
 // packet, its payload and the marks that it waits for stay put until it has completed.
@@ -23,6 +23,8 @@ inline constexpr unsigned mark_slots = 2 * ring_slots;  // a mark must outlast t
 inline constexpr std::size_t payload_bytes = 8192;
 inline constexpr std::size_t scratch_bytes = 32768;  // with the rest of worker_state, under the 48 KiB every GPU has
 inline constexpr std::size_t reduce_bytes = 4096;    // 16 bytes for each of 256 members, even when scratch is full
+inline constexpr std::size_t fast_bytes =
+    payload_bytes + scratch_bytes + reduce_bytes;  // steps without a team may fill it
 inline constexpr std::size_t wire_alignment = 16;
 
 // A task's arguments and callable as the device sees them are its "wire". An entry runs one task from its wire.
@@ -66,10 +68,10 @@ TANDEM_FN constexpr word lap_of(word position) { return (position / ring_slots) 
 // How far a batch got. Steps from `steps_done` on did not run, except that with `failed` set the first of them did,
 // and the members that failed in it left notes.
 struct completion {
-  std::uint16_t slot;
   std::uint16_t steps_done;
   std::uint16_t worker;
   bool failed;
+  std::uint8_t unused[2];
   std::uint8_t lap;
 };
 
@@ -88,12 +90,12 @@ struct host_block {
 
 // In device memory. The last worker to leave clears the counters that belong to a lease.
 struct device_block {
-  alignas(line_bytes) word drawn;      // tickets drawn in this lease
-  alignas(line_bytes) word received;   // of those, the ones whose packet has arrived
-  word settled;                        // of those, the ones that are over
-  word closing;                        // set once: take no more batches
-  alignas(line_bytes) word departed;   // workers that have left
-  alignas(line_bytes) word completed;  // completions ever appended
+  alignas(line_bytes) word drawn;     // tickets drawn in this lease
+  alignas(line_bytes) word received;  // of those, the ones whose packet has arrived
+  word settled;                       // of those, the ones that are over
+  word closing;                       // set once: take no more batches
+  alignas(line_bytes) word departed;  // workers that have left
+
   alignas(line_bytes) word marks[mark_slots];
 };
 
@@ -123,8 +125,7 @@ struct worker_state {
   unsigned step;
   unsigned failed_step;  // one more than the step in which a member failed, or 0
   unsigned members_gone;
-  alignas(line_bytes) unsigned char staging[payload_bytes];
-  unsigned char scratch[scratch_bytes + reduce_bytes];
+  alignas(line_bytes) unsigned char memory[fast_bytes];  // the staged steps, then from payload_bytes on the scratch
 };
 
 static_assert(sizeof(step) == 16 && sizeof(packet) == line_bytes && sizeof(completion) == sizeof(word));

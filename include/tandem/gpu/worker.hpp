@@ -97,11 +97,11 @@ TANDEM_FN inline const unsigned char* stage_payload(worker_state& self) {
   const auto* const from = static_cast<const unsigned char*>(self.batch.payload);
   const std::size_t bytes = self.batch.bytes;
   for (std::size_t at = machine::rank() * wire_alignment; at < bytes; at += machine::members() * wire_alignment) {
-    __builtin_memcpy(__builtin_assume_aligned(self.staging + at, wire_alignment),
+    __builtin_memcpy(__builtin_assume_aligned(self.memory + at, wire_alignment),
                      __builtin_assume_aligned(from + at, wire_alignment), wire_alignment);
   }
   machine::sync();
-  return self.staging;
+  return self.memory;
 }
 
 enum class go_ahead : std::uint8_t { yes, predecessor_stopped, lease_closing };

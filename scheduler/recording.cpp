@@ -1,0 +1,211 @@
+#include "scheduler/recording.hpp"
+
+#include "scheduler/engine.hpp"
+#include "scheduler/placement.hpp"
+#include "scheduler/submit.hpp"
+
+#include <fmt/format.h>
+#include <tandem/runtime.hpp>
+
+#include <numeric>
+
+namespace tandem::detail {
+namespace {
+
+void merge_touching(std::vector<byte_range>& ranges) {
+  std::ranges::sort(ranges, {}, &byte_range::begin);
+  std::vector<byte_range> merged;
+  for (const byte_range& next : ranges) {
+    if (merged.empty() || merged.back().end < next.begin) merged.push_back(next);
+    merged.back().end = std::max(merged.back().end, next.end);
+  }
+  ranges = std::move(merged);
+}
+
+void keep_distinct(std::vector<std::size_t>& indices) {
+  std::ranges::sort(indices);
+  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+}
+
+bool is_team(const task_record& task) { return task.kind->gpu->team; }
+
+struct replaying {
+  using result = void;
+  static constexpr bool declares = true;
+  static constexpr work_traits traits{.counted = false};
+
+  replaying(binding_site, std::shared_ptr<const recording> of) : recorded(std::move(of)) {}
+
+  void declare(needs& sink) const {
+    if (recorded) recorded->declare(sink);
+  }
+  void run(void*) const {
+    if (recorded) recorded->submit_units();
+  }
+
+  std::shared_ptr<const recording> recorded;
+};
+
+}  // namespace
+
+void recording::discarding::operator()(task_record* task) const {
+  task->destroy_call();
+  discard(*task);
+}
+
+recording::recording(engine& scheduler) : scheduler_(scheduler), memory_(scheduler.memory) {}
+
+void recording::add(task_record& task, placement asked, const modifiers& extra) {
+  node added{.task{&task, {}}, .earlier = {}};
+  if (!extra.name.empty()) give_name(task, extra.name);
+  if (!extra.predecessors.empty()) {
+    throw error(fmt::format("{} is being recorded, so it cannot use .after; order it with views", task.label()));
+  }
+  const needs wants(task);
+  choose_place(scheduler_, task, asked, wants.views.all());
+
+  for (const viewed_range& view : wants.views.all()) {
+    users_.add({nodes_.size() + 1}, view, [&](node_number earlier) { added.earlier.push_back(earlier.value - 1); });
+    if (view.reads()) read_.push_back(view);
+    if (view.writes()) written_.push_back(view);
+  }
+  keep_distinct(added.earlier);
+  for (const std::size_t earlier : added.earlier) {
+    added.depth = std::max(added.depth, nodes_[earlier].depth + 1);
+    ++nodes_[earlier].followers;
+  }
+  nodes_.push_back(std::move(added));
+}
+
+// Units stay in an order in which they can be submitted, and none gains a wait for the cores from a latecomer.
+bool recording::may_join(const node& next, std::size_t unit_index) const {
+  const unit& host = units_[unit_index];
+  if (host.for_cores != nullptr || is_team(*next.task) != is_team(*host.plan.members().front().task)) return false;
+  return std::ranges::all_of(next.earlier, [&](std::size_t earlier) {
+    const std::size_t its_unit = nodes_[earlier].unit;
+    if (its_unit >= unit_index) return its_unit == unit_index;
+    return units_[its_unit].for_cores == nullptr || std::ranges::find(host.earlier, its_unit) != host.earlier.end();
+  });
+}
+
+bool recording::join(node& next, std::size_t unit_index) {
+  unsigned first_step = 0;
+  for (const std::size_t earlier : next.earlier) {
+    if (nodes_[earlier].unit == unit_index) first_step = std::max(first_step, nodes_[earlier].step + 1);
+  }
+  unit& host = units_[unit_index];
+  const gpu::word entry = scheduler_.device.if_ready()->entry_of(*next.task->kind->gpu);
+  if (!host.plan.add(*next.task, entry, first_step, first_step != 0 || host.plan.steps() == 0, memory_->space))
+    return false;
+  next.unit = unit_index;
+  next.step = host.plan.members().back().step;
+  return true;
+}
+
+void recording::start_unit(node& first) {
+  unit& fresh = units_.emplace_back();
+  first.unit = units_.size() - 1;
+  if (first.task->where != placement::gpu) {
+    fresh.for_cores = first.task.get();
+    return;
+  }
+  const std::size_t bytes = is_team(*first.task) ? gpu::payload_bytes : gpu::fast_bytes;
+  fresh.plan.reset(nullptr, {bytes, UINT16_MAX, scheduler_.device.if_ready()->description().team_size});
+  join(first, first.unit);
+}
+
+// Going level by level, one-thread tasks fill one batch after another. A team follows only a team that nothing else
+// follows, since teams are worth running side by side.
+void recording::finish() {
+  users_ = {};
+  merge_touching(read_);
+  merge_touching(written_);
+
+  std::vector<std::size_t> by_depth(nodes_.size());
+  std::iota(by_depth.begin(), by_depth.end(), 0);
+  std::ranges::stable_sort(by_depth, {}, [&](std::size_t i) { return nodes_[i].depth; });
+
+  std::optional<std::size_t> filling;
+  for (const std::size_t i : by_depth) {
+    node& next = nodes_[i];
+    const bool on_device = next.task->where == placement::gpu;
+    std::optional<std::size_t> candidate = on_device && !is_team(*next.task) ? filling : std::nullopt;
+    if (on_device && is_team(*next.task) && next.earlier.size() == 1 && nodes_[next.earlier[0]].followers == 1) {
+      candidate = nodes_[next.earlier[0]].unit;
+    }
+    if (!candidate || !may_join(next, *candidate) || !join(next, *candidate)) start_unit(next);
+    if (on_device && !is_team(*next.task)) filling = next.unit;
+    for (const std::size_t earlier : next.earlier) {
+      if (nodes_[earlier].unit != next.unit) units_[next.unit].earlier.push_back(nodes_[earlier].unit);
+    }
+  }
+  for (unit& each : units_) keep_distinct(each.earlier);
+  store_batches();
+}
+
+void recording::store_batches() {
+  std::size_t bytes = 0;
+  for (unit& each : units_) each.stored_at = std::exchange(bytes, bytes + each.plan.encoded_bytes());
+  if (bytes == 0) return;
+  std::vector<gpu::step> encoded(bytes / sizeof(gpu::step));
+  for (unit& each : units_) each.plan.encode(reinterpret_cast<unsigned char*>(encoded.data()) + each.stored_at);
+  on_device_ = own_on_device(memory_->space, bytes);
+  memory_->space.copy(on_device_.get(), encoded.data(), bytes);
+}
+
+bool recording::belongs_to(const engine& scheduler) const { return memory_ == scheduler.memory; }
+
+void recording::declare(needs& sink) const {
+  for (const byte_range& each : read_) sink.views.push_back({each, access::read, 0});
+  for (const byte_range& each : written_) sink.views.push_back({each, access::write, 0});
+  // Replays share their callables, so they take turns even if they write nothing.
+  sink.views.push_back({byte_range::of(this, 1), access::write, 0});
+}
+
+void recording::submit_units() const {
+  std::vector<handle> submitted;
+  submitted.reserve(units_.size());
+  std::vector<task_record*> earlier;
+  for (const unit& each : units_) {
+    task_record* task = nullptr;
+    if (each.for_cores != nullptr) {
+      task = &new_stand_in(*each.for_cores);
+    } else {
+      const draft fresh = new_task(stored_batch::kind);
+      ::new (fresh.payload)
+          stored_batch{each.plan, static_cast<const unsigned char*>(on_device_.get()) + each.stored_at};
+      task = fresh.record;
+      task->where = placement::gpu;
+    }
+    earlier.clear();
+    for (const std::size_t index : each.earlier) earlier.push_back(submitted[index].record());
+    submit_child(scheduler_, *task, earlier);
+    submitted.emplace_back(task);
+  }
+}
+
+}  // namespace tandem::detail
+
+namespace tandem {
+
+recorder::recorder(detail::engine& scheduler) : engine_(scheduler) {
+  recorded_.recording_ = std::make_shared<detail::recording>(scheduler);
+}
+
+void recorder::add(detail::task_record& task, detail::placement asked, const detail::modifiers& extra) {
+  recorded_.recording_->add(task, asked, extra);
+}
+
+graph recorder::finish() {
+  recorded_.recording_->finish();
+  return std::move(recorded_);
+}
+
+task<void> runtime::replay(const graph& recorded) {
+  if (recorded.recording_ && !recorded.recording_->belongs_to(*engine_)) {
+    throw error("this graph was recorded by another runtime; record it again with this one");
+  }
+  return detail::submit_work<detail::replaying>(*engine_, on_cpu, recorded.recording_);
+}
+
+}  // namespace tandem
