@@ -1,0 +1,96 @@
+// Promise 7: a submitter that runs ahead costs neither memory nor progress.
+#include "cpu/probes.hpp"
+
+#include <algorithm>
+
+using tandem::inout;
+
+namespace {
+
+// Counts only the links that come in their turn.
+void count_link(std::size_t index, inout<std::size_t> count) { count[0] += count[0] == index ? 1 : 0; }
+
+}  // namespace
+
+TEST_CASE("a chain of 5 million tasks runs in order in flat memory") {
+  test::with_each_pool([](tandem::runtime& rt) {
+    constexpr std::size_t length = test::sized(5'000'000);
+    auto count = rt.alloc<std::size_t>(1);
+    const long before = test::resident_megabytes();
+    long peak = before;
+    for (std::size_t i = 0; i < length; ++i) {
+      rt.submit(count_link, i, count);
+      if (i % 100'000 == 0) peak = std::max(peak, test::resident_megabytes());
+    }
+    rt.wait();
+    CHECK(count[0] == length);
+    // Keeping even 24 bytes for each task would take more.
+    if (!test::sanitized) CHECK(peak - before < 100);
+  });
+}
+
+TEST_CASE("tasks that each view new bytes leave nothing behind") {
+  tandem::runtime rt(test::on_cores(2));
+  std::vector<char> x(test::sized(3'000'000));
+  const long before = test::resident_megabytes();
+  for (char& each : x) rt.submit([](tandem::out<char> one) { one[0] = 1; }, std::span(&each, 1));
+  if (!test::sanitized) CHECK(test::resident_megabytes() - before < 100);
+  rt.wait();
+  CHECK(std::ranges::count(x, 0) == 0);
+}
+
+TEST_CASE("a fast submitter waits for slow tasks") {
+  tandem::runtime rt(test::on_cores(1));
+  constexpr std::size_t tasks = 700'000;
+  std::atomic<std::size_t> finished{0};
+  std::size_t most_pending = 0;
+  for (std::size_t submitted = 0; submitted < tasks; ++submitted) {
+    most_pending = std::max(most_pending, submitted - finished);
+    rt.submit([&] { test::spin_for(std::chrono::microseconds(1)), ++finished; });
+  }
+  rt.wait();
+  CHECK(most_pending < tasks / 2);
+}
+
+TEST_CASE("a chain of a million behind a gate that opens afterwards is accepted, and runs in order on a small stack") {
+  test::with_each_pool([](tandem::runtime& rt) {
+    constexpr std::size_t length = test::sanitized ? 150'000 : 1'000'000;
+    auto count = rt.alloc<std::size_t>(1);
+    test::gate start;
+    rt.submit([&](inout<std::size_t>) { start.pass(); }, count);
+    for (std::size_t i = 0; i < length; ++i) rt.submit(count_link, i, count);
+    start.open();
+    rt.wait();
+    CHECK(count[0] == length);
+  });
+}
+
+TEST_CASE("a long chain of results is run and freed without recursion") {
+  tandem::runtime rt(test::on_cores(2));
+  constexpr std::size_t length = test::sized(500'000);
+  const auto parent = [&] {
+    test::hold held;
+    auto last = rt.submit(held.policy(), [] { return std::size_t{0}; });
+    for (std::size_t i = 0; i < length; ++i) last = rt.submit([](std::size_t before) { return before + 1; }, last);
+    held.release();
+    return last.get();
+  };
+  CHECK(rt.submit(parent).get() == length);
+}
+
+TEST_CASE("an outside submit never runs a task inline, even past the limit") {
+  test::with_each_pool([](tandem::runtime& rt) {
+    const std::thread::id submitter = std::this_thread::get_id();
+    std::atomic<bool> submitting{true};
+    std::atomic<int> inline_runs{0};
+    const auto look = [&] { inline_runs += submitting && std::this_thread::get_id() == submitter ? 1 : 0; };
+    test::gate busy;
+    for (unsigned i = 0; i < rt.threads(); ++i) rt.submit([&] { busy.pass(); });
+    for (int i = 0; i < 100'000; ++i) rt.submit(look);
+    rt.for_each(1, [&](std::size_t) { look(); });
+    submitting = false;
+    busy.open();
+    rt.wait();
+    CHECK(inline_runs == 0);
+  });
+}

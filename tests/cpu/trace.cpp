@@ -1,0 +1,126 @@
+// The trace file, as a JSON parser sees it.
+#include "cpu/probes.hpp"
+#include "cpu/scratch_folder.hpp"
+#include "support/tasks.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+using nlohmann::json;
+using tandem::on_cpu;
+
+namespace {
+
+template <class Program>
+json events_of(const char* devices, Program program) {
+  const test::scratch_folder folder;
+  {
+    tandem::runtime rt({.threads = 2, .devices = devices, .trace = folder.path("trace.json")});
+    program(rt);
+  }
+  return json::parse(folder.read("trace.json")).at("traceEvents");
+}
+
+std::vector<json> all_named(const json& events, const std::string& name) {
+  std::vector<json> found;
+  for (const json& event : events) {
+    if (event.at("name") == name) found.push_back(event);
+  }
+  return found;
+}
+
+json the_event(const json& events, const std::string& name) {
+  const std::vector<json> found = all_named(events, name);
+  REQUIRE_MESSAGE(found.size() == 1, name);
+  return found.front();
+}
+
+std::string argument_of(const json& event, const char* key) { return event.at("args").at(key).get<std::string>(); }
+
+}  // namespace
+
+TEST_CASE("a runtime that ran nothing writes a valid trace") {
+  CHECK(events_of("none", [](tandem::runtime&) {}).is_array());
+}
+
+TEST_CASE("the trace has one event for each task that ran, and one for a loop") {
+  const json events = events_of("none", [](tandem::runtime& rt) {
+    for (int i = 0; i < 1000; ++i) rt.submit(on_cpu.named("parent"), [&] { rt.submit(on_cpu.named("child"), [] {}); });
+    rt.for_each(on_cpu.named("loop"), 10'000, [](std::size_t) {});
+    rt.submit(on_cpu.named("failed"), [] { throw test::mishap("failed"); });
+    test::untaken_errors(rt);
+  });
+  CHECK(all_named(events, "parent").size() == 1000);
+  CHECK(all_named(events, "child").size() == 1000);
+  CHECK(all_named(events, "loop").size() == 1);
+  CHECK(all_named(events, "failed").size() == 1);
+}
+
+TEST_CASE("events are timed in microseconds, and a dependant starts after its prerequisite ends") {
+  const test::clock::time_point begun = test::clock::now();
+  const json events = events_of("none", [](tandem::runtime& rt) {
+    rt.submit(on_cpu.named("second").after(rt.submit(on_cpu.named("first"), test::dawdle)), [] {});
+  });
+  const std::chrono::duration<double, std::micro> elapsed = test::clock::now() - begun;
+  const json first = the_event(events, "first");
+  const double first_end = first.at("ts").get<double>() + first.at("dur").get<double>();
+  CHECK(first.at("ph") == "X");
+  CHECK(first.at("dur").get<double>() >= 2000);
+  CHECK(first_end <= the_event(events, "second").at("ts").get<double>());
+  CHECK(first_end <= elapsed.count());
+}
+
+TEST_CASE("a task's name stays text, whatever it holds") {
+  const std::vector<std::string> names{
+      R"("},{"name":"forged)", "back\\slash\\", "line\nbreak\ttab\x7f",   std::string("a\0b", 3), "</script>",
+      "{} {0} %s %n",          "größe 音 🎵",   std::string(100'000, 'x')};
+  const json events = events_of("none", [&](tandem::runtime& rt) {
+    for (const std::string& name : names) rt.submit(on_cpu.named(name), [] {});
+  });
+  for (const std::string& name : names) the_event(events, name);
+  CHECK(all_named(events, "forged").empty());
+}
+
+TEST_CASE("a name that is not UTF-8 does not spoil the trace") {
+  for (const char* bad : {"caf\xe9", "caf\xe9 au lait", "caf\xf0\x9f", "caf\xc0\xaf", "caf\xed\xa0\x80", "caf\xff"}) {
+    const json events = events_of("none", [&](tandem::runtime& rt) { rt.submit(on_cpu.named(bad), [] {}); });
+    CHECK(std::ranges::any_of(
+        events, [](const json& event) { return event.at("name").get<std::string>().starts_with("caf"); }));
+  }
+}
+
+TEST_CASE("the trace says where each task ran, and why one with an unreachable view ran on a core") {
+  std::vector<int> ordinary(1);
+  const json events = events_of("sim", [&](tandem::runtime& rt) {
+    auto shared = rt.alloc<int>(1);
+    auto on_device = rt.alloc<int>(1, tandem::memory::device);
+    rt.submit(tandem::anywhere.named("unreachable"), test::increment{}, ordinary);
+    rt.submit(tandem::anywhere.named("device memory"), test::increment{}, on_device);
+    rt.submit(tandem::on_gpu.named("asked"), test::increment{}, shared);
+  });
+  CHECK(argument_of(the_event(events, "unreachable"), "device") == "cpu");
+  CHECK_MENTIONS(argument_of(the_event(events, "unreachable"), "reason"), "cannot reach");
+  CHECK(argument_of(the_event(events, "device memory"), "device") == "sim");
+  CHECK_MENTIONS(argument_of(the_event(events, "device memory"), "reason"), "device memory");
+  CHECK(argument_of(the_event(events, "asked"), "device") == "sim");
+}
+
+TEST_CASE("TANDEM_TRACE names the file only where the program named none") {
+  const test::scratch_folder folder;
+  const test::variable trace("TANDEM_TRACE", folder.path("variable.json").c_str());
+  tandem::runtime({.trace = folder.path("option.json")}).submit([] {});
+  CHECK(json::accept(folder.read("option.json")));
+  CHECK_FALSE(std::filesystem::exists(folder.path("variable.json")));
+  tandem::runtime().submit([] {});
+  CHECK(json::accept(folder.read("variable.json")));
+}
+
+TEST_CASE("a trace that cannot be written is refused before any work is done") {
+  const test::scratch_folder folder;
+  const std::string path = folder.path("missing/trace.json");
+  const test::variable trace("TANDEM_TRACE", path.c_str());
+  const std::string message = test::message_of([] { const tandem::runtime rt; });
+  CHECK_MENTIONS(message, "TANDEM_TRACE");
+  CHECK_MENTIONS(message, path);
+}
