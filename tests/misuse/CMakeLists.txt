@@ -1,0 +1,65 @@
+# Programs that must not compile, each with one error that explains why, beside their remedies, which must.
+
+set(host_command ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include
+  ${CMAKE_CURRENT_SOURCE_DIR}/host_cases.cpp)
+
+if(TANDEM_GPU_BACKEND STREQUAL "cuda")
+  # The options that tandem_enable_gpu gives a target, taken out of their generator expressions.
+  get_target_property(options tandem_cuda COMPILE_OPTIONS)
+  string(REGEX MATCHALL "--[^;>]+" options "${options}")
+  set(cuda_command ${CMAKE_CUDA_COMPILER} -std=c++20 ${options} --device-c -o /dev/null
+    -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/cuda_cases.cu)
+  if(CMAKE_CUDA_HOST_COMPILER)
+    list(APPEND cuda_command -ccbin ${CMAKE_CUDA_HOST_COMPILER})
+  endif()
+endif()
+
+# `compiler` is host or cuda. An empty sentence means that the cases must compile.
+function(add_cases compiler sentence)
+  foreach(case IN LISTS ARGN)
+    set(name misuse.${compiler}.${case})
+    set(compile ${${compiler}_command} -DCASE=${case})
+    if(NOT ${compiler}_command)
+      add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: this build has no ${compiler} compiler")
+      set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
+    elseif(sentence STREQUAL "")
+      add_test(NAME ${name} COMMAND ${compile})
+    else()
+      add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${compile}" "-DSENTENCE=${sentence}"
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_refusal.cmake)
+    endif()
+  endforeach()
+endfunction()
+
+add_cases(host "" remedies)
+add_cases(host "tandem: a generic or overloaded callable cannot take arguments"
+  generic_lambda generic_loop_body overloaded_object refused_task_is_used)
+add_cases(host "tandem: the first parameter of a loop body must be the index" loop_without_index)
+add_cases(host "tandem: the number of arguments differs" too_few_arguments too_many_arguments)
+add_cases(host "tandem: a buffer, slice or span must be bound to a parameter of type tandem::in, out or inout"
+  buffer_as_buffer slice_as_span span_as_span slices_as_vector)
+add_cases(host "tandem: a span or slice parameter declares no dependency" vector_as_span)
+add_cases(host "tandem: a temporary container would be gone before the task runs"
+  temporary_vector temporary_buffer temporary_in_copy temporaries_in_list)
+add_cases(host "tandem: a read-only range cannot be bound to tandem::out or inout" writing_to_const)
+add_cases(host "tandem: the argument for a view must be a contiguous range of the same element type"
+  other_element_type pointer_as_view)
+add_cases(host "tandem: a tandem::list must be of in, out or inout" number_as_list)
+add_cases(host "tandem: a non-const reference parameter would change only a copy"
+  reference_to_number reference_to_vector reference_in_loop)
+add_cases(host "tandem: a task<void> has no value to pass" void_task_as_value)
+add_cases(host "tandem: an argument does not convert to the type of its parameter" text_as_number)
+add_cases(host "must be a function object or lambda marked TANDEM_FN" function_on_gpu)
+add_cases(host "its members and captures must be trivially copyable" string_capture)
+add_cases(host "tandem: the arguments of an on_gpu or anywhere task must be views or trivially copyable values"
+  string_argument ref_on_gpu)
+add_cases(host "tandem: the result of an on_gpu or anywhere task must be trivially copyable"
+  string_result string_reduction)
+add_cases(host "tandem: a recorded task runs many times" recorded_result recorded_task_argument)
+add_cases(host "tandem: a buffer holds plain zeroed data" buffer_of_strings)
+
+add_cases(cuda "" marked_lambda host_calls_in_team_on_cpu)
+add_cases(cuda "must be a function object or lambda marked TANDEM_FN" unmarked_lambda)
+# No trait tells whether a call operator is marked, so this sentence is nvcc's own.
+add_cases(cuda "from a __host__ __device__ function is not allowed" unmarked_object)
+add_cases(cuda "its members and captures must be trivially copyable" marked_lambda_with_string)
