@@ -28,7 +28,8 @@ class channel {
     const gpu::word oldest = oldest_.load(relaxed);
     return oldest + (slot - oldest) % gpu::ring_slots;
   }
-  unsigned char* payload(gpu::word ticket) { return host_->payloads[ticket % gpu::ring_slots]; }
+  // One of ring_slots buffers, for any batch to use.
+  unsigned char* payload(std::size_t index) { return host_->payloads[index]; }
 
   // Tickets may be published in any order.
   void publish(gpu::word ticket, const gpu::packet&);

@@ -10,7 +10,12 @@
 namespace tandem::detail {
 
 dispatcher::dispatcher(engine& owner, backend& device)
-    : owner_(owner), device_(device), memory_(owner.memory->space), channel_(device, memory_) {}
+    : owner_(owner), device_(device), memory_(owner.memory->space), channel_(device, memory_) {
+  for (std::size_t i = 0; i < batches_.size(); ++i) {
+    batches_[i].payload = channel_.payload(i);
+    unused_.push_back(&batches_[i]);
+  }
+}
 
 void dispatcher::send(task_record& task) {
   if (!backlog_.empty() || !has_room_for({})) return backlog_.push_back(&task);
@@ -65,8 +70,9 @@ dispatcher::ticketed_batch& dispatcher::open_batch(const task_record& task, cons
   }
   refuse_if_failed(task);
   const gpu::word ticket = channel_.issue_ticket();
-  ticketed_batch& fresh = batch_for(ticket);
-  fresh.reset(channel_.payload(ticket) + gpu::payload_bytes,
+  ticketed_batch& fresh = *(by_slot_[ticket % gpu::ring_slots] = unused_.back());
+  unused_.pop_back();
+  fresh.reset(fresh.payload + gpu::payload_bytes,
               {gpu::payload_bytes, tuning::most_steps, device_.description().team_size});
   fresh.stored = nullptr;
   fresh.ticket = ticket;
@@ -110,8 +116,8 @@ void dispatcher::publish(ticketed_batch& full) {
   } else {
     packet.bytes = static_cast<std::uint16_t>(full.encoded_bytes());
     packet.steps = static_cast<std::uint16_t>(full.steps());
-    if (packet.bytes > sizeof packet.inline_payload) packet.payload = channel_.payload(full.ticket);
-    full.encode(packet.payload != nullptr ? channel_.payload(full.ticket) : packet.inline_payload);
+    if (packet.bytes > sizeof packet.inline_payload) packet.payload = full.payload;
+    full.encode(packet.payload != nullptr ? full.payload : packet.inline_payload);
   }
   full.waits.encode(full.ticket, packet);
   channel_.publish(full.ticket, packet);

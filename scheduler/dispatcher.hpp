@@ -50,6 +50,7 @@ class dispatcher {
 
  private:
   struct ticketed_batch : batch {
+    unsigned char* payload = nullptr;
     wait_set waits;
     task_record* stored = nullptr;  // if set, the batch is this task's stored_batch and has no members of its own
     gpu::word ticket = 0;
@@ -66,7 +67,7 @@ class dispatcher {
 
   using failure_notes = std::vector<std::optional<std::string>>;  // by member; empty if none failed
 
-  ticketed_batch& batch_for(gpu::word ticket) { return batches_[ticket % gpu::ring_slots]; }
+  ticketed_batch& batch_for(gpu::word ticket) { return *by_slot_[ticket % gpu::ring_slots]; }
   bool has_room_for(const prerequisites&) const;
 
   ticketed_batch* join_open_batch(task_record&, gpu::word entry, const prerequisites&);
@@ -94,6 +95,8 @@ class dispatcher {
   address_space& memory_;
   channel channel_;
   std::vector<ticketed_batch> batches_{gpu::ring_slots};
+  std::vector<ticketed_batch*> unused_;  // the last retired is the first reused, being still in the cache
+  std::array<ticketed_batch*, gpu::ring_slots> by_slot_{};
   std::vector<ticketed_batch*> open_;  // oldest first
   unsigned waiting_batches_ = 0;       // unretired ones that wait for others
   std::deque<task_record*> backlog_;   // ready, but the ring is full

@@ -109,6 +109,20 @@ bool gpu_agent::poll_for_waiter() {
   return wants_polling() && poll();
 }
 
+gpu_agent::idle_polling::idle_polling(gpu_agent* agent)
+    : agent_(agent != nullptr && agent->busy_.load(relaxed) && agent->idle_poller_.try_lock() ? agent : nullptr) {
+  if (agent_ != nullptr) submissions_ = agent_->submissions_.load(relaxed);
+}
+
+void gpu_agent::idle_polling::end() {
+  if (agent_ != nullptr) std::exchange(agent_, nullptr)->idle_poller_.unlock();
+}
+
+void gpu_agent::idle_polling::poll() {
+  if (agent_ != nullptr && agent_->submissions_.load(relaxed) != submissions_) end();  // a submitter does its own
+  if (agent_ != nullptr) agent_->poll_for_waiter();
+}
+
 void gpu_agent::check_for_fault() {
   const std::optional<std::string> cause = broken() ? std::nullopt : device_.fault();
   if (!cause) return;
@@ -144,17 +158,22 @@ void gpu_agent::serve() {
   unsigned waiter_polls = 0;
   std::uint64_t progress = 0;
   bool others_poll = false;
+  clock::duration stand_back = tuning::agent_stand_back;
 
   while (!stopping_.load(relaxed)) {
     const clock::time_point now = clock::now();
-    if (now - last_look >= tuning::agent_stand_back) {
+    if (now - last_look >= stand_back) {
       last_look = now;
       const unsigned before = std::exchange(submissions, submissions_.load(relaxed));
-      const bool waiter_polled = std::exchange(waiter_polls, waiter_polls_.load(relaxed)) != waiter_polls;
+      const bool waiter_polled =
+          std::exchange(waiter_polls, waiter_polls_.load(relaxed)) != waiter_polls || submitter_polling_.load(relaxed);
       if (waiter_polled || before / tuning::sends_between_polls != submissions / tuning::sends_between_polls)
         last_poll = now;
       // Competing with a submitter for its cache lines would slow it until it seemed to need the help.
       others_poll = waiter_polled || (submissions != before && now - last_poll < tuning::longest_unpolled);
+      // Each look costs the poller a cache miss, so look less often the longer it keeps at it.
+      stand_back = others_poll ? std::min<clock::duration>(stand_back + 1us, tuning::longest_stand_back)
+                               : tuning::agent_stand_back;
       if (others_poll || std::exchange(progress, batches_sent.read()) != progress) last_progress = now;
     }
     if (!others_poll) {

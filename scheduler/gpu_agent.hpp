@@ -1,8 +1,8 @@
 // Acts for the device on the host: sends it tasks, lets it take from the cores' work, and finishes what comes back.
 //
-// Whoever is at hand does the polling: a waiter, or a thread that is streaming submissions. The agent's own thread
-// does it when nobody else does, and sleeps when the device has nothing.
-// Invariant: while `busy_` is set, or tasks wait in the pool's for_anywhere queue, that thread is awake or napping.
+// Whoever is at hand does the polling: a waiter, an idle worker, or a thread that is streaming submissions. The agent's
+// own thread does it when nobody else does, and sleeps when the device has nothing. Invariant: while `busy_` is set, or
+// tasks wait in the pool's for_anywhere queue, that thread is awake or napping.
 #pragma once
 
 #include "scheduler/dispatcher.hpp"
@@ -36,11 +36,31 @@ class gpu_agent {
   void note_submission() {
     const unsigned count = submissions_.load(relaxed) + 1;  // racing submitters may lose a count, which is harmless
     submissions_.store(count, relaxed);
-    if (count % tuning::sends_between_polls == 0) poll();
+    if (count % tuning::sends_between_polls != 0) return;
+    submitter_polling_.store(true, relaxed);
+    poll();
+    submitter_polling_.store(false, relaxed);
   }
 
   // Returns whether anything came back.
   bool poll_for_waiter();
+
+  // Lets one idle worker do the polling, so that it runs what the device releases without handing it to another core.
+  class idle_polling {
+   public:
+    explicit idle_polling(gpu_agent* agent);
+    idle_polling(const idle_polling&) = delete;
+    idle_polling& operator=(const idle_polling&) = delete;
+    ~idle_polling() { end(); }
+
+    void poll();
+
+   private:
+    void end();
+
+    gpu_agent* agent_;
+    unsigned submissions_ = 0;
+  };
 
   // Call after adding to the pool's for_anywhere queue.
   void rouse() {
@@ -70,7 +90,9 @@ class gpu_agent {
 
   // How the agent's thread knows that others are polling.
   alignas(cache_line) std::atomic<unsigned> submissions_{0};
-  std::atomic<unsigned> waiter_polls_{0};
+  std::atomic<bool> submitter_polling_{false};
+  alignas(cache_line) std::atomic<unsigned> waiter_polls_{0};
+  spin_lock idle_poller_;
 
   alignas(cache_line) spin_lock lock_;   // guards the dispatcher, and writing these two
   std::atomic<bool> busy_{false};        // something is on the device or on its way

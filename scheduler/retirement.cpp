@@ -34,6 +34,7 @@ void dispatcher::retire(ticketed_batch& over, gpu::completion news) {
   if (!over.waits.empty()) --waiting_batches_;
   over.unretired = false;
   over.drop_spills();
+  unused_.push_back(&over);
 }
 
 void dispatcher::retire_members(const ticketed_batch& over, gpu::completion news, const failure_notes& notes) {

@@ -1,6 +1,6 @@
 // How an idle thread of the pool finds a job.
 #include "runtime/topology.hpp"
-#include "scheduler/pool.hpp"
+#include "scheduler/engine.hpp"
 #include "scheduler/spin_wait.hpp"
 
 #include <array>
@@ -9,8 +9,10 @@ namespace tandem::detail {
 
 job* pool::search(worker& self) {
   spin_wait spin(tuning::search_time, single_cpu());
+  gpu_agent::idle_polling device(owner_.device.if_ready());
   do {
     if (crowded()) break;
+    device.poll();
     if (job* const found = self.jobs.pop()) return found;
     if (job* const found = take_shared(self)) return found;
     if (job* const found = steal_nearest(self)) return found;

@@ -46,6 +46,7 @@ inline constexpr auto piece_time = 1ms;
 inline constexpr unsigned sends_between_polls = 64;
 // The agent's thread stands back while others poll, and checks this often that they still do.
 inline constexpr auto agent_stand_back = 4us;
+inline constexpr auto longest_stand_back = 24us;
 // A trickle of submissions does not keep it back for longer than this.
 inline constexpr auto longest_unpolled = 50us;
 // It outlasts the workers' idle limit, so that a task sent to resident workers never pays for waking it.
