@@ -9,7 +9,7 @@ install(EXPORT tandem-targets NAMESPACE tandem:: DESTINATION ${tandem_package_di
 
 # The GPU back ends are installed as source: each is compiled together with the user's tasks.
 install(FILES runtime/backend.hpp DESTINATION ${tandem_package_dir}/runtime)
-install(DIRECTORY runtime/cuda DESTINATION ${tandem_package_dir}/runtime)
+install(DIRECTORY runtime/cuda runtime/hsa DESTINATION ${tandem_package_dir}/runtime)
 
 write_basic_package_version_file(tandem-config-version.cmake COMPATIBILITY AnyNewerVersion)
 file(GLOB tandem_package_files cmake/tandem-*.cmake)

@@ -3,11 +3,11 @@
 #
 # TANDEM_GPU chooses the back end; TANDEM_GPU_BACKEND then holds the one in use, or "none".
 
-set(TANDEM_GPU auto CACHE STRING "The GPU back end for tandem_enable_gpu: auto, cuda or none")
+set(TANDEM_GPU auto CACHE STRING "The GPU back end for tandem_enable_gpu: auto, cuda, hsa or none")
 set_property(GLOBAL PROPERTY tandem_backend_root ${tandem_backend_root})
 
-if(NOT TANDEM_GPU MATCHES "^(auto|cuda|none)$")
-  message(FATAL_ERROR "TANDEM_GPU is \"${TANDEM_GPU}\"; the choices are auto, cuda, none")
+if(NOT TANDEM_GPU MATCHES "^(auto|cuda|hsa|none)$")
+  message(FATAL_ERROR "TANDEM_GPU is \"${TANDEM_GPU}\"; the choices are auto, cuda, hsa, none")
 endif()
 
 set(tandem_backend ${TANDEM_GPU})
@@ -23,12 +23,15 @@ endif()
 set(TANDEM_GPU_BACKEND ${tandem_backend} CACHE INTERNAL "")
 
 include(${CMAKE_CURRENT_LIST_DIR}/tandem-cuda.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/tandem-hsa.cmake)
 
 # A macro, because a language must be enabled in the caller's own scope.
 macro(tandem_enable_gpu target)
   if(TANDEM_GPU_BACKEND STREQUAL "cuda")
     _tandem_enable_cuda_language()
     _tandem_compile_for_cuda(${target})
+  elseif(TANDEM_GPU_BACKEND STREQUAL "hsa")
+    _tandem_compile_for_hsa(${target})
   endif()
 endmacro()
 

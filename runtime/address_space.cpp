@@ -52,20 +52,32 @@ address_space::~address_space() {
 
 void address_space::attach(std::shared_ptr<backend> device) {
   const std::lock_guard lock(mutex_);
-  auto pinned = regions_.begin();
   try {
-    for (; pinned != regions_.end(); ++pinned) device->pin(pointer(pinned->first), pinned->second.end - pinned->first);
+    for (auto& [begin, place] : regions_) {
+      if (device->pin(pointer(begin), place.end - begin)) place.mapped = mapping::pinned;
+    }
   } catch (...) {
-    std::for_each(regions_.begin(), pinned, [&](const auto& each) { device->unpin(pointer(each.first)); });
+    for (auto& [begin, place] : regions_) {
+      if (std::exchange(place.mapped, mapping::none) == mapping::pinned) device->unpin(pointer(begin));
+    }
     throw;
   }
   device_ = std::move(device);
+  if (std::ranges::none_of(regions_, [&](const auto& each) { return out_of_reach(each.second); })) return;
+  arena_space_ = {};  // whatever is allocated from now on must be reachable
+  regions_removed.fetch_add(1, relaxed);
 }
 
-void address_space::add_region(std::uintptr_t begin, std::size_t bytes, origin source) {
-  const auto added = regions_.emplace(begin, region{begin + bytes, source}).first;
+void address_space::add_region(std::uintptr_t begin, std::size_t bytes, origin source, mapping mapped) {
+  const auto added = regions_.emplace(begin, region{begin + bytes, source, mapped}).first;
+  if (!out_of_reach(added->second)) return;
   try {
-    if (device_ && source != origin::device) device_->pin(pointer(begin), bytes);
+    if (!device_->pin(pointer(begin), bytes)) {
+      throw error(
+          "runtime::share cannot work here: this GPU's driver maps existing memory only at other addresses; "
+          "use runtime::alloc or tandem::allocator");
+    }
+    added->second.mapped = mapping::pinned;
   } catch (...) {
     regions_.erase(added);
     throw;
@@ -76,12 +88,16 @@ void address_space::remove_region(region_map::iterator removed) noexcept {
   const auto [begin, place] = *removed;
   regions_.erase(removed);
   regions_removed.fetch_add(1, relaxed);
-  if (place.source == origin::device) return device_->release(pointer(begin));
-  if (device_) device_->unpin(pointer(begin));
+  if (place.mapped == mapping::by_device) return device_->release(pointer(begin));
+  if (place.mapped == mapping::pinned) device_->unpin(pointer(begin));
   if (place.source != origin::application) munmap(pointer(begin), place.end - begin);
 }
 
 std::uintptr_t address_space::map_region(std::size_t bytes, origin source) {
+  if (void* const supplied = device_ ? device_->allocate_pinned(bytes) : nullptr) {
+    add_region(address(supplied), bytes, source, mapping::by_device);
+    return address(supplied);
+  }
   void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) throw error(fmt::format("cannot allocate {} bytes of shared memory: out of memory", bytes));
   if (source == origin::own_mapping) madvise(data, bytes, MADV_HUGEPAGE);
@@ -115,7 +131,7 @@ void* address_space::allocate_shared(std::size_t bytes, std::size_t alignment, c
 void* address_space::allocate_on_device(std::size_t bytes) {
   const std::lock_guard lock(mutex_);
   void* const data = device_->allocate(bytes);
-  add_region(address(data), bytes, origin::device);
+  add_region(address(data), bytes, origin::device, mapping::by_device);
   return data;
 }
 
@@ -123,7 +139,7 @@ void address_space::deallocate(const void* data, std::size_t bytes) noexcept {
   const std::lock_guard lock(mutex_);
   const auto owner = region_at(regions_, address(data));
   if (owner->second.source != origin::arena) return remove_region(owner);
-  arena_space_.give(address(data), round_up(std::max(bytes, granule), granule));
+  if (!out_of_reach(owner->second)) arena_space_.give(address(data), round_up(std::max(bytes, granule), granule));
 }
 
 void address_space::share(const void* data, std::size_t bytes) {
@@ -156,7 +172,7 @@ reach address_space::reach_of(std::uintptr_t begin, std::uintptr_t end) const {
 
   const std::lock_guard lock(mutex_);
   const auto found = region_at(regions_, begin);
-  if (found == regions_.end() || end > found->second.end) return reach::host_only;
+  if (found == regions_.end() || end > found->second.end || out_of_reach(found->second)) return reach::host_only;
   const reach kind = found->second.source == origin::device ? reach::device_only : reach::both;
   mine.entries[mine.next++ % mine.entries.size()] = {found->first, found->second.end, kind};
   return kind;

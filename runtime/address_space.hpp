@@ -1,5 +1,6 @@
 // The memory that a device can reach: arenas of shared memory, ranges that the application shares, device memory.
 // Host memory is pinned only once a device is attached, and keeps its address when that happens.
+// What the device cannot see at that address stays out of its reach.
 #pragma once
 
 #include "runtime/backend.hpp"
@@ -41,16 +42,19 @@ class address_space {
 
  private:
   enum class origin : std::uint8_t { arena, own_mapping, application, device };
+  enum class mapping : std::uint8_t { none, pinned, by_device };
 
   struct region {
     std::uintptr_t end;
     origin source;
+    mapping mapped = mapping::none;
     std::size_t sharers = 0;
   };
   using region_map = std::map<std::uintptr_t, region>;
 
   std::uintptr_t map_region(std::size_t bytes, origin);
-  void add_region(std::uintptr_t begin, std::size_t bytes, origin);
+  void add_region(std::uintptr_t begin, std::size_t bytes, origin, mapping = mapping::none);
+  bool out_of_reach(const region& place) const { return device_ && place.mapped == mapping::none; }
   void remove_region(region_map::iterator) noexcept;
 
   mutable std::mutex mutex_;

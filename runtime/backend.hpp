@@ -36,8 +36,11 @@ class backend {
   virtual const device_description& description() const = 0;
 
   // Makes host memory reachable at its own address, with the two sides' stores visible to each other.
-  virtual void pin(void* data, std::size_t bytes) = 0;
+  // Returns false, having done nothing, if the device could see it only at another address.
+  virtual bool pin(void* data, std::size_t bytes) = 0;
   virtual void unpin(void* data) noexcept = 0;
+  // Zeroed, page-aligned host memory that is reachable already, for release(). Null from a device whose pin() serves.
+  virtual void* allocate_pinned(std::size_t /*bytes*/) { return nullptr; }
 
   // Zeroed device memory.
   virtual void* allocate(std::size_t bytes) = 0;

@@ -36,6 +36,7 @@ tandem_enable_gpu(conformance_tests)
 tandem_test_on(none random_programs conformance_tests --test-suite=random)
 tandem_test_on(sim conformance conformance_tests)
 tandem_test_on(cuda conformance conformance_tests)
+tandem_test_on(hsa conformance conformance_tests)
 
 add_subdirectory(misuse)
 add_subdirectory(package)

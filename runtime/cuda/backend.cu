@@ -94,10 +94,11 @@ class cuda_backend final : public backend {
 
   const device_description& description() const override { return description_; }
 
-  void pin(void* data, std::size_t bytes) override {
+  bool pin(void* data, std::size_t bytes) override {
     const device_scope scope(device_);
     check(cudaHostRegister(data, bytes, cudaHostRegisterMapped | cudaHostRegisterPortable),
           "pin " + std::to_string(bytes) + " bytes of host memory");
+    return true;
   }
 
   void unpin(void* data) noexcept override {

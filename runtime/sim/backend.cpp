@@ -21,7 +21,7 @@ class sim_backend final : public backend {
  public:
   const device_description& description() const override { return description_; }
 
-  void pin(void*, std::size_t) override {}
+  bool pin(void*, std::size_t) override { return true; }
   void unpin(void*) noexcept override {}
 
   void* allocate(std::size_t bytes) override {

@@ -1,7 +1,7 @@
 // What differs between compilers in turning a task type into device code. TANDEM_COMPILER names the one at work.
 #pragma once
 
-#include <tandem/gpu/ring.hpp>
+#include <tandem/gpu/machine.hpp>
 
 #include <string_view>
 #include <type_traits>
@@ -60,6 +60,37 @@ struct cuda_compiler {
 #endif
       ;
 
+  template <class Entry>
+  static constexpr const void* (*device_symbol)() = &device_entry_symbol<Entry>;
+};
+
+#elif defined(__HIP__)
+#define TANDEM_COMPILER amdgpu_compiler
+
+template <class Entry>
+inline constexpr bool is_team_entry = false;
+template <template <class, class> class Entry, class R, class Device>
+inline constexpr bool is_team_entry<Entry<R, Device> > = Device::is_team;
+
+template <class Entry>
+__attribute__((device)) void device_entry(const void* wire) {
+#if TANDEM_DEVICE_PASS
+  gpu::machine::group().in_team_task = is_team_entry<Entry>;
+#endif
+  Entry::run(wire);
+}
+
+// The back end reads this from the loaded code. A kernel would need HIP's launch functions declared in every file.
+template <class Entry>
+__attribute__((device)) gpu::entry_function device_entry_address = &device_entry<Entry>;
+
+template <class Entry>
+const void* device_entry_symbol() {
+  return static_cast<const void*>(&device_entry_address<Entry>);
+}
+
+// Clang compiles every lambda for both sides, and itself refuses a function object that lacks TANDEM_FN.
+struct amdgpu_compiler : host_compiler {
   template <class Entry>
   static constexpr const void* (*device_symbol)() = &device_entry_symbol<Entry>;
 };

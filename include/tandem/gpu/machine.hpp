@@ -8,11 +8,14 @@
 //   peek(), poke(), add()                  relaxed, between workers
 //   load(), raise(), arrive()              acquire, release (a maximum) and both (an increment), between workers
 //   load_local(), store_local(), arrive_local()   the same between the members of one worker
-//   stop_member()                          ends the calling member from inside a task
+//   stop_member()                          ends the calling member from inside a task (on AMD, its whole wave)
 #pragma once
 
 #if defined(__CUDA_ARCH__)
 #include <tandem/gpu/machine_cuda.hpp>
+#define TANDEM_DEVICE_PASS 1
+#elif defined(__HIP_DEVICE_COMPILE__)
+#include <tandem/gpu/machine_amdgpu.hpp>
 #define TANDEM_DEVICE_PASS 1
 #else
 #include <tandem/gpu/machine_host.hpp>

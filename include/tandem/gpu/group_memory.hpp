@@ -1,0 +1,20 @@
+// A worker's fast memory on AMD GPUs: the group segment, whose size the host gives in each dispatch.
+#pragma once
+
+#include <tandem/gpu/ring.hpp>
+
+namespace tandem::detail::gpu {
+
+inline constexpr unsigned most_waves = 8;  // 256 members in waves of 32
+
+struct group_memory {
+  worker_state state;
+  bool votes[most_waves];
+  bool in_team_task;
+};
+
+// It has a fixed address and is no variable, because Clang 19 compiles the use of a __shared__ variable two calls
+// below an indirect call into a trap. The address is not 0, which C++ would read as null.
+inline constexpr std::size_t group_memory_at = line_bytes;
+
+}  // namespace tandem::detail::gpu

@@ -1,0 +1,28 @@
+// The resident kernel. It is compiled in the user's build, because it must be linked with the user's tasks.
+#include "runtime/hsa/registry.hpp"
+
+#include <tandem/gpu/worker.hpp>
+
+// Clang gives every kernel a host stub that calls these two of HIP's functions. Nothing calls the stub.
+struct dim3 {
+  unsigned x, y, z;
+};
+extern "C" {
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+[[gnu::weak]] int hipLaunchKernel(const void*, dim3, dim3, void**, std::size_t, void*);
+[[gnu::weak]] int __hipPopCallConfiguration(dim3*, dim3*, std::size_t*, void**);
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+}
+#if !TANDEM_DEVICE_PASS
+asm(".weak hipLaunchKernel, __hipPopCallConfiguration");
+#endif
+
+namespace tandem::detail::hsa {
+
+extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, largest_team))) void tandem_workers(gpu::lease terms) {
+  gpu::serve(terms);
+}
+
+const void* workers_symbol() { return reinterpret_cast<const void*>(&tandem_workers); }
+
+}  // namespace tandem::detail::hsa

@@ -1,0 +1,36 @@
+// The program's device code, loaded for one GPU. Addresses in it hold for this GPU and this object only.
+#pragma once
+
+#include "runtime/hsa/agent.hpp"
+#include "runtime/hsa/registry.hpp"
+
+namespace tandem::detail::hsa {
+
+struct kernel {
+  std::uint64_t object;
+  std::uint32_t kernarg_bytes;
+  std::uint32_t group_bytes;    // for a work-group
+  std::uint32_t private_bytes;  // for a work-item
+};
+
+// The first GPU that the program has code for. The error lists what there is on either side.
+const gpu_agent& choose_gpu(const platform&);
+
+class executable {
+ public:
+  explicit executable(const gpu_agent&);
+
+  // Each takes the address of a stand-in, as find_symbol() does.
+  kernel find_kernel(const void* stand_in) const;
+  void* find_variable(const void* stand_in) const;
+
+ private:
+  hsa_executable_symbol_t find(const void* stand_in, std::string_view suffix) const;
+
+  hsa_agent_t gpu_;
+  const char* bundle_;
+  owned<hsa_code_object_reader_t, &functions::code_object_reader_destroy> reader_;  // must outlive what it loaded
+  owned<hsa_executable_t, &functions::executable_destroy> loaded_;
+};
+
+}  // namespace tandem::detail::hsa
