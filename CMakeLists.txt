@@ -24,10 +24,19 @@ target_compile_features(tandem PUBLIC cxx_std_20)
 target_include_directories(tandem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(tandem PRIVATE fmt::fmt tandem::hwloc Threads::Threads)
 set_target_properties(tandem PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_options(tandem PRIVATE -fno-semantic-interposition)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  target_compile_options(tandem PRIVATE -mprfchw) # a no-op on the processors that lack it
+# A task's path crosses a dozen files, and compiled as one it takes half the instructions.
+if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
+  set_target_properties(tandem PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
+# Calls as cheap as without PIC, and prefetching for writes (a no-op on processors that lack it).
+include(CheckCXXCompilerFlag)
+foreach(flag -fno-semantic-interposition -mprfchw)
+  string(MAKE_C_IDENTIFIER "tandem_has${flag}" supported)
+  check_cxx_compiler_flag(${flag} ${supported})
+  if(${supported})
+    target_compile_options(tandem PRIVATE ${flag})
+  endif()
+endforeach()
 tandem_set_warnings(tandem)
 
 set(tandem_backend_root ${PROJECT_SOURCE_DIR})

@@ -58,13 +58,17 @@ inline void back_off(unsigned turn) {
 class spin_lock {
  public:
   void lock() {
-    if (!held_.exchange(true, acquire)) return;
-    for (unsigned turn = 0; !try_lock(); ++turn) back_off(turn);
+    if (held_.exchange(true, acquire)) [[unlikely]]
+      lock_when_free();
   }
   bool try_lock() { return !held_.load(relaxed) && !held_.exchange(true, acquire); }
   void unlock() { held_.store(false, release); }
 
  private:
+  [[gnu::noinline]] void lock_when_free() {
+    for (unsigned turn = 0; !try_lock(); ++turn) back_off(turn);
+  }
+
   std::atomic<bool> held_{false};
 };
 

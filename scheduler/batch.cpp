@@ -73,6 +73,7 @@ void batch::reset(unsigned char* results_end, limits most) {
   results_ = results_end;
   limits_ = most;
   reserved_ = 0;
+  alike_ = {};
   steps_.clear();
   members_.clear();
 }
@@ -101,6 +102,12 @@ bool batch::add(task_record& task, gpu::word entry, unsigned first_step, bool ma
   reserved_ += bytes;
   if (extends) steps_.push_back({&kind, {entry, 0, static_cast<std::uint16_t>(stride), 0, kind.team, indirect}, 0});
   members_.push_back({&task, result, static_cast<std::uint16_t>(step), steps_[step].header.tasks++});
+  alike_ = {};
+  if (step == 0 && !indirect && !kind.team) {
+    const std::size_t each = stride + result_bytes;
+    const std::size_t fitting = (limits_.bytes - reserved_) / std::max<std::size_t>(each, 1);
+    alike_ = {task.kind, std::min<std::size_t>(most_tasks - steps_[0].header.tasks, fitting), each, result_bytes};
+  }
   return true;
 }
 

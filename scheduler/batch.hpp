@@ -51,6 +51,15 @@ class batch {
   // one. Returns false if it does not fit.
   bool add(task_record&, gpu::word entry, unsigned first_step, bool may_extend, address_space& memory);
 
+  // The common case of add(): one more ready task like the one before.
+  bool add_alike(task_record& task) {
+    if (task.kind != alike_.kind || alike_.room == 0) return false;
+    --alike_.room;
+    reserved_ += alike_.bytes;
+    members_.push_back({&task, results_ -= alike_.result_bytes, 0, steps_.front().header.tasks++});
+    return true;
+  }
+
   std::size_t encoded_bytes() const;
   void encode(unsigned char* to);
 
@@ -69,6 +78,10 @@ class batch {
 
   unsigned char* results_ = nullptr;
   limits limits_{};
+  struct {
+    const task_kind* kind;
+    std::size_t room, bytes, result_bytes;
+  } alike_{};
   std::size_t reserved_ = 0;
   std::vector<planned_step> steps_;
   std::vector<member> members_;

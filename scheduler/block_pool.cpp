@@ -51,7 +51,7 @@ void block_pool::open_shelves() noexcept {
   for (shelf& each : shelves_) each.capacity = each.blocks.size();
 }
 
-void block_pool::restock(unsigned size_class) {
+[[gnu::noinline]] void block_pool::restock(unsigned size_class) {
   shelf& mine = shelves_[size_class];
   if (mine.capacity == 0) open_shelves();
   warehouse& store = warehouse_for(size_class);
@@ -65,7 +65,7 @@ void block_pool::restock(unsigned size_class) {
   for (std::size_t i = 1; i <= look_ahead; ++i) prefetch(mine.blocks[bundle - i], size_class);
 }
 
-void block_pool::make_room(unsigned size_class) noexcept {
+[[gnu::noinline]] void block_pool::make_room(unsigned size_class) noexcept {
   if (shelves_[size_class].capacity == 0) return open_shelves();
   hand_back(size_class, bundle);
 }

@@ -51,9 +51,9 @@ class block_pool {
   };
 
   static void prefetch(void* block, unsigned size_class) {
-    for (std::size_t at = 0; at < bytes_in(size_class); at += cache_line) {
-      __builtin_prefetch(static_cast<char*>(block) + at, 1);
-    }
+    __builtin_prefetch(block, 1);
+    __builtin_prefetch(static_cast<char*>(block) + cache_line, 1);
+    if (size_class > 1) __builtin_prefetch(static_cast<char*>(block) + 2 * cache_line, 1);
   }
 
   static void add_slab(unsigned size_class);

@@ -17,7 +17,7 @@ dispatcher::dispatcher(engine& owner, backend& device)
   }
 }
 
-void dispatcher::send(task_record& task) {
+void dispatcher::send_anew(task_record& task) {
   if (!backlog_.empty() || !has_room_for({})) return backlog_.push_back(&task);
   task.pending.store(1, relaxed);
   place(task, {});

@@ -24,7 +24,19 @@ class dispatcher {
   dispatcher(engine& owner, backend& device);
 
   // A task with no unfinished predecessor.
-  void send(task_record&);
+  void send(task_record& task) {
+    if (!join_newest_batch(task)) send_anew(task);
+  }
+  // Returns false if the task is not simply one more for the batch being filled.
+  bool join_newest_batch(task_record& task) {
+    if (open_.empty() || (task.life.load(relaxed) & task_record::has_successors) != 0) return false;
+    ticketed_batch& newest = *open_.back();
+    if (!newest.waits.empty() || !newest.add_alike(task)) return false;
+    task.pending.store(1, relaxed);
+    task.step = 0;
+    task.slot.store(static_cast<std::uint16_t>(newest.ticket % gpu::ring_slots), relaxed);
+    return true;
+  }
   // A task whose links are set. It goes now, or when its predecessors have, or else the ordinary way.
   void send_early(task_record&);
 
@@ -68,6 +80,7 @@ class dispatcher {
   using failure_notes = std::vector<std::optional<std::string>>;  // by member; empty if none failed
 
   ticketed_batch& batch_for(gpu::word ticket) { return *by_slot_[ticket % gpu::ring_slots]; }
+  void send_anew(task_record&);
   bool has_room_for(const prerequisites&) const;
 
   ticketed_batch* join_open_batch(task_record&, gpu::word entry, const prerequisites&);

@@ -15,13 +15,16 @@ bool has_destructors(const job& task) {
   return task.kind->destroy_call != nullptr || task.kind->destroy_result != nullptr;
 }
 
+[[gnu::cold, gnu::noinline]] void inherit_spoiled_bytes(task_record& task) {
+  error_log& log = scope_of(task).errors;
+  if (task.has_failed() || log.empty()) return;
+  if (failure_ref cause = log.spoiler_of(needs(task).views.all(), task.stamp)) task.fail_with(std::move(cause));
+}
+
 // Returns whether the task is to be skipped. A core does the skipping, whatever the task's place.
-bool is_doomed(engine& scheduler, task_record& task) {
-  if (scheduler.error_logs_in_use.load(relaxed) != 0 && !task.has_failed() && !scope_of(task).errors.empty())
-      [[unlikely]] {
-    if (failure_ref cause = scope_of(task).errors.spoiler_of(needs(task).views.all(), task.stamp))
-      task.fail_with(std::move(cause));
-  }
+inline bool is_doomed(engine& scheduler, task_record& task) {
+  if (scheduler.error_logs_in_use.load(relaxed) != 0) [[unlikely]]
+    inherit_spoiled_bytes(task);
   return task.has_failed();
 }
 
@@ -53,11 +56,15 @@ void inherit_errors(task_record& parent, child_scope& children) {
   for (const failure_ref& each : untaken) log.add(each, order_of(parent));
 }
 
+[[gnu::noinline]] void finish_alone(engine& scheduler, task_record& task) {
+  finisher(scheduler, finisher::role::polls).finish(task);
+}
+
 }  // namespace
 
 void make_ready(engine& scheduler, task_record& task) {
   if (ran_on_device(task)) [[unlikely]]
-    return finisher(scheduler, finisher::role::polls).finish(task);
+    return finish_alone(scheduler, task);
   enqueue(scheduler, task, destination(scheduler, task));
 }
 
@@ -71,7 +78,27 @@ void inherit_failure(task_record& later, const task_record& earlier, edge_kind k
   }
 }
 
+inline void finisher::count_finished(cohort& group) {
+  if (&group != owed_to_) flush();
+  owed_to_ = &group;
+  ++owed_;
+}
+
+// Most small tasks come from outside, succeed, own nothing, and were dropped by their submitter.
+inline bool finisher::finish_if_plain(task_record& task) {
+  cohort& group = *task.counted_in;
+  const bool plain = task.references.load(acquire) == task_record::one_hold && task.owns_nothing() &&
+                     (&group == owed_to_ || group.home.parent == nullptr);
+  if (!plain || !task.recycle_if_unfollowed()) return false;
+  count_finished(group);
+  return true;
+}
+
 void finisher::finish(task_record& task, child_scope* children) {
+  if (children != nullptr || !finish_if_plain(task)) finish_with_consequences(task, children);
+}
+
+[[gnu::noinline]] void finisher::finish_with_consequences(task_record& task, child_scope* children) {
   for (task_record* at = &task;;) {
     if (children != nullptr) {
       inherit_errors(*at, *children);
@@ -109,9 +136,7 @@ child_scope* finisher::finish_one(task_record& task) {
   task.drop(task_record::one_hold);
 
   if (home.parent != nullptr) return group.unfinished.count_down(1) == 0 ? static_cast<child_scope*>(&home) : nullptr;
-  if (&group != owed_to_) flush();
-  owed_to_ = &group;
-  ++owed_;
+  count_finished(group);
   return nullptr;
 }
 
@@ -136,7 +161,16 @@ void finisher::release_successor(const task_record& from, edge link) {
   }
 }
 
-void finisher::take_back(task_record& task) {
+[[gnu::flatten]] void finisher::take_back(std::span<task_record* const> tasks) {
+  for (task_record* const task : tasks) {
+    if (task->slot.load(relaxed) != task_record::ran_on_device || task->pending.load(acquire) != 1 ||
+        !finish_if_plain(*task)) {
+      take_back(*task);
+    }
+  }
+}
+
+[[gnu::noinline]] void finisher::take_back(task_record& task) {
   // Once a task has run, its count can only fall: if just the device's share is left, nobody else will touch it.
   const bool ran = ran_on_device(task);
   if ((!ran || task.pending.load(acquire) != 1) && task.pending.fetch_sub(1, acq_rel) != 1) return;

@@ -30,8 +30,8 @@ class finisher {
 
   // The task's own code is over, and its children, if it has any, have finished.
   void finish(task_record&, child_scope* children = nullptr);
-  // The device has handed a task back, whether or not it ran.
-  void take_back(task_record&);
+  // The device has handed these back, whether or not they ran.
+  void take_back(std::span<task_record* const>);
 
   task_record* take_next() { return std::exchange(next_, nullptr); }
 
@@ -45,6 +45,10 @@ class finisher {
   }
 
  private:
+  void take_back(task_record&);
+  bool finish_if_plain(task_record&);
+  void finish_with_consequences(task_record&, child_scope* children);
+  void count_finished(cohort&);
   child_scope* finish_one(task_record&);
   void release_successor(const task_record& from, edge);
 

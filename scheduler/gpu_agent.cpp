@@ -39,12 +39,10 @@ gpu::word gpu_agent::entry_of(const gpu_kind& kind) {
   return dispatcher_.entry_of(kind);
 }
 
-void gpu_agent::send(task_record& task) {
-  {
-    const std::lock_guard guard(lock_);
-    dispatcher_.send(task);
-    after_change();
-  }
+[[gnu::noinline]] void gpu_agent::send_anew(task_record& task, std::unique_lock<spin_lock>& guard) {
+  dispatcher_.send(task);
+  after_change();
+  guard.unlock();
   rouse();
 }
 
@@ -80,7 +78,7 @@ bool gpu_agent::wants_polling() {
          (!broken() && (dispatcher_.has_news() || !owner_.threads.for_anywhere.looks_empty()));
 }
 
-bool gpu_agent::poll() {
+[[gnu::noinline]] bool gpu_agent::poll() {
   // Kept between polls for its capacity.
   static thread_local std::vector<task_record*> spare;
   if (!lock_.try_lock()) return false;
@@ -97,7 +95,7 @@ bool gpu_agent::poll() {
   if (returned.empty()) return false;
 
   finisher after(owner_, finisher::role::polls);
-  for (task_record* const task : returned) after.take_back(*task);
+  after.take_back(returned);
   returned.clear();
   spare = std::move(returned);
   return true;

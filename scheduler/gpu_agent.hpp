@@ -8,6 +8,7 @@
 #include "scheduler/dispatcher.hpp"
 #include "scheduler/tuning.hpp"
 
+#include <mutex>
 #include <thread>
 
 namespace tandem::detail {
@@ -23,13 +24,18 @@ class gpu_agent {
 
   const device_description& description() const { return description_; }
   const char* trace_name() const { return dispatcher_.trace_name(); }
+  bool has_code_for(const gpu_kind& kind) const { return kind.device_symbol != nullptr || description_.runs_host_code; }
   bool broken() const { return broken_.load(acquire); }
   // Once broken.
   const std::string& fault() const { return dispatcher_.fault(); }
 
   gpu::word entry_of(const gpu_kind&);
 
-  void send(task_record&);
+  void send(task_record& task) {
+    // An open batch means that the device is busy and somebody will poll.
+    std::unique_lock guard(lock_);
+    if (!dispatcher_.join_newest_batch(task)) send_anew(task, guard);
+  }
   void send_early(task_record&, std::unique_ptr<gpu_links>);
 
   // Call after submitting a task for the device, holding no lock.
@@ -73,6 +79,7 @@ class gpu_agent {
   const tally& batches_retired;
 
  private:
+  void send_anew(task_record&, std::unique_lock<spin_lock>&);
   void after_change();
   bool wants_polling();
   bool poll();

@@ -30,18 +30,20 @@ template <class T, std::size_t N>
 class short_list {
  public:
   void push_back(const T& value) {
-    if (count_ < N) [[likely]] {
-      few_.items[count_++] = value;
-      return;
-    }
-    if (count_ == N) many_.assign(few_.items, few_.items + N);
-    many_.push_back(value);
-    ++count_;
+    if (count_ >= N) [[unlikely]]
+      return spill(value);
+    few_.items[count_++] = value;
   }
 
   std::span<const T> all() const { return {count_ <= N ? few_.items : many_.data(), count_}; }
 
  private:
+  [[gnu::noinline]] void spill(T value) {
+    if (count_ == N) many_.assign(few_.items, few_.items + N);
+    many_.push_back(value);
+    ++count_;
+  }
+
   union uninitialised {
     uninitialised() {}
     T items[N];

@@ -31,7 +31,9 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
 
 }  // namespace
 
-void choose_portable_place(engine& scheduler, task_record& task, placement asked, std::span<const viewed_range> views) {
+[[gnu::noinline]] void choose_portable_place(engine& scheduler, task_record& task, placement asked,
+                                             std::span<const viewed_range> views) {
+  task.where = placement::cpu;
   const std::optional<placement> forced = asked == placement::anywhere ? scheduler.forced_side : asked;
   gpu_agent* const agent = forced == placement::gpu   ? scheduler.device.require()
                            : forced == placement::cpu ? scheduler.device.if_ready()
@@ -54,7 +56,7 @@ void choose_portable_place(engine& scheduler, task_record& task, placement asked
       refuse(task, asked, awkward,
              fmt::format("the GPU has failed ({}); only a new process can use it again", agent->fault()));
     task.why = reason::no_device;
-  } else if (task.kind->gpu->device_symbol == nullptr && !device.runs_host_code) {
+  } else if (!agent->has_code_for(*task.kind->gpu)) {
     if (must)
       refuse(task, asked, awkward,
              "its source file was compiled without a GPU compiler; call tandem_enable_gpu on that CMake target");

@@ -80,9 +80,9 @@ class range_map {
     std::array<Value, leaf_capacity> values{};  // default from `count` on
 
     unsigned first_ending_after(std::uintptr_t at) {
-      for (const unsigned i : {last_found + 1, last_found}) {
-        if (i <= count && (i == count || ends[i] > at) && (i == 0 || ends[i - 1] <= at)) return last_found = i;
-      }
+      const auto is_first = [&](unsigned i) { return (i >= count || ends[i] > at) && (i == 0 || ends[i - 1] <= at); };
+      if (last_found < count && is_first(last_found + 1)) return ++last_found;
+      if (last_found <= count && is_first(last_found)) return last_found;
       return last_found = static_cast<unsigned>(std::upper_bound(ends.data(), ends.data() + count, at) - ends.data());
     }
 
@@ -102,20 +102,41 @@ class range_map {
     for (leaf* const each : recent_) {
       if (each != nullptr && at - each->span.begin < each->span.end - each->span.begin) return *each;
     }
+    return look_up(at);
+  }
+
+  [[gnu::noinline]] leaf& look_up(std::uintptr_t at) {
     if (leaves_.empty()) leaves_.try_emplace(0);
     leaf& found = std::prev(leaves_.upper_bound(at))->second;
-    recent_[next_recent_++ % recent_.size()] = &found;
-    return found;
+    return remember(found);
+  }
+
+  leaf& remember(leaf& newest) {
+    std::shift_right(recent_.begin(), recent_.end(), 1);
+    return *(recent_.front() = &newest);
   }
 
   // The segment that begins at range.begin and ends no later than range.end, made if need be.
   std::pair<leaf*, unsigned> segment_from(byte_range range) {
+    leaf& home = leaf_at(range.begin);
+    const unsigned i = home.first_ending_after(range.begin);
+    if (i < home.count) {
+      if (home.begins[i] == range.begin && home.ends[i] <= range.end) return {&home, i};
+    } else if (i < leaf_capacity) {
+      home.begins[i] = range.begin;
+      home.ends[i] = std::min(range.end, home.span.end);
+      ++home.count, ++size_;
+      return {&home, i};
+    }
+    return make_segment_from(range);
+  }
+
+  [[gnu::noinline]] std::pair<leaf*, unsigned> make_segment_from(byte_range range) {
     for (;;) {
       leaf& home = leaf_at(range.begin);
       const unsigned i = home.first_ending_after(range.begin);
       const bool occupied = i < home.count && home.begins[i] <= range.begin;
-      if (occupied && home.begins[i] == range.begin && home.ends[i] <= range.end) [[likely]]
-        return {&home, i};
+      if (occupied && home.begins[i] == range.begin && home.ends[i] <= range.end) return {&home, i};
 
       if (home.count == leaf_capacity) {
         split(home, i, range.begin);
@@ -146,7 +167,7 @@ class range_map {
     upper.span = {border, std::exchange(lower.span.end, border)};
     for (unsigned i = first; i < lower.count; ++i) lower.move(i, upper, upper.count++);
     lower.truncate(first);
-    recent_[next_recent_++ % recent_.size()] = &upper;
+    remember(upper);
   }
 
   // The leaf below takes over an empty one's addresses.
@@ -160,7 +181,7 @@ class range_map {
 
   std::map<std::uintptr_t, leaf> leaves_;
   std::array<leaf*, 8> recent_{};
-  unsigned next_recent_ = 0;
+
   std::size_t size_ = 0;
 };
 

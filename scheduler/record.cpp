@@ -10,7 +10,7 @@ namespace tandem::detail {
 namespace {
 
 // Not constructed afresh: stale weak references may be reading `life`. recycle() leaves the pointers null.
-task_record& take_record(const task_kind& kind, std::size_t payload_bytes) {
+[[gnu::always_inline]] inline task_record& take_record(const task_kind& kind, std::size_t payload_bytes) {
   const auto size_class =
       static_cast<std::uint8_t>((task_record::payload_offset(kind) + payload_bytes - 1) / cache_line);
   auto& task = *static_cast<task_record*>(block_pool::take(size_class));
@@ -61,7 +61,7 @@ task_record& new_stand_in(task_record& original) {
   return task;
 }
 
-void task_record::recycle() noexcept {
+[[gnu::noinline]] void task_record::recycle() noexcept {
   if (kind->destroy_result != nullptr) kind->destroy_result(payload());
   if (storage == payload_place::boxed) ::operator delete(payload(), std::align_val_t{kind->alignment});
   if (kind->gpu != nullptr && links() != nullptr) delete links();

@@ -144,6 +144,27 @@ struct task_record : job {
   void drop(std::uint32_t unit) noexcept {
     if (references.load(acquire) == unit || references.fetch_sub(unit, acq_rel) == unit) recycle();
   }
+
+  // Whether finishing and recycling it would have nothing to destroy.
+  bool owns_nothing() {
+    return kind->destroy_call == nullptr && kind->destroy_result == nullptr && storage == payload_place::within &&
+           name == nullptr && !has_failed() && (kind->gpu == nullptr || links() == nullptr);
+  }
+
+  // Finishes and recycles in one step a task that owns nothing and has no handles, unless it has successors.
+  bool recycle_if_unfollowed() {
+    std::uint64_t seen = life.load(acquire);
+    if ((seen & (locked | has_successors)) != 0) return false;
+    const std::uint64_t next = (seen & ~flags) + one_generation;
+    if (!weakly_known) {
+      life.store(next, release);
+    } else if (!life.compare_exchange_strong(seen, next, acq_rel)) {
+      return false;
+    }
+    block_pool::give(this, size_class);
+    return true;
+  }
+
   void destroy_call() noexcept;
   void recycle() noexcept;
 

@@ -56,6 +56,7 @@ class held_up_set {
 // One list for the process, because a cycle may pass through several runtimes.
 std::mutex sleepers_mutex;
 sleeping_waiter* sleepers = nullptr;
+std::atomic<unsigned> sleeper_changes{0};
 
 }  // namespace
 
@@ -87,6 +88,7 @@ sleeping_waiter::sleeping_waiter(const worker& self, awaited_id awaited) : self_
   const std::lock_guard lock(sleepers_mutex);
   next_ = std::exchange(sleepers, this);
   link_ = &sleepers;
+  changes_seen_ = sleeper_changes.fetch_add(1, relaxed) + 1;
   if (next_ != nullptr) next_->link_ = &next_;
 }
 
@@ -97,8 +99,14 @@ sleeping_waiter::~sleeping_waiter() {
 
 void sleeping_waiter::unlist() {
   if (link_ == nullptr) return;
+  sleeper_changes.fetch_add(1, relaxed);
   if (next_ != nullptr) next_->link_ = link_;
   *std::exchange(link_, nullptr) = next_;
+}
+
+bool sleeping_waiter::others_have_moved() {
+  const unsigned now = sleeper_changes.load(relaxed);
+  return std::exchange(changes_seen_, now) != now;
 }
 
 bool sleeping_waiter::breaks_cycle() {

@@ -29,11 +29,15 @@ class sleeping_waiter {
   // sleep on, and returns true.
   bool breaks_cycle();
 
+  // Whether any thread has gone to sleep or woken since the last call.
+  bool others_have_moved();
+
  private:
   void unlist();
 
   const worker& self_;
   awaited_id awaited_;
+  unsigned changes_seen_ = 0;
   sleeping_waiter* next_ = nullptr;
   sleeping_waiter** link_ = nullptr;  // what points to this; null when unlisted
 };

@@ -36,10 +36,11 @@ void outside_scope::forget_finished_cohorts() {
   errors.forget_delivered(cohorts_.empty() ? failure::stamp_now() : cohorts_.front()->stamp);
 }
 
-void outside_scope::open_cohort() {
+[[gnu::noinline]] void outside_scope::open_cohort() {
   forget_finished_cohorts();
   newest_ = cohorts_.emplace_back(std::make_shared<cohort>(*this, submitted_, tuning::cohort_size)).get();
   credit_ = tuning::cohort_size;
+  cohort_first_ = submitted_;
 }
 
 std::uint64_t outside_scope::pending() {
@@ -50,7 +51,7 @@ std::uint64_t outside_scope::pending() {
   return total;
 }
 
-void outside_scope::throttle() {
+[[gnu::noinline]] void outside_scope::throttle() {
   std::uint64_t now_pending = pending();
   if (now_pending < tuning::pending_limit / 2) times_given_way_.store(0, relaxed);
   const unsigned doublings = times_given_way_.load(relaxed);

@@ -41,13 +41,14 @@ class scope {
 
   void count_in(task_record& task, cohort& into) {
     task.counted_in = &into;
-    task.order = static_cast<std::uint32_t>(submitted_++ - into.first);
+    task.order = static_cast<std::uint32_t>(submitted_++ - cohort_first_);
     task.stamp = failure::stamp_now();
     --credit_;
   }
 
   std::uint32_t credit_ = 0;
   std::uint64_t submitted_ = 0;
+  std::uint64_t cohort_first_ = 0;  // a copy, because finishing threads keep the cohort's own cache line
 };
 
 inline scope& scope_of(const task_record& task) { return task.counted_in->home; }

@@ -118,7 +118,8 @@ void declare_view(needs& sink, unsigned argument, const volatile void* data, std
 
 void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&producer); }
 
-void submit(engine& scheduler, task_record& task, placement asked, const modifiers& extra) {
+[[gnu::noinline]] static void submit_with_needs(engine& scheduler, task_record& task, placement asked,
+                                                const modifiers& extra) {
   const needs wants(task);
   worker* const self = submitting_worker(scheduler);
   std::unique_lock<std::mutex> turn;
@@ -141,6 +142,25 @@ void submit(engine& scheduler, task_record& task, placement asked, const modifie
   if (turn) turn.unlock();
   edges.start();
   if (check_limit && worker_in(scheduler) == nullptr) scheduler.outside.throttle();
+}
+
+[[gnu::flatten]] void submit(engine& scheduler, task_record& task, placement asked, const modifiers& extra) {
+  const bool independent = task.kind->declare == nullptr && extra.name.empty() && extra.predecessors.empty();
+  if (!independent || this_worker != nullptr || !place_as_asked(scheduler, task, asked, {})) {
+    return submit_with_needs(scheduler, task, asked, extra);
+  }
+  std::unique_lock lock(scheduler.outside.lock);
+  const bool check_limit = scheduler.outside.admit(task);
+  lock.unlock();
+  if (asked == placement::gpu && !task.kind->loop) {
+    task.pending.store(0, relaxed);
+    gpu_agent& agent = *scheduler.device.if_ready();
+    agent.send(task);
+    agent.note_submission();
+  } else {
+    make_ready(scheduler, task);
+  }
+  if (check_limit) scheduler.outside.throttle();
 }
 
 void submit_child(engine& scheduler, task_record& task, std::span<task_record* const> earlier) {

@@ -51,9 +51,10 @@ class tracker {
 
     template <class Visit>
     void for_each(Visit visit) const {
-      for (const Task& each : {writer, readers_[0], readers_[1]}) {
-        if (each != Task{}) visit(each);
-      }
+      if (writer != Task{}) visit(writer);
+      if (readers_[0] == Task{}) return;
+      visit(readers_[0]);
+      if (readers_[1] != Task{}) visit(readers_[1]);
       if (more_readers_) std::ranges::for_each(*more_readers_, visit);
     }
 
@@ -79,7 +80,7 @@ class tracker {
 
     bool all_finished() const {
       const auto unfinished = [](const Task& each) { return each.unfinished(); };
-      return !writer.unfinished() && std::ranges::none_of(readers_, unfinished) &&
+      return !writer.unfinished() && !readers_[0].unfinished() && !readers_[1].unfinished() &&
              (!more_readers_ || std::none_of(more_readers_->rbegin(), more_readers_->rend(), unfinished));
     }
 
@@ -113,7 +114,7 @@ class tracker {
     if (users_.cover(range, join_readers) > 8) fragmented_bytes_ = range.end - range.begin;
   }
 
-  void forget_finished(byte_range range) {
+  [[gnu::noinline, gnu::flatten]] void forget_finished(byte_range range) {
     users_.erase_if(range, [](const users& each) { return each.all_finished(); });
   }
 

@@ -118,7 +118,9 @@ void sleep_as_worker(worker& self, const awaited& target) {
                       "started; order them with views or .after instead of get()",
                       label_of_current_task()));
     }
-    if (target.task != nullptr && interval >= tuning::first_cycle_check && listed.breaks_cycle()) {
+    // The search may cover every pending task, so it waits for things to settle, though not for ever.
+    const bool settled = !listed.others_have_moved() || interval == tuning::longest_wait_check;
+    if (target.task != nullptr && interval >= tuning::first_cycle_check && settled && listed.breaks_cycle()) {
       throw error(fmt::format("{} waits for {}, which cannot finish before it: the waits form a cycle",
                               label_of_current_task(), target.task->label()));
     }

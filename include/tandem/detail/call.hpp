@@ -76,12 +76,12 @@ struct wire_format<Fn, std::index_sequence<I...>, Parameters...> {
   TANDEM_FN static decltype(auto) invoke(const void* wire, Lead&&... lead) {
     [[maybe_unused]] const auto& arguments = *static_cast<const values*>(wire);
     auto&& fn = unpack_callable<Fn, Lead..., Parameters...>(wire, callable_at);
-    return fn(static_cast<Lead&&>(lead)..., pass<Parameters>(get<I>(arguments))...);
+    return fn(static_cast<Lead&&>(lead)..., pass<Parameters>(get<I>(arguments))...);  // needs TANDEM_FN on operator()
   }
 
   template <class Parameter, class T>
-  TANDEM_FN static std::conditional_t<std::is_rvalue_reference_v<Parameter>, T, const T&> pass(const T& value) {
-    return value;
+  TANDEM_FN static decltype(auto) pass(const T& value) {
+    return static_cast<std::conditional_t<std::is_rvalue_reference_v<Parameter>, T, const T&>>(value);
   }
 };
 

@@ -11,7 +11,8 @@
 namespace tandem::detail::gpu {
 
 // How many workers poll across the bus at once. The rest watch device memory until their turn is near.
-inline constexpr word polling_workers = 16;
+// Sixteen made a round trip 0.25 µs longer than four did; with one, a stream of team tasks was 4.5 times slower.
+inline constexpr word polling_workers = 6;
 
 // Two members in different waves, so that their trips to memory overlap.
 TANDEM_FN inline bool is_first_member() { return machine::rank() == 0; }
