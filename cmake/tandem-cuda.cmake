@@ -13,10 +13,22 @@ function(_tandem_default_cuda_architectures)
   set(CMAKE_CUDA_ARCHITECTURES ${chosen} CACHE STRING "The NVIDIA GPUs to compile for")
 endfunction()
 
+# CMake keeps a language's link rules in variables of the folder that enabled it, but a program in any folder may
+# link a library of GPU tasks.
+function(_tandem_publish_cuda_rules)
+  get_cmake_property(names VARIABLES)
+  list(FILTER names INCLUDE REGEX "^_?CMAKE_(.*_)?CUDA_")
+  list(FILTER names INCLUDE REGEX "LINK|RUNTIME_LIBRARY|OUTPUT_EXTENSION|_OPTIONS_PIC|_OPTIONS_PIE|ARCHITECTURES_|COMPILER_(ID|VERSION)$|EXTRA")
+  foreach(name IN LISTS names)
+    set(${name} "${${name}}" CACHE INTERNAL "")
+  endforeach()
+endfunction()
+
 macro(_tandem_enable_cuda_language)
   if(NOT CMAKE_CUDA_COMPILER_LOADED)
     _tandem_default_cuda_architectures()
     enable_language(CUDA)
+    _tandem_publish_cuda_rules()
   endif()
 endmacro()
 

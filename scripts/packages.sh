@@ -1,5 +1,6 @@
 # Sourced by the other scripts: the Debian and Ubuntu packages that they need, and a way to install the missing ones.
 
+# shellcheck disable=SC2034
 build_packages=(g++ cmake ninja-build libhwloc-dev libfmt-dev doctest-dev libcli11-dev nlohmann-json3-dev
   libsndfile1-dev libpng-dev)
 
