@@ -145,15 +145,14 @@ TEST_CASE("each run of a loop body is a scope, and the loop finishes after their
 
 TEST_CASE("wait() in a loop body covers that body's children and no other's") {
   test::with_each_pool([](tandem::runtime& rt) {
-    const auto body = [&](std::size_t i) {
+    std::atomic<std::size_t> foreign_errors{0};
+    const auto loop = rt.for_each(64, [&](std::size_t i) {
       if (i % 2 == 0) {
         rt.submit([] { throw test::mishap("the child of an even index"); });
-        return 0;
+      } else {
+        foreign_errors += test::untaken_errors(rt).size();
       }
-      return static_cast<int>(test::untaken_errors(rt).size());
-    };
-    std::atomic<int> foreign_errors{0};
-    const auto loop = rt.for_each(64, [&](std::size_t i) { foreign_errors += body(i); });
+    });
     CHECK(test::mishap_of(loop) == "the child of an even index");
     CHECK(foreign_errors == 0);
     test::untaken_errors(rt);
