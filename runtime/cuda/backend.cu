@@ -98,6 +98,7 @@ class cuda_backend final : public backend {
     const device_scope scope(device_);
     check(cudaHostRegister(data, bytes, cudaHostRegisterMapped | cudaHostRegisterPortable),
           "pin " + std::to_string(bytes) + " bytes of host memory");
+    outlast_lease();
     return true;
   }
 
@@ -112,6 +113,7 @@ class cuda_backend final : public backend {
     check(cudaMalloc(&data, bytes), "allocate " + std::to_string(bytes) + " bytes of device memory");
     device_memory owner(data, &cudaFree);
     finish(cudaMemsetAsync(data, 0, bytes, transfers_.get()), "clear device memory");
+    outlast_lease();
     return owner.release();
   }
 
@@ -160,6 +162,9 @@ class cuda_backend final : public backend {
     check(cudaDeviceGetAttribute(&value, which, device_), "describe the GPU");
     return value;
   }
+
+  // A kernel is only sure to know the memory that existed at its launch, and compute-sanitizer insists on that.
+  void outlast_lease() { drain(); }
 
   void finish(cudaError_t enqueued, const std::string& doing) {
     check(enqueued, doing);
