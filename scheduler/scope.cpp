@@ -8,11 +8,12 @@ namespace tandem::detail {
 scope::scope(engine& in, job* under) : owner(in), parent(under), errors(in.error_logs_in_use) {}
 
 child_scope::~child_scope() {
-  if (position_ != unlisted) owner.child_scopes.remove(*this);
+  if (listed_) owner.child_scopes.remove(*this);
 }
 
 void child_scope::make_findable() {
-  if (position_ == unlisted) owner.child_scopes.add(*this);
+  if (!listed_) owner.child_scopes.add(*this);
+  listed_ = true;
 }
 
 void scope_registry::add(child_scope& added) {

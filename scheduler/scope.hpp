@@ -81,8 +81,8 @@ class child_scope : public scope {
   friend class scope_registry;
 
   alignas(cache_line) cohort all_{*this, 0, 1};
-  std::size_t position_ = unlisted;
-  static constexpr std::size_t unlisted = ~std::size_t{0};
+  bool listed_ = false;
+  std::size_t position_ = 0;  // under the registry's lock
 };
 
 // The child scopes that have views.
