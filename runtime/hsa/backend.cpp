@@ -11,7 +11,7 @@
 namespace tandem::detail::hsa {
 namespace {
 
-// A gfx11 wave's stack is sized in 15 bits of 256 bytes and a gfx9 wave's in 13 bits of 1024: 128 KiB a lane at least.
+// ROCr gives a wave at most 8,387,584 bytes (MAX_WAVE_SCRATCH), here shared by 64 lanes.
 constexpr std::size_t largest_stack = 131'056;
 
 kernel workers_kernel(const executable& code, std::size_t stack_bytes) {

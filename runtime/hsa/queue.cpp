@@ -10,7 +10,7 @@
 namespace tandem::detail::hsa {
 namespace {
 
-// A failed queue signals nothing, so a sleeper wakes this often to look. ROCr's system clock ticks at 1 GHz or 100 MHz.
+// A failed queue signals nothing, so a sleeper wakes this often to look: 10 ms of ROCr's clock on Linux.
 constexpr std::uint64_t nap_ticks = 10'000'000;
 
 // What follows a kernel's own arguments in version 5 of the code object (LLVM's AMDGPU guide), as far as a dispatch in
