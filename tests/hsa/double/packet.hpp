@@ -1,0 +1,68 @@
+// What the test double demands of a dispatch of the workers.
+#pragma once
+
+#include "double.hpp"
+
+#include <tandem/gpu/group_memory.hpp>
+
+namespace hsa_double {
+
+template <class T>
+T read_at(const void* base, std::size_t offset) {
+  T value;
+  std::memcpy(&value, static_cast<const char*>(base) + offset, sizeof value);
+  return value;
+}
+
+inline bool is_fine_grained(const void* data, std::size_t bytes) {
+  const pool source = pool_reaching(data, bytes);
+  return source == pool::host_fine || source == pool::kernarg;
+}
+
+inline void check_header(const hsa_kernel_dispatch_packet_t& packet) {
+  const auto field = [&](unsigned at, unsigned width) { return packet.header >> at & ((1U << width) - 1); };
+  require(field(HSA_PACKET_HEADER_TYPE, 8) != HSA_PACKET_TYPE_INVALID,
+          "the header is stored before the doorbell rings");
+  require(field(HSA_PACKET_HEADER_TYPE, 8) == HSA_PACKET_TYPE_KERNEL_DISPATCH,
+          "a resident kernel has its queue to itself");
+  require(packet.setup == 1, "setup is stored with the header");
+  require(field(HSA_PACKET_HEADER_BARRIER, 1) == 1, "a lease waits for the one before it");
+  require(field(HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE, 2) == HSA_FENCE_SCOPE_SYSTEM &&
+              field(HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE, 2) == HSA_FENCE_SCOPE_SYSTEM,
+          "a dispatch that uses host memory has fences of system scope");
+  require(packet.reserved0 == 0 && packet.reserved2 == 0, "reserved fields are zero");
+}
+
+// Returns the dispatch's argument.
+inline tandem::detail::gpu::lease check_packet(const hsa_kernel_dispatch_packet_t& packet) {
+  namespace ring = tandem::detail::gpu;
+  check_header(packet);
+  const kernel_descriptor* const kernel = kernel_at(packet.kernel_object);
+  require(kernel != nullptr, "a packet names a kernel of a frozen executable");
+  require(!kernel->has_dynamic_stack() || packet.private_segment_size > kernel->private_bytes,
+          "the host adds a stack to a kernel that makes indirect calls");
+  require(packet.group_segment_size >= ring::group_memory_at + sizeof(ring::group_memory) &&
+              packet.group_segment_size <= 65536,
+          "the group segment holds a worker's state");
+
+  require(pool_reaching(packet.kernarg_address, kernel->kernarg_bytes) == pool::kernarg,
+          "kernargs come from the kernarg pool, at the size that the symbol reports, and the GPU may access them");
+  const auto terms = read_at<ring::lease>(packet.kernarg_address, 0);
+  require(packet.workgroup_size_x <= largest_group && packet.workgroup_size_y == 1 && packet.workgroup_size_z == 1,
+          "a work-group is within the agent's bounds");
+  require(packet.grid_size_x == terms.workers * packet.workgroup_size_x && packet.grid_size_y == 1 &&
+              packet.grid_size_z == 1,
+          "grid sizes count work-items");
+  require(read_at<std::uint32_t>(packet.kernarg_address, sizeof terms) == terms.workers &&
+              read_at<std::uint16_t>(packet.kernarg_address, sizeof terms + 12) == packet.workgroup_size_x,
+          "the launcher fills the hidden arguments");
+
+  require(is_fine_grained(terms.host, sizeof *terms.host) &&
+              is_fine_grained(terms.notes, sizeof *terms.notes * packet.grid_size_x),
+          "rings are in fine-grained memory that the GPU may access");
+  require(pool_reaching(terms.device, sizeof *terms.device) == pool::device,
+          "read-modify-writes stay in the GPU's own memory");
+  return terms;
+}
+
+}  // namespace hsa_double

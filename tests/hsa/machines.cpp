@@ -1,0 +1,135 @@
+// The back end on machines that differ, lack something or fail, as the test double plays them.
+#include "hsa/process.hpp"
+#include "runtime/hsa/registry.hpp"
+#include "support/tasks.hpp"
+
+#include <vector>
+
+using tandem::on_gpu;
+using test::message_of;
+using test::on_hsa;
+using test::outcome_on;
+
+namespace {
+
+std::string device_name() { return tandem::runtime(on_hsa()).wait_for_devices().front(); }
+
+template <class Range>
+std::string fill_on_device(tandem::runtime& rt, Range&& x) {
+  rt.submit(on_gpu, test::fill{}, 7, x).get();
+  return std::to_string(x[0]);
+}
+
+std::string fill_a_vector() {
+  tandem::runtime rt(on_hsa());
+  std::vector<int> plain(1);
+  return fill_on_device(rt, plain);
+}
+
+std::string fill_before_start() {
+  tandem::runtime rt({.threads = 1});
+  auto early = rt.alloc<int>(1);
+  return fill_on_device(rt, early);
+}
+
+std::string go_on_after_failure() {
+  tandem::runtime rt(on_hsa());
+  auto x = rt.alloc<int>(1);
+  const std::string lost = message_of([&] { rt.submit(on_gpu.named("doomed"), test::fill{}, 1, x).get(); });
+  const std::string refused = message_of([&] { rt.submit(on_gpu, test::fill{}, 2, x).get(); });
+  rt.submit(tandem::anywhere, test::fill{}, 3, x).get();
+  return lost + "; " + refused + "; a core wrote " + std::to_string(x[0]) + ".";
+}
+
+}  // namespace
+
+TEST_CASE("code runs on an instruction set whose features it matches or leaves open") {
+  using tandem::detail::hsa::runs_on;
+  CHECK(runs_on("gfx942", "gfx942:sramecc+:xnack-"));
+  CHECK(runs_on("gfx942:xnack-", "gfx942:sramecc+:xnack-"));
+  CHECK(runs_on("gfx1100", "gfx1100"));
+  CHECK_FALSE(runs_on("gfx942:xnack+", "gfx942:sramecc+:xnack-"));
+  CHECK_FALSE(runs_on("gfx90a", "gfx90c"));
+  CHECK_FALSE(runs_on("gfx110", "gfx1100"));
+}
+
+TEST_CASE("a device that cannot be had is an error that says why") {
+  CHECK_MENTIONS(outcome_on("no_driver", device_name), "/dev/kfd");
+  CHECK_MENTIONS(outcome_on("no_gpu", device_name), "found no GPU");
+  CHECK_MENTIONS(outcome_on("no_queue", device_name), "cannot create a queue: HSA_STATUS_ERROR_OUT_OF_RESOURCES");
+  CHECK_MENTIONS(outcome_on("gfx803", device_name), "no code for gfx803, only for gfx");
+
+  const test::variable missing("TANDEM_HSA_LIBRARY", "no-such-library.so");
+  CHECK_MENTIONS(test::outcome_of(device_name), "cannot load the HSA Runtime (no-such-library.so");
+  const test::variable wrong("TANDEM_HSA_LIBRARY", "libm.so.6");
+  CHECK_MENTIONS(test::outcome_of(device_name), "lacks hsa_init");
+}
+
+TEST_CASE("a stack that no GPU could give is refused at the start") {
+  const auto greedy = [] {
+    return tandem::runtime({.devices = "hsa", .gpu_stack = 1 << 20}).wait_for_devices().front();
+  };
+  CHECK_MENTIONS(outcome_on("", greedy), "options::gpu_stack is 1048576 bytes");
+}
+
+TEST_CASE("an APU says so, and only there does a plain vector need no registration") {
+  CHECK_MENTIONS(outcome_on("apu", device_name), ", APU)");
+  CHECK_FALSE(test::contains(outcome_on("", device_name), "APU"));
+  CHECK(outcome_on("apu", fill_a_vector) == "7");
+  CHECK_MENTIONS(outcome_on("", fill_a_vector), "cannot reach");
+}
+
+TEST_CASE("memory from before the device started is reachable only if it keeps its address") {
+  CHECK(outcome_on("", fill_before_start) == "7");
+  CHECK_MENTIONS(outcome_on("moves_locked", fill_before_start), "cannot reach");
+}
+
+TEST_CASE("where locked memory moves, later buffers are reachable and earlier ones still work on the cores") {
+  CHECK(outcome_on("moves_locked", [] {
+          tandem::runtime rt({.threads = 1});
+          auto early = rt.alloc<int>(1);
+          auto freed = rt.alloc<int>(1);
+          rt.wait_for_devices();
+          freed = {};
+          rt.submit(tandem::anywhere, test::fill{}, 5, early).get();
+          auto late = rt.alloc<int>(1);
+          return std::to_string(early[0]) + fill_on_device(rt, late);
+        }) == "57");
+}
+
+TEST_CASE("where locked memory moves, share says what to use instead") {
+  const auto share = [] {
+    std::vector<int> x(1);
+    return std::to_string(tandem::runtime(on_hsa()).share(x).size());
+  };
+  CHECK_MENTIONS(outcome_on("moves_locked", share), "use runtime::alloc");
+}
+
+TEST_CASE("a queue's error or a memory fault fails the tasks on the device, and the cores go on") {
+  for (const auto& machine :
+       {std::pair("queue_error", "HSA_STATUS_ERROR_EXCEPTION"), std::pair("memory_fault", "0xbad000")}) {
+    const std::string outcome = outcome_on(machine.first, go_on_after_failure);
+    for (const char* part : {machine.second, "\"doomed\" was on it", "only a new process"})
+      CHECK_MENTIONS(outcome, part);
+    CHECK(outcome.ends_with("a core wrote 3."));
+  }
+}
+
+TEST_CASE("the child of a fork is told that it cannot use HSA") {
+  const auto fork_after_start = [] {
+    device_name();
+    return test::outcome_of(device_name);
+  };
+  CHECK_MENTIONS(outcome_on("", fork_after_start), "does not work after fork");
+}
+
+TEST_CASE("with the real ROCr and no driver, auto quietly uses the cores and hsa names /dev/kfd" *
+          doctest::test_suite("rocr")) {
+  CHECK(test::outcome_of([] {
+          tandem::runtime rt;
+          auto x = rt.alloc<int>(1);
+          rt.submit(tandem::anywhere, test::fill{}, 7, x).get();
+          return std::to_string(x[0]) + " with " + std::to_string(rt.wait_for_devices().size()) + " devices";
+        }) == "7 with 0 devices");
+  CHECK_MENTIONS(test::outcome_of(device_name), "there is no /dev/kfd");
+}

@@ -1,0 +1,15 @@
+# Passes if `tandem` exits with `status` and prints something that matches `pattern`.
+function(tandem_test_tool name status pattern)
+  add_test(NAME tool.${name}
+    COMMAND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/expect ${status} "${pattern}" $<TARGET_FILE:tandem_tool> ${ARGN})
+endfunction()
+
+tandem_test_tool(info 0 "cores +[0-9]+ threads.*cuda +[^ ].*hsa +[^ ]" info)
+tandem_test_tool(info_on_sim 0 "CPU threads that stand in.*reaches memory from runtime::alloc or given to" info sim)
+tandem_test_tool(check_on_sim 0 "result +8 of 8 passed" check sim)
+tandem_test_tool(unknown_command 2 "\"run\" is not a command.*usage" run)
+tandem_test_tool(unknown_backend 2 "\"metal\" is not a back end.*usage" check metal)
+tandem_test_tool(no_command 2 "usage")
+if(NOT TANDEM_GPU_BACKEND STREQUAL "hsa")
+  tandem_test_tool(check_without_backend 3 "built without hsa support.*nothing was checked" check hsa)
+endif()
