@@ -14,7 +14,9 @@ namespace tandem::detail {
 
 struct device_description {
   std::string name;
-  unsigned workers = 0;  // how many a lease starts; they need not all be resident at once
+  unsigned workers = 0;          // how many a lease starts; they need not all be resident at once
+  unsigned heavy_workers = 0;    // likewise for heavy task types; 0 if they share the others' workers
+  unsigned teams_in_launch = 0;  // enough to fill the device in an ordinary launch
   unsigned team_size = 0;
   double ticks_per_microsecond = 0;  // of machine::now()
   bool reaches_all_host_memory = false;
@@ -51,8 +53,10 @@ class backend {
   // The address at which workers call the tasks of one type.
   virtual gpu::word entry_address(const gpu_kind&) = 0;
 
-  // Starts gpu::serve() on every member of every worker, once the previous lease has left.
+  // Starts gpu::serve() on every member of every worker, once the previous lease of its class has left.
   virtual void launch(const gpu::lease&) = 0;
+  // The same for terms with an only_step, beside any leases; returns when it is over. Calls do not overlap.
+  virtual void run_once(const gpu::lease&) = 0;
   // Returns when no worker is on the device.
   virtual void drain() noexcept = 0;
   // What broke the device, if anything did. Its workers are then gone for good.

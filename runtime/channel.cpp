@@ -23,7 +23,7 @@ std::size_t notes_bytes(const device_description& device) {
 
 }  // namespace
 
-channel::channel(backend& device, address_space& memory)
+channel::channel(backend& device, address_space& memory, bool heavy)
     : device_(device),
       host_memory_(own_shared(memory, sizeof(gpu::host_block), gpu::line_bytes)),
       notes_memory_(own_shared(memory, notes_bytes(device.description()), gpu::line_bytes)),
@@ -37,7 +37,10 @@ channel::channel(backend& device, address_space& memory)
              .duration = ticks(device.description(), lease_duration),
              .idle_limit = ticks(device.description(), idle_limit),
              .grace = ticks(device.description(), grace),
-             .workers = device.description().workers} {}
+             .workers = heavy ? device.description().heavy_workers : device.description().workers,
+             .heavy = heavy,
+             .only_step = nullptr,
+             .only_step_bytes = 0} {}
 
 channel::~channel() { device_.drain(); }
 

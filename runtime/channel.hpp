@@ -15,7 +15,7 @@ namespace tandem::detail {
 
 class channel {
  public:
-  channel(backend& device, address_space& memory);
+  channel(backend& device, address_space& memory, bool heavy);
   channel(const channel&) = delete;
   channel& operator=(const channel&) = delete;
   ~channel();
@@ -35,6 +35,7 @@ class channel {
   void publish(gpu::word ticket, const gpu::packet&);
   // Starts a lease if batches are waiting and the last one is over.
   void keep_workers();
+  unsigned workers() const { return terms_.workers; }
   unsigned in_flight() const { return in_flight_.load(relaxed); }
 
   // Whether take_completions() or keep_workers() has something to do.

@@ -15,10 +15,18 @@ device_slot::device_slot(engine& owner, const settings& chosen)
 }
 
 void device_slot::start() {
-  const std::shared_ptr<backend> device = open_backend(name_, backend_settings_);
-  owner_.memory->space.attach(device);
-  agent_ = std::make_unique<gpu_agent>(owner_, *device);
+  backend_ = open_backend(name_, backend_settings_);
+  owner_.memory->space.attach(backend_);
+  launcher_.emplace(*backend_, owner_.memory->space);
+  agent_ = std::make_unique<gpu_agent>(owner_, *backend_, false);
   ready_.store(agent_.get(), release);
+}
+
+void device_slot::start_heavy_class() {
+  if (heavy_if_started() != nullptr || backend_->description().heavy_workers == 0) return;
+  const std::lock_guard lock(mutex_);
+  if (!heavy_agent_) heavy_agent_ = std::make_unique<gpu_agent>(owner_, *backend_, true);
+  heavy_ready_.store(heavy_agent_.get(), release);
 }
 
 gpu_agent* device_slot::start_once() {
@@ -38,6 +46,7 @@ void device_slot::start_in_background() {
 void device_slot::stop() {
   if (starter_.joinable()) starter_.join();
   if (agent_) agent_->stop();
+  if (heavy_agent_) heavy_agent_->stop();
 }
 
 }  // namespace tandem::detail

@@ -1,6 +1,7 @@
 // The runtime's device, which may be absent, still starting, or ready.
 #pragma once
 
+#include "runtime/launcher.hpp"
 #include "scheduler/gpu_agent.hpp"
 #include "scheduler/settings.hpp"
 
@@ -36,6 +37,15 @@ class device_slot {
   }
   const std::string& absence() const { return absence_; }
 
+  // The rest need a ready device. Call this before a heavy task is placed on it.
+  void start_heavy_class();
+  gpu_agent* heavy_if_started() const { return heavy_ready_.load(acquire); }  // pairs with start_heavy_class()
+  gpu_agent& agent_for(const job& task) const {
+    gpu_agent* const heavy = task.kind->gpu->heavy ? heavy_if_started() : nullptr;
+    return heavy != nullptr ? *heavy : *if_ready();
+  }
+  launcher& launches() { return *launcher_; }
+
  private:
   void start();
   gpu_agent* start_once();
@@ -44,11 +54,13 @@ class device_slot {
   engine& owner_;
   const std::string name_;
   const backend_settings backend_settings_;
-  std::atomic<gpu_agent*> ready_{nullptr};
+  std::atomic<gpu_agent*> ready_{nullptr}, heavy_ready_{nullptr};
   std::atomic<bool> begun_{false};
 
   std::mutex mutex_;  // held during the start
-  std::unique_ptr<gpu_agent> agent_;
+  std::shared_ptr<backend> backend_;
+  std::optional<launcher> launcher_;
+  std::unique_ptr<gpu_agent> agent_, heavy_agent_;
   std::string absence_;
   std::thread starter_;
 };

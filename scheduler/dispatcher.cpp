@@ -9,8 +9,8 @@
 
 namespace tandem::detail {
 
-dispatcher::dispatcher(engine& owner, backend& device)
-    : owner_(owner), device_(device), memory_(owner.memory->space), channel_(device, memory_) {
+dispatcher::dispatcher(engine& owner, backend& device, bool heavy)
+    : owner_(owner), device_(device), memory_(owner.memory->space), channel_(device, memory_, heavy) {
   for (std::size_t i = 0; i < batches_.size(); ++i) {
     batches_[i].payload = channel_.payload(i);
     unused_.push_back(&batches_[i]);
@@ -26,7 +26,7 @@ void dispatcher::send_anew(task_record& task) {
 
 bool dispatcher::has_room_for(const prerequisites& first) const {
   // A batch that waits keeps a worker from others. Some stay free, or a long chain would hold up everything behind it.
-  const unsigned workers = device_.description().workers;
+  const unsigned workers = channel_.workers();
   const bool may_wait = waiting_batches_ < std::max(workers - workers / 8, 8U);
   return !fault_.empty() || (channel_.has_room() && (first.batches.empty() || may_wait));
 }

@@ -6,7 +6,7 @@
 // run, because something before it failed or overstayed the lease, simply becomes ready later like any other.
 //
 // Invariant: a task's `slot` names an unretired batch exactly while that batch holds it.
-// The caller keeps calls apart.
+// The caller keeps calls apart, except for has_news() and has_free_workers().
 #pragma once
 
 #include "runtime/channel.hpp"
@@ -21,7 +21,7 @@ namespace tandem::detail {
 
 class dispatcher {
  public:
-  dispatcher(engine& owner, backend& device);
+  dispatcher(engine& owner, backend& device, bool heavy);
 
   // A task with no unfinished predecessor.
   void send(task_record& task) {
@@ -52,7 +52,8 @@ class dispatcher {
   bool has_news() const { return channel_.has_news(); }
   bool has_unsent() const { return !open_.empty() || (!backlog_.empty() && !fault_.empty()); }
   bool device_is_idle() const { return channel_.in_flight() == 0; }
-  bool wants_more() const { return backlog_.empty() && channel_.in_flight() < device_.description().workers; }
+  bool has_free_workers() const { return channel_.in_flight() < channel_.workers(); }
+  bool wants_more() const { return backlog_.empty() && has_free_workers(); }
   const std::string& fault() const { return fault_; }
   const char* trace_name() const { return device_.description().runs_host_code ? "sim" : "gpu"; }
 

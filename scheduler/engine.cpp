@@ -54,16 +54,19 @@ statistics engine::stats() const {
     total.cpu_tasks += each->tasks_run.read();
     total.steals += each->steals.read();
   }
-  if (const gpu_agent* const agent = device.if_ready()) {
+  for (const gpu_agent* const agent : {device.if_ready(), device.heavy_if_started()}) {
+    if (agent == nullptr) continue;
     total.gpu_tasks += agent->tasks_run.read();
-    total.batches = agent->batches_sent.read();
+    total.batches += agent->batches_sent.read();
   }
   return total;
 }
 
 std::uint64_t engine::tasks_finished() const {
-  const gpu_agent* const agent = device.if_ready();
-  std::uint64_t total = agent != nullptr ? agent->batches_retired.read() : 0;
+  std::uint64_t total = 0;
+  for (const gpu_agent* const agent : {device.if_ready(), device.heavy_if_started()}) {
+    if (agent != nullptr) total += agent->batches_retired.read();
+  }
   for (const worker* const each : threads.workers()) total += each->tasks_finished.read();
   return total;
 }

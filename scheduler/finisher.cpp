@@ -33,7 +33,7 @@ placement destination(engine& scheduler, task_record& task) {
 }
 
 void enqueue(engine& scheduler, task_record& task, placement where) {
-  if (where == placement::gpu) return scheduler.device.if_ready()->send(task);
+  if (where == placement::gpu) return scheduler.device.agent_for(task).send(task);
   task.pending.store(task_record::claimable, release);  // pairs with task_record::claim()
   if (where == placement::anywhere) {
     scheduler.threads.for_anywhere.push(&task);

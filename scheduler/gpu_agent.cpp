@@ -7,14 +7,15 @@
 
 namespace tandem::detail {
 
-gpu_agent::gpu_agent(engine& owner, backend& device)
+gpu_agent::gpu_agent(engine& owner, backend& device, bool heavy)
     : tasks_run(dispatcher_.tasks_run),
       batches_sent(dispatcher_.batches_sent),
       batches_retired(dispatcher_.batches_retired),
       owner_(owner),
       device_(device),
       description_(device.description()),
-      dispatcher_(owner, device),
+      heavy_(heavy),
+      dispatcher_(owner, device, heavy),
       thread_(&gpu_agent::serve, this) {}
 
 void gpu_agent::stop() {
@@ -56,26 +57,33 @@ void gpu_agent::send_early(task_record& task, std::unique_ptr<gpu_links> links) 
   if (busy_.load(relaxed)) rouse();
 }
 
+bool gpu_agent::wants_more() const {
+  const gpu_agent* const heavy = owner_.device.heavy_if_started();
+  return dispatcher_.wants_more() && (heavy == nullptr || heavy->dispatcher_.has_free_workers());
+}
+
 // The device takes half of what is queued, and a lone task only if no core is free for it.
 void gpu_agent::take_from_cores() {
   pool& cores = owner_.threads;
-  if (broken() || !dispatcher_.wants_more() || cores.for_anywhere.looks_empty()) return;
+  if (!takes_from_cores() || !wants_more() || cores.for_anywhere.looks_empty()) return;
   std::size_t wanted = (cores.for_anywhere.rough_size() + (cores.saturated() ? 1 : 0)) / 2;
   std::array<job*, tuning::most_taken_at_once> taken;
-  while (wanted != 0 && dispatcher_.wants_more()) {
+  while (wanted != 0 && wants_more()) {
     const std::size_t count = cores.for_anywhere.take(std::span(taken).first(std::min(wanted, taken.size())), 1);
     if (count == 0) return;
     wanted -= count;
     for (job* const each : std::span(taken).first(count)) {
       auto& task = static_cast<task_record&>(*each);
-      if (task.claim_from_queue()) dispatcher_.send(task);
+      if (!task.claim_from_queue()) continue;
+      gpu_agent& its_agent = owner_.device.agent_for(task);
+      &its_agent == this ? dispatcher_.send(task) : its_agent.send(task);
     }
   }
 }
 
 bool gpu_agent::wants_polling() {
-  return needs_poll_.load(relaxed) ||
-         (!broken() && (dispatcher_.has_news() || !owner_.threads.for_anywhere.looks_empty()));
+  return needs_poll_.load(relaxed) || (!broken() && dispatcher_.has_news()) ||
+         (takes_from_cores() && !owner_.threads.for_anywhere.looks_empty());
 }
 
 [[gnu::noinline]] bool gpu_agent::poll() {
@@ -140,7 +148,7 @@ void gpu_agent::sleep(clock::duration limit) {
   bool stay_up = stopping_.load(seq_cst);
   if (limit == forever) {
     const std::lock_guard guard(lock_);
-    stay_up = stay_up || busy_.load(relaxed) || (!broken() && !owner_.threads.for_anywhere.empty());
+    stay_up = stay_up || busy_.load(relaxed) || (takes_from_cores() && !owner_.threads.for_anywhere.empty());
   }
   if (!stay_up) futex_wait(&asleep_, 1, limit);
   asleep_.store(0, relaxed);

@@ -15,7 +15,8 @@ namespace tandem::detail {
 
 class gpu_agent {
  public:
-  gpu_agent(engine& owner, backend& device);
+  // One agent serves one class of workers. That of the light class takes from the cores for both.
+  gpu_agent(engine& owner, backend& device, bool heavy);
   gpu_agent(const gpu_agent&) = delete;
   gpu_agent& operator=(const gpu_agent&) = delete;
   ~gpu_agent() { stop(); }
@@ -81,6 +82,8 @@ class gpu_agent {
  private:
   void send_anew(task_record&, std::unique_lock<spin_lock>&);
   void after_change();
+  bool takes_from_cores() const { return !heavy_ && !broken(); }
+  bool wants_more() const;
   bool wants_polling();
   bool poll();
   void take_from_cores();
@@ -92,6 +95,7 @@ class gpu_agent {
   engine& owner_;
   backend& device_;
   const device_description description_;
+  const bool heavy_;
   std::atomic<bool> broken_{false}, stopping_{false};
   std::atomic<std::uint32_t> asleep_{0};
 

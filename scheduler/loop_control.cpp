@@ -67,6 +67,27 @@ index_range loop_control::next_piece(placement side) {
   return {unclaimed_range_.begin - size, unclaimed_range_.begin};
 }
 
+std::size_t loop_control::share_in_launch(index_range piece) const {
+  const device_description& device = scheduler_.device.if_ready()->description();
+  const std::size_t threads = std::size_t{device.teams_in_launch} * device.team_size;
+  if (piece.size() < tuning::launch_rounds * device.workers * device.team_size) return 0;
+  return (piece.size() + threads - 1) / threads * device.team_size;
+}
+
+void loop_control::launch(task_record& part, std::size_t teams) {
+  const std::unique_ptr<task_record, void (*)(task_record*)> owner(&part, [](task_record* used) { discard(*used); });
+  batch plan;
+  plan.reset(nullptr, {gpu::payload_bytes, 1, 1});
+  plan.add(part, scheduler_.device.agent_for(part).entry_of(*part.kind->gpu), 0, true, scheduler_.memory->space);
+  std::vector<gpu::step> encoded(plan.encoded_bytes() / sizeof(gpu::step));
+  plan.encode(reinterpret_cast<unsigned char*>(encoded.data()));
+
+  const pool::blocked lending(scheduler_.threads, *this_worker);
+  const auto why = scheduler_.device.launches().run(std::as_bytes(std::span(encoded)), static_cast<unsigned>(teams),
+                                                    part.kind->gpu->heavy);
+  if (why) throw failure_of(loop_, *why);
+}
+
 std::size_t loop_control::parts_in(index_range piece) const {
   const device_description& device = scheduler_.device.if_ready()->description();
   return std::min<std::size_t>((piece.size() + device.team_size - 1) / device.team_size, device.workers);

@@ -76,6 +76,7 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
     task.where = forced.value_or(placement::anywhere);
     if (!forced) task.why = reason::taken_first;
   }
+  if (task.where != placement::cpu && task.kind->gpu->heavy) scheduler.device.start_heavy_class();
 }
 
 }  // namespace tandem::detail

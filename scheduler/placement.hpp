@@ -16,7 +16,7 @@ inline bool place_as_asked(engine& scheduler, task_record& task, placement asked
   const auto reachable = [&](const viewed_range& view) {
     return scheduler.memory->space.reach_of(view.begin, view.end) != reach::host_only;
   };
-  return agent != nullptr && !agent->broken() && agent->has_code_for(*task.kind->gpu) &&
+  return agent != nullptr && !agent->broken() && !task.kind->gpu->heavy && agent->has_code_for(*task.kind->gpu) &&
          std::ranges::all_of(views, reachable);
 }
 

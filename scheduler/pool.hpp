@@ -50,6 +50,16 @@ class pool {
   // Around a wait that sleeps. The worker's jobs go to the front of the shared queue.
   void block(worker&);
   void unblock();
+  class blocked {
+   public:
+    blocked(pool& threads, worker& self) : threads_(threads) { threads_.block(self); }
+    blocked(const blocked&) = delete;
+    blocked& operator=(const blocked&) = delete;
+    ~blocked() { threads_.unblock(); }
+
+   private:
+    pool& threads_;
+  };
   // For a wait that has lasted: starts a stand-in even past the eager limit. False if none can be had and none runs.
   bool ensure_progress();
 

@@ -27,6 +27,7 @@ void keep_distinct(std::vector<std::size_t>& indices) {
   indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
 }
 
+bool is_stored(const task_record& task) { return task.where == placement::gpu && !task.kind->gpu->heavy; }
 bool is_team(const task_record& task) { return task.kind->gpu->team; }
 
 struct replaying {
@@ -80,11 +81,11 @@ void recording::add(task_record& task, placement asked, const modifiers& extra) 
 // Units stay in an order in which they can be submitted, and none gains a wait for the cores from a latecomer.
 bool recording::may_join(const node& next, std::size_t unit_index) const {
   const unit& host = units_[unit_index];
-  if (host.for_cores != nullptr || is_team(*next.task) != is_team(*host.plan.members().front().task)) return false;
+  if (host.ordinary != nullptr || is_team(*next.task) != is_team(*host.plan.members().front().task)) return false;
   return std::ranges::all_of(next.earlier, [&](std::size_t earlier) {
     const std::size_t its_unit = nodes_[earlier].unit;
     if (its_unit >= unit_index) return its_unit == unit_index;
-    return units_[its_unit].for_cores == nullptr || std::ranges::find(host.earlier, its_unit) != host.earlier.end();
+    return units_[its_unit].ordinary == nullptr || std::ranges::find(host.earlier, its_unit) != host.earlier.end();
   });
 }
 
@@ -105,8 +106,8 @@ bool recording::join(node& next, std::size_t unit_index) {
 void recording::start_unit(node& first) {
   unit& fresh = units_.emplace_back();
   first.unit = units_.size() - 1;
-  if (first.task->where != placement::gpu) {
-    fresh.for_cores = first.task.get();
+  if (!is_stored(*first.task)) {
+    fresh.ordinary = first.task.get();
     return;
   }
   const std::size_t bytes = is_team(*first.task) ? gpu::payload_bytes : gpu::fast_bytes;
@@ -128,7 +129,7 @@ void recording::finish() {
   std::optional<std::size_t> filling;
   for (const std::size_t i : by_depth) {
     node& next = nodes_[i];
-    const bool on_device = next.task->where == placement::gpu;
+    const bool on_device = is_stored(*next.task);
     std::optional<std::size_t> candidate = on_device && !is_team(*next.task) ? filling : std::nullopt;
     if (on_device && is_team(*next.task) && next.earlier.size() == 1 && nodes_[next.earlier[0]].followers == 1) {
       candidate = nodes_[next.earlier[0]].unit;
@@ -168,8 +169,8 @@ void recording::submit_units() const {
   std::vector<task_record*> earlier;
   for (const unit& each : units_) {
     task_record* task = nullptr;
-    if (each.for_cores != nullptr) {
-      task = &new_stand_in(*each.for_cores);
+    if (each.ordinary != nullptr) {
+      task = &new_stand_in(*each.ordinary);
     } else {
       const draft fresh = new_task(stored_batch::kind);
       ::new (fresh.payload)

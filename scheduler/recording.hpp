@@ -1,6 +1,6 @@
 // The tasks of a graph, and the units in which they are replayed.
 //
-// A unit is one task for the cores, or a batch for the device that is encoded once and kept in its memory. A replay
+// A unit is one ordinary task, or a batch for the device that is encoded once and kept in its memory. A replay
 // submits a child for each unit, after the units that it follows; the ordinary path does the rest.
 #pragma once
 
@@ -49,7 +49,7 @@ class recording {
   };
 
   struct unit {
-    task_record* for_cores = nullptr;  // or else it is `plan`
+    task_record* ordinary = nullptr;  // or else it is `plan`
     batch plan;
     std::size_t stored_at = 0;
     std::vector<std::size_t> earlier;

@@ -26,9 +26,7 @@ class linker {
     if (!from.successors.ends_with(link)) {
       from.successors.add(link);
       ++edges_;
-      // A value must be in the wire, and another scope's failures are not all in sight.
-      if (kind == edge_kind::value || (kind == edge_kind::after && &scope_of(from) != &scope_of(task_)))
-        may_go_early_ = false;
+      may_go_early_ = may_go_early_ && device_can_order(from, kind);
       if (may_go_early_) predecessors_.push_back(earlier);
     }
     from.unlock(task_record::has_successors);
@@ -50,15 +48,22 @@ class linker {
   void start() {
     const bool for_device = task_.where == placement::gpu && !task_.kind->loop;
     if (edges_ != 0 && may_go_early_) {
-      scheduler_.device.if_ready()->send_early(task_, std::make_unique<gpu_links>(predecessors_.all()));
+      scheduler_.device.agent_for(task_).send_early(task_, std::make_unique<gpu_links>(predecessors_.all()));
     }
     const std::uint32_t bias = task_record::linking - edges_;
     if (edges_ == 0) task_.pending.store(0, relaxed);
     if (edges_ == 0 || task_.pending.fetch_sub(bias, acq_rel) == bias) make_ready(scheduler_, task_);
-    if (for_device) scheduler_.device.if_ready()->note_submission();
+    if (for_device) scheduler_.device.agent_for(task_).note_submission();
   }
 
  private:
+  // A value must be in the wire, another scope's failures are not all in sight, and each class of workers has its own
+  // ring.
+  bool device_can_order(const task_record& from, edge_kind kind) const {
+    if (from.kind->gpu != nullptr && from.kind->gpu->heavy != task_.kind->gpu->heavy) return false;
+    return kind == edge_kind::data || (kind == edge_kind::after && &scope_of(from) == &scope_of(task_));
+  }
+
   engine& scheduler_;
   task_record& task_;
   std::uint32_t edges_ = 0;

@@ -42,6 +42,9 @@ inline constexpr auto chunk_time = 20us;
 // A piece of a loop ends in a barrier that costs about 10 µs, and the other side may be waiting for it.
 inline constexpr auto piece_time = 1ms;
 
+// A launch has four times the threads of the resident workers, and costs what they do in this many rounds.
+inline constexpr std::size_t launch_rounds = 4;
+
 // A thread that streams tasks to the device also collects results, this often.
 inline constexpr unsigned sends_between_polls = 64;
 // The agent's thread stands back while others poll, and checks this often that they still do.

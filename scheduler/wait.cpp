@@ -105,8 +105,7 @@ std::string label_of_current_task() {
 // Only a wait for a task may throw: the others have jobs above them that use their stack. Every cycle includes one.
 void sleep_as_worker(worker& self, const awaited& target) {
   pool& threads = self.owner.threads;
-  threads.block(self);
-  const std::unique_ptr<pool, void (*)(pool*)> unblocker(&threads, [](pool* blocked_in) { blocked_in->unblock(); });
+  const pool::blocked lending(threads, self);
   sleeping_waiter listed(self, target.id);
 
   clock::duration interval = tuning::first_wait_check;

@@ -14,9 +14,21 @@ namespace {
 constexpr int team_size = 256;
 // One works while the other waits for memory, and three quarters of the threads are left for other kernels.
 constexpr int workers_per_multiprocessor = 2;
+// Eight fill a multiprocessor; four times that evens out the end.
+constexpr int launched_per_multiprocessor = 32;
 
 __global__ void __launch_bounds__(team_size) resident_workers(const __grid_constant__ gpu::lease terms) {
   gpu::serve(terms);
+}
+
+struct call_heavy_entry {
+  __device__ void operator()(gpu::word entry, const void* wire) const {
+    reinterpret_cast<void (*)(const void*, int)>(entry)(wire, 0);  // see device_entry()
+  }
+};
+
+__global__ void __launch_bounds__(team_size) heavy_workers(const __grid_constant__ gpu::lease terms) {
+  gpu::serve(terms, call_heavy_entry{});
 }
 
 void check(cudaError_t status, const std::string& doing) {
@@ -78,18 +90,18 @@ class cuda_backend final : public backend {
       check(cudaDeviceSetLimit(cudaLimitStackSize, settings.stack_bytes), "reserve the stack in options::gpu_stack");
     }
 
-    int fitting = 0;
-    check(
-        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, resident_workers, team_size, sizeof(gpu::worker_state)),
-        "load the workers (does CMAKE_CUDA_ARCHITECTURES name this GPU?)");
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, device_), "describe the GPU");
-    const int workers = properties.multiProcessorCount * std::clamp(fitting, 1, workers_per_multiprocessor);
-    description_ = {.name = properties.name,
-                    .workers = std::min(static_cast<unsigned>(workers), gpu::ring_slots / 2),
-                    .team_size = team_size,
-                    .ticks_per_microsecond = attribute(cudaDevAttrClockRate) / 1000.0,
-                    .reaches_all_host_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0};
+    const int multiprocessors = properties.multiProcessorCount;
+    description_ = {
+        .name = properties.name,
+        .workers = workers_on(multiprocessors, resident_workers),
+        // These may take all of a multiprocessor's registers, so they leave some multiprocessors to the others.
+        .heavy_workers = workers_on(std::max(1, multiprocessors * 3 / 4), heavy_workers),
+        .teams_in_launch = static_cast<unsigned>(multiprocessors * launched_per_multiprocessor),
+        .team_size = team_size,
+        .ticks_per_microsecond = attribute(cudaDevAttrClockRate) / 1000.0,
+        .reaches_all_host_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0};
   }
 
   const device_description& description() const override { return description_; }
@@ -139,24 +151,45 @@ class cuda_backend final : public backend {
   }
 
   void launch(const gpu::lease& terms) override {
-    const device_scope scope(device_);
-    void* arguments[] = {const_cast<gpu::lease*>(&terms)};
-    check(cudaLaunchKernel(resident_workers, terms.workers, team_size, arguments, sizeof(gpu::worker_state),
-                           leases_.get()),
-          "start the workers");
+    check(start(terms, sizeof(gpu::worker_state), terms.heavy ? heavy_leases_ : leases_), "start the workers");
   }
 
-  void drain() noexcept override { overlook(cudaStreamSynchronize(leases_.get())); }
+  void run_once(const gpu::lease& terms) override {
+    check(start(terms, offsetof(gpu::worker_state, memory) + terms.only_step_bytes, launches_), "launch a loop");
+    check(cudaStreamSynchronize(launches_.get()), "finish a loop");
+  }
+
+  void drain() noexcept override {
+    overlook(cudaStreamSynchronize(leases_.get()));
+    overlook(cudaStreamSynchronize(heavy_leases_.get()));
+  }
 
   // Asking also makes sure that a queued launch reaches the GPU, which spinning alone is not promised to.
   std::optional<std::string> fault() override {
-    const cudaError_t status = cudaStreamQuery(leases_.get());
-    overlook(status);
-    if (status == cudaSuccess || status == cudaErrorNotReady) return std::nullopt;
-    return cudaGetErrorString(status);
+    for (const stream* const each : {&leases_, &heavy_leases_}) {
+      const cudaError_t status = cudaStreamQuery(each->get());
+      overlook(status);
+      if (status != cudaSuccess && status != cudaErrorNotReady) return cudaGetErrorString(status);
+    }
+    return std::nullopt;
   }
 
  private:
+  static unsigned workers_on(int multiprocessors, void (*kernel)(gpu::lease)) {
+    int fitting = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, kernel, team_size, sizeof(gpu::worker_state)),
+          "load the workers (does CMAKE_CUDA_ARCHITECTURES name this GPU?)");
+    const int workers = multiprocessors * std::clamp(fitting, 1, workers_per_multiprocessor);
+    return std::min(static_cast<unsigned>(workers), gpu::ring_slots / 2);
+  }
+
+  cudaError_t start(gpu::lease terms, std::size_t shared_bytes, const stream& queue) const {
+    const device_scope scope(device_);
+    void* arguments[] = {&terms};
+    return cudaLaunchKernel(terms.heavy ? heavy_workers : resident_workers, terms.workers, team_size, arguments,
+                            shared_bytes, queue.get());
+  }
+
   int attribute(cudaDeviceAttr which) const {
     int value = 0;
     check(cudaDeviceGetAttribute(&value, which, device_), "describe the GPU");
@@ -173,6 +206,8 @@ class cuda_backend final : public backend {
 
   int device_ = current_device();
   stream leases_ = make_stream();
+  stream heavy_leases_ = make_stream();
+  stream launches_ = make_stream();
   stream transfers_ = make_stream();
   std::mutex answer_mutex_;
   device_memory answer_{allocate(sizeof(gpu::word)), &cudaFree};

@@ -33,6 +33,8 @@ device_description describe_device(const platform& machine, const gpu_agent& gpu
   return {.name = fmt::format("{} ({}{})", gpu.product, gpu.isas.front(), gpu.is_apu ? ", APU" : ""),
           // A worker takes most of a compute unit's 64 KiB of group memory.
           .workers = std::min(gpu.compute_units, gpu::ring_slots / 2),
+          .heavy_workers = 0,  // the compiler gives a kernel the registers of every function whose address is taken
+          .teams_in_launch = 4 * gpu.compute_units,
           .team_size = std::min(gpu.largest_group, largest_team),
           .ticks_per_microsecond = static_cast<double>(gpu.ticks_per_second) / 1e6,
           .reaches_all_host_memory = machine.gpus_reach_all_host_memory};
@@ -44,7 +46,8 @@ class hsa_backend final : public backend {
       : description_(describe_device(machine, gpu)),
         memory_(machine, gpu),
         code_(gpu),
-        leases_(gpu, memory_, workers_kernel(code_, settings.stack_bytes)) {}
+        leases_(gpu, memory_, workers_kernel(code_, settings.stack_bytes)),
+        launches_(gpu, memory_, workers_kernel(code_, settings.stack_bytes)) {}
 
   const device_description& description() const override { return description_; }
 
@@ -71,18 +74,26 @@ class hsa_backend final : public backend {
     return entry;
   }
 
-  void launch(const gpu::lease& terms) override {
-    leases_.dispatch(terms.workers, static_cast<std::uint16_t>(description_.team_size),
-                     std::as_bytes(std::span(&terms, 1)));
+  void launch(const gpu::lease& terms) override { dispatch(leases_, terms); }
+
+  void run_once(const gpu::lease& terms) override {
+    dispatch(launches_, terms);
+    launches_.drain();
+    launches_.throw_if_failed();
   }
+
   void drain() noexcept override { leases_.drain(); }
   std::optional<std::string> fault() override { return leases_.fault(); }
 
  private:
+  void dispatch(queue& on, const gpu::lease& terms) const {
+    on.dispatch(terms.workers, static_cast<std::uint16_t>(description_.team_size), std::as_bytes(std::span(&terms, 1)));
+  }
+
   device_description description_;
   memory memory_;
   executable code_;
-  queue leases_;  // last, so that the workers have left before their code goes
+  queue leases_, launches_;  // last, so that the workers have left before their code goes
 };
 
 }  // namespace

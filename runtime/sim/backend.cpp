@@ -13,6 +13,8 @@ namespace {
 
 // Few enough threads for a two-core machine, yet several workers, and a team size that divides nothing evenly.
 constexpr unsigned worker_count = 2;
+constexpr unsigned heavy_worker_count = 1;
+constexpr unsigned teams_in_launch = 3;
 constexpr unsigned team_size = 3;
 
 constexpr std::align_val_t device_alignment{256};
@@ -34,18 +36,32 @@ class sim_backend final : public backend {
 
   gpu::word entry_address(const gpu_kind& kind) override { return reinterpret_cast<gpu::word>(kind.host_entry); }
 
-  void launch(const gpu::lease& terms) override { workers_.launch(terms); }
-  void drain() noexcept override { workers_.drain(); }
+  void launch(const gpu::lease& terms) override { (terms.heavy ? heavy_workers_ : workers_).launch(terms); }
+
+  void run_once(const gpu::lease& terms) override {
+    if (!launched_) launched_.emplace(teams_in_launch, team_size);
+    launched_->launch(terms);
+    launched_->drain();
+  }
+
+  void drain() noexcept override {
+    workers_.drain();
+    heavy_workers_.drain();
+  }
   std::optional<std::string> fault() override { return std::nullopt; }
 
  private:
   device_description description_{.name = "sim",
                                   .workers = worker_count,
+                                  .heavy_workers = heavy_worker_count,
+                                  .teams_in_launch = teams_in_launch,
                                   .team_size = team_size,
                                   .ticks_per_microsecond = sim::ticks_per_microsecond,
                                   .reaches_all_host_memory = false,
                                   .runs_host_code = true};
   sim::workers workers_{worker_count, team_size};
+  sim::workers heavy_workers_{heavy_worker_count, team_size};
+  std::optional<sim::workers> launched_;
 };
 
 }  // namespace

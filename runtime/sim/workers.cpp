@@ -91,7 +91,7 @@ void workers::serve_leases(unsigned index, unsigned rank) {
     started_.wait(lock, [&] { return stopping_ || launches_ != served; });
     if (stopping_) return;
     lock.unlock();
-    serve_as_member(terms_);
+    if (index < terms_.workers) serve_as_member(terms_);
     here.crew->leave();
     lock.lock();
     if (--serving_ == 0) emptied_.notify_all();

@@ -26,6 +26,15 @@ struct team_step {
   }
 };
 
+struct heavy_step : step {
+  static constexpr bool heavy = true;
+};
+
+struct heavy_count {
+  static constexpr bool heavy = true;
+  TANDEM_FN void operator()(std::size_t i, tandem::inout<int> x) const { ++x[i]; }
+};
+
 struct gather {
   TANDEM_FN void operator()(tandem::team& team, tandem::in<std::uint64_t> from, tandem::out<std::uint64_t> to) const {
     team.once([&] {
@@ -86,6 +95,27 @@ TEST_CASE("a chain that changes sides and shapes runs in order") {
       default: rt.submit(on_gpu, step{}, i, 1U, state);
     }
   });
+}
+
+TEST_CASE("heavy task types keep their order with light ones, in loops and replays too") {
+  check_chain(test::scaled(3000), 1, [](auto& rt, std::size_t i, auto& state) {
+    switch (i % 8) {
+      case 0: rt.submit(tandem::anywhere, heavy_step{}, i, 1U, state); break;
+      case 1:
+      case 2:
+      case 3: rt.submit(on_gpu, heavy_step{}, i, 1U, state); break;
+      case 4: rt.replay(rt.record([&](tandem::recorder& r) { r.submit(on_gpu, heavy_step{}, i, 1U, state); })); break;
+      default: rt.submit(on_gpu, step{}, i, 1U, state);
+    }
+  });
+  tandem::runtime rt(test::on_device(1));
+  auto counts = rt.alloc<int>(test::scaled(1'000'000));
+  rt.for_each(on_gpu, counts.size(), heavy_count{}, counts);
+  for (std::size_t at = 0; at < 100; ++at)
+    rt.submit(tandem::anywhere, heavy_count{}, std::size_t{0}, counts.slice(at, 1));
+  rt.wait();
+  CHECK(std::count(counts.begin(), counts.begin() + 100, 2) == 100);
+  CHECK(std::count(counts.begin() + 100, counts.end(), 1) == counts.size() - 100);
 }
 
 TEST_CASE("a chain that outlasts many leases runs each task once") {
@@ -159,8 +189,12 @@ TEST_CASE("a team whose members fail gives one error, and the device goes on") {
 
 TEST_CASE("a loop that fails on the device gives one error") {
   tandem::runtime rt(test::on_device());
-  const std::size_t n = test::scaled(100'000);
-  CHECK_MENTIONS(test::message_of([&] { rt.for_each(on_gpu.named("scan"), n, fail_at{}, n / 2).get(); }),
-                 "\"scan\" failed: bad index");
+  const std::size_t n = test::scaled(2'000'000);
+  // The last iterations run on the resident workers, and earlier ones in an ordinary launch.
+  for (const std::size_t bad : {n - 1, n * 4 / 5, n * 4 / 5}) {
+    CHECK_MENTIONS(test::message_of([&] { rt.for_each(on_gpu.named("scan"), n, fail_at{}, bad).get(); }),
+                   "\"scan\" failed: bad index");
+  }
+  rt.for_each(on_gpu, n, fail_at{}, n);
   CHECK_NOTHROW(rt.wait());
 }

@@ -41,6 +41,9 @@ TANDEM_FN decltype(auto) unpack_callable(const void* wire, std::size_t offset) {
   }
 }
 
+template <class Fn>
+concept declares_heavy = Fn::heavy;
+
 template <std::size_t I, class T>
 struct field {
   T value;
@@ -71,6 +74,7 @@ struct wire_format<Fn, std::index_sequence<I...>, Parameters...> {
   static constexpr std::size_t alignment = portable_alignment<values, Fn>();
   static constexpr std::size_t callable_at = round_up(sizeof...(I) == 0 ? 0 : sizeof(values), alignment);
   static constexpr std::size_t size = callable_at + callable_bytes<Fn>;
+  static constexpr bool is_heavy = declares_heavy<Fn>;
 
   template <class... Lead>
   TANDEM_FN static decltype(auto) invoke(const void* wire, Lead&&... lead) {

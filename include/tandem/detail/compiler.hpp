@@ -22,15 +22,21 @@ struct host_compiler {
 #if defined(__CUDACC__)
 #define TANDEM_COMPILER cuda_compiler
 
-template <class Entry>
-__device__ void device_entry(const void* wire) {
+// The linker gives a kernel the registers of every function that its indirect calls could reach, judging by their
+// parameters. So a heavy entry has one more, and only the heavy workers' kernel calls such functions.
+template <class Entry, class... Mark>
+__device__ void device_entry(const void* wire, Mark...) {
   Entry::run(wire);
 }
 
 // A kernel, because nvcc cannot name a device variable whose type involves a lambda.
 template <class Entry>
-__global__ void report_entry_address(gpu::entry_function* address) {
-  *address = &device_entry<Entry>;
+__global__ void report_entry_address(gpu::word* address) {
+  if constexpr (Entry::is_heavy) {
+    *address = reinterpret_cast<gpu::word>(static_cast<void (*)(const void*, int)>(&device_entry<Entry, int>));
+  } else {
+    *address = reinterpret_cast<gpu::word>(static_cast<gpu::entry_function>(&device_entry<Entry>));
+  }
 }
 
 template <class Entry>

@@ -24,6 +24,7 @@ struct gpu_kind {
   void (*unpack)(void* payload, const void* result);  // null for a void result
   std::size_t wire_size, result_size, alignment;
   bool team;
+  bool heavy;
 };
 
 // What the tasks of one type have in common. A task's payload is its result followed by its call.

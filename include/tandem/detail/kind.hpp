@@ -1,7 +1,7 @@
 // Turns the C++ type of a task's work into the tables that the scheduler calls through, and submits it.
 //
 // A Work has: result, declares, declare(needs&), run(payload), and `traits`. One that a device can run also has
-// pack(wire), wire_size, and a type `device` with alignment, is_team and a static execute(wire).
+// pack(wire), wire_size, and a type `device` with alignment, is_team, is_heavy and a static execute(wire).
 #pragma once
 
 #include <tandem/detail/call.hpp>
@@ -44,6 +44,8 @@ template <class R, class Device>
 struct entry {
   static constexpr std::size_t call_at = std::is_void_v<R> ? 0 : Device::alignment;
 
+  static constexpr bool is_heavy = Device::is_heavy;
+
   TANDEM_FN static void run(const void* wire) {
     if constexpr (std::is_void_v<R>) {
       Device::execute(wire);
@@ -65,7 +67,8 @@ constexpr gpu_kind make_gpu_kind() {
                 code::call_at + Work::wire_size,
                 0,
                 Work::device::alignment,
-                Work::device::is_team};
+                Work::device::is_team,
+                code::is_heavy};
   kind.pack = [](const void* payload, void* wire, [[maybe_unused]] void* result) {
     if constexpr (!std::is_void_v<R>) ::new (wire) void*(result);
     payload_layout<Work>::work(payload).pack(static_cast<char*>(wire) + code::call_at);

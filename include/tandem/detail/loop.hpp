@@ -23,6 +23,7 @@ template <class Wire, class T, class Combine>
 struct device_loop {
   struct header {
     index_range range;
+    std::size_t share;  // of each worker, in an ordinary launch; 0 when one team has the whole range
     std::size_t combine_at;
     T identity;
   };
@@ -31,15 +32,17 @@ struct device_loop {
                                                : portable_alignment<header, Combine>();
   static constexpr std::size_t call_at = round_up(sizeof(header), alignment);
   static constexpr bool is_team = true;
+  static constexpr bool is_heavy = Wire::is_heavy;
 
   TANDEM_FN static loop_result<T> execute(const void* wire) {
     const header& part = *static_cast<const header*>(wire);
     const void* const call = static_cast<const char*>(wire) + call_at;
-    const std::size_t begin = part.range.begin;
+    const std::size_t begin = part.range.begin + part.share * gpu::machine::worker();
     team members = team_access::on_device();
     const auto body = [=](std::size_t i) { return Wire::invoke(call, begin + i); };
     if constexpr (std::is_same_v<T, nothing>) {
-      members.for_each(part.range.size(), body);
+      const std::size_t left = begin < part.range.end ? part.range.end - begin : 0;
+      members.for_each(part.share != 0 && part.share < left ? part.share : left, body);
     } else {
       auto&& combine = unpack_callable<Combine, T, T>(wire, part.combine_at);
       if constexpr (std::is_empty_v<Combine> && commutes<Combine, T>) {
@@ -69,18 +72,20 @@ class loop_work : Call {
     static constexpr std::size_t combine_at = round_up(device::call_at + Call::wire::size, device::alignment);
     static constexpr std::size_t wire_size = combine_at + callable_bytes<Combine>;
 
-    part(const loop_work& whole, index_range indices) : loop(whole), range(indices) {}
+    part(const loop_work& whole, index_range indices, std::size_t each = 0)
+        : loop(whole), range(indices), share(each) {}
 
     void run(void*) { throw error("a part of a loop that was meant for the device reached a core"); }
 
     void pack(void* wire) const {
-      ::new (wire) typename device::header{range, combine_at, loop.identity_};
+      ::new (wire) typename device::header{range, share, combine_at, loop.identity_};
       loop.Call::pack(static_cast<char*>(wire) + device::call_at);
       pack_callable(wire, combine_at, loop.combine_);
     }
 
     const loop_work& loop;
     index_range range;
+    std::size_t share;
   };
 
   template <class C, class... Parts>
@@ -166,6 +171,10 @@ class loop_work : Call {
   }
 
   T run_piece_on_device(loop_control& control, index_range piece) {
+    if (const std::size_t each = std::is_void_v<result> ? control.share_in_launch(piece) : 0; each != 0) {
+      control.launch(make_task<part, typename Policy::compiler>(*this, piece, each), (piece.size() + each - 1) / each);
+      return identity_;
+    }
     const std::size_t count = control.parts_in(piece);
     const std::size_t share = (piece.size() + count - 1) / count;
     std::vector<handle> parts;

@@ -26,6 +26,11 @@ class loop_control {
 
   // The next piece for a side, sized by how long its last one took. Empty when none is left.
   index_range next_piece(placement side);
+  // If a piece is large enough for an ordinary launch, how many iterations each team gets; otherwise 0.
+  std::size_t share_in_launch(index_range piece) const;
+  // Runs an unsubmitted part on that many teams, waits, and discards it.
+  void launch(task_record& part, std::size_t teams);
+
   // Into how many team tasks to cut a piece for the device.
   std::size_t parts_in(index_range piece) const;
   void submit_part(task_record&);

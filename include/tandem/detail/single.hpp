@@ -9,6 +9,7 @@ template <class Wire, bool Team>
 struct device_call {
   static constexpr std::size_t alignment = Wire::alignment;
   static constexpr bool is_team = Team;
+  static constexpr bool is_heavy = Wire::is_heavy;
 
   TANDEM_FN static auto execute(const void* wire) {
     if constexpr (Team) {

@@ -26,12 +26,14 @@ TANDEM_FN inline void tell_host(const worker_state& self, unsigned steps_done, b
 
 TANDEM_FN inline void note_failure(const char* why) {
   worker_state& self = machine::state();
-  failure_note& note = self.terms.notes[machine::worker() * machine::members() + machine::rank()];
+  machine::store_local(self.failed_step, machine::load_local(self.step) + 1);
+  const bool one_note = self.terms.only_step != nullptr;
+  if (one_note && machine::add(self.terms.device->drawn) != 0) return;
+  failure_note& note = self.terms.notes[one_note ? 0 : machine::worker() * machine::members() + machine::rank()];
   std::size_t length = 0;
   for (; length + 1 < sizeof note.text && why[length] != '\0'; ++length) note.text[length] = why[length];
   note.text[length] = '\0';
   note.written = true;
-  machine::store_local(self.failed_step, machine::load_local(self.step) + 1);
 }
 
 TANDEM_FN inline void end_lease(const lease& terms) {
@@ -46,7 +48,7 @@ TANDEM_FN inline void end_lease(const lease& terms) {
 
 TANDEM_FN inline void depart() {
   worker_state& self = machine::state();
-  if (machine::arrive_local(self.members_gone) + 1 != machine::members()) return;
+  if (self.terms.only_step != nullptr || machine::arrive_local(self.members_gone) + 1 != machine::members()) return;
   device_block& device = *self.terms.device;
   if (const unsigned failed_step = machine::load_local(self.failed_step); failed_step != 0) {
     machine::poke(device.closing, 1);

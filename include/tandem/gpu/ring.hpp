@@ -113,6 +113,11 @@ struct lease {
   word idle_limit;
   word grace;  // how long a batch may go on starting steps, even past the end of the lease
   unsigned workers;
+  bool heavy;  // for the class of task types that need many registers
+  // If set, this is an ordinary launch and no lease: every worker runs this one step, which uses no scratch, and
+  // leaves. There is then no ring, and one failure note for all.
+  const void* only_step;
+  unsigned only_step_bytes;
 };
 
 // One worker's fast memory, which all its members see.

@@ -180,6 +180,14 @@ TANDEM_FN void serve(const lease& terms, Call call = {}) {
     self.deadline = machine::now() + terms.duration;
     self.failed_step = 0;
     self.members_gone = 0;
+    self.batch.payload = terms.only_step;
+    self.batch.bytes = static_cast<std::uint16_t>(terms.only_step_bytes);
+    self.batch.steps = 1;
+  }
+  if (terms.only_step != nullptr) {
+    machine::sync();
+    run_steps(self, stage_payload(self), call);
+    return;
   }
   // A worker that the device admits only as others leave must not prolong the lease.
   const bool late = machine::any(is_first_member() && machine::peek(terms.device->closing) != 0);
