@@ -81,6 +81,6 @@ class variable {
 
 #define CHECK_MENTIONS(text, part)                     \
   do {                                                 \
-    const std::string& whole = text;                    \
+    const std::string& whole = text;                   \
     CHECK_MESSAGE(test::contains(whole, part), whole); \
   } while (false)
