@@ -42,7 +42,10 @@ TANDEM_FN decltype(auto) unpack_callable(const void* wire, std::size_t offset) {
 }
 
 template <class Fn>
-concept declares_heavy = Fn::heavy;
+inline constexpr bool declares_heavy = false;
+template <class Fn>
+  requires requires { Fn::heavy; }
+inline constexpr bool declares_heavy<Fn> = Fn::heavy;
 
 template <std::size_t I, class T>
 struct field {

@@ -171,9 +171,12 @@ class loop_work : Call {
   }
 
   T run_piece_on_device(loop_control& control, index_range piece) {
-    if (const std::size_t each = std::is_void_v<result> ? control.share_in_launch(piece) : 0; each != 0) {
-      control.launch(make_task<part, typename Policy::compiler>(*this, piece, each), (piece.size() + each - 1) / each);
-      return identity_;
+    if constexpr (std::is_void_v<result>) {
+      if (const std::size_t each = control.share_in_launch(piece); each != 0) {
+        control.launch(make_task<part, typename Policy::compiler>(*this, piece, each),
+                       (piece.size() + each - 1) / each);
+        return {};
+      }
     }
     const std::size_t count = control.parts_in(piece);
     const std::size_t share = (piece.size() + count - 1) / count;
