@@ -3,6 +3,7 @@
 
 #include <tandem/tandem.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <numbers>
@@ -35,12 +36,17 @@ struct band_filter {
 
   TANDEM_FN void operator()(tandem::team& team, tandem::in<quad> signal, tandem::out<float> power) const {
     const auto taps = team.scratch<complex_quad>(length());
-    const auto staged = team.scratch<quad>(tandem::team::scratch_limit / sizeof(quad) - 2 * taps.size());
+    const auto sums = team.scratch<complex>(most_sums);
+    const auto staged = team.scratch<quad>((tandem::team::scratch_limit - most_sums * sizeof(complex)) / sizeof(quad) -
+                                           2 * taps.size());
     team.for_each(taps.size(), [&](std::size_t i) { taps[i] = taps_at(i); });
 
     // Windows shorter than the step are packed, so that the gaps between them are never read.
     const unsigned pitch = length() < step ? length() : step;
-    const std::size_t at_once = (staged.size() - length()) / pitch + 1;
+    const std::size_t at_once = std::min((staged.size() - length()) / pitch + 1, std::size_t{most_sums});
+
+    // Few long windows fit at once, so each is summed in interleaved strands, to give a GPU's threads enough to do.
+    const unsigned strands = std::min(most_sums / static_cast<unsigned>(at_once), 8U);
 
     for (std::size_t first = 0; first < power.size(); first += at_once) {
       const std::size_t columns = power.size() - first < at_once ? power.size() - first : at_once;
@@ -48,11 +54,22 @@ struct band_filter {
         const unsigned column = static_cast<unsigned>(i) / pitch;
         staged[i] = signal[(first + column) * step + static_cast<unsigned>(i) % pitch];
       });
-      team.for_each(columns, [&](std::size_t i) { power[first + i] = response(taps.data(), &staged[i * pitch]); });
+      team.for_each(columns * strands, [&](std::size_t i) {
+        const unsigned column = static_cast<unsigned>(i) / strands;
+        sums[i] =
+            response(taps.data(), &staged[std::size_t{column} * pitch], static_cast<unsigned>(i) % strands, strands);
+      });
+      team.for_each(columns, [&](std::size_t i) { power[first + i] = power_of(sums.slice(i * strands, strands)); });
     }
   }
 
  private:
+  static constexpr unsigned most_sums = 256;
+
+  struct complex {
+    float real, imaginary;
+  };
+
   struct complex_quad {
     quad real, imaginary;
   };
@@ -71,23 +88,29 @@ struct band_filter {
   }
 
   // A sum for each lane, because a compiler may not reorder a single one into vectors.
-  TANDEM_FN float response(const complex_quad* taps, const quad* samples) const {
+  TANDEM_FN complex response(const complex_quad* taps, const quad* samples, unsigned strand, unsigned strands) const {
     complex_quad sum{};
-    for (unsigned i = 0; i < length(); ++i) {
+    for (unsigned i = strand; i < length(); i += strands) {
       add_product(sum.real, taps[i].real, samples[i]);
       add_product(sum.imaginary, taps[i].imaginary, samples[i]);
     }
-    return squared_total(sum.real) + squared_total(sum.imaginary);
+    return {total_of(sum.real), total_of(sum.imaginary)};
+  }
+
+  TANDEM_FN static float power_of(tandem::slice<complex> parts) {
+    complex sum{};
+    for (const complex part : parts) sum = {sum.real + part.real, sum.imaginary + part.imaginary};
+    return sum.real * sum.real + sum.imaginary * sum.imaginary;
   }
 
   TANDEM_FN static void add_product(quad& sum, quad left, quad right) {
     for (unsigned k = 0; k < quad::lanes; ++k) sum.lane[k] += left.lane[k] * right.lane[k];
   }
 
-  TANDEM_FN static float squared_total(quad parts) {
+  TANDEM_FN static float total_of(quad parts) {
     float total = 0;
     for (const float part : parts.lane) total += part;
-    return total * total;
+    return total;
   }
 };
 
