@@ -1,5 +1,6 @@
 #include "runtime/channel.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -12,6 +13,10 @@ constexpr auto lease_duration = 5ms;
 constexpr auto idle_limit = 250us;
 // A batch of cheap steps ends well within this; one of costly steps hands the rest back.
 constexpr auto grace = 1ms;
+// Enough for a small task to read host memory once and report. Polling meanwhile would add 1 µs to its round trip.
+constexpr auto hush = 3us;
+// With one worker polling, a stream of team tasks was 4.5 times slower than with sixteen.
+constexpr unsigned most_look_ahead = 15;
 
 gpu::word ticks(const device_description& device, std::chrono::microseconds span) {
   return static_cast<gpu::word>(device.ticks_per_microsecond * static_cast<double>(span.count()));
@@ -37,6 +42,7 @@ channel::channel(backend& device, address_space& memory, bool heavy)
              .duration = ticks(device.description(), lease_duration),
              .idle_limit = ticks(device.description(), idle_limit),
              .grace = ticks(device.description(), grace),
+             .hush = ticks(device.description(), hush),
              .workers = heavy ? device.description().heavy_workers : device.description().workers,
              .heavy = heavy,
              .only_step = nullptr,
@@ -50,7 +56,8 @@ gpu::word channel::issue_ticket() {
   return ticket;
 }
 
-void channel::publish(gpu::word ticket, const gpu::packet& batch) {
+void channel::publish(gpu::word ticket, gpu::packet& batch) {
+  batch.look_ahead = static_cast<std::uint8_t>(std::min(2 * in_flight(), most_look_ahead));
   auto words = std::bit_cast<std::array<gpu::word, gpu::packet::words>>(batch);
   for (unsigned i = 1; i < words.size(); ++i) words[0] |= (words[i] >> 63) << i;
   gpu::word* const slot = host_->packets[ticket % gpu::ring_slots];

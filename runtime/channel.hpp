@@ -31,8 +31,8 @@ class channel {
   // One of ring_slots buffers, for any batch to use.
   unsigned char* payload(std::size_t index) { return host_->payloads[index]; }
 
-  // Tickets may be published in any order.
-  void publish(gpu::word ticket, const gpu::packet&);
+  // Fills in the packet's look_ahead. Tickets may be published in any order.
+  void publish(gpu::word ticket, gpu::packet&);
   // Starts a lease if batches are waiting and the last one is over.
   void keep_workers();
   unsigned workers() const { return terms_.workers; }

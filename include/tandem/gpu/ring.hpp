@@ -56,7 +56,7 @@ struct alignas(line_bytes) packet {
   std::uint16_t bytes;
   std::uint16_t steps;
   std::uint8_t wait_count;
-  std::uint8_t lap;
+  std::uint8_t look_ahead;  // how many workers should poll for later packets, besides the next one's; below 128
   wait_range waits[max_waits];
   const void* payload;  // null when the steps fit below
   alignas(wire_alignment) unsigned char inline_payload[96];
@@ -93,6 +93,7 @@ struct device_block {
   alignas(line_bytes) word drawn;     // tickets drawn in this lease
   alignas(line_bytes) word received;  // of those, the ones whose packet has arrived
   word settled;                       // of those, the ones that are over
+  word look_ahead;                    // from a recent packet
   word closing;                       // set once: take no more batches
   alignas(line_bytes) word departed;  // workers that have left
 
@@ -112,6 +113,7 @@ struct lease {
   word duration;
   word idle_limit;
   word grace;  // how long a batch may go on starting steps, even past the end of the lease
+  word hush;   // how long a lone task keeps others from polling
   unsigned workers;
   bool heavy;  // for the class of task types that need many registers
   // If set, this is an ordinary launch and no lease: every worker runs this one step, which uses no scratch, and
@@ -122,7 +124,6 @@ struct lease {
 
 // One worker's fast memory, which all its members see.
 struct worker_state {
-  word arrived[packet::words];
   packet batch;
   lease terms;
   word ticket;
@@ -130,6 +131,7 @@ struct worker_state {
   unsigned step;
   unsigned failed_step;  // one more than the step in which a member failed, or 0
   unsigned members_gone;
+  unsigned lone_task_done;                               // the low bits of one more than its ticket
   alignas(line_bytes) unsigned char memory[fast_bytes];  // the staged steps, then from payload_bytes on the scratch
 };
 

@@ -10,10 +10,6 @@
 
 namespace tandem::detail::gpu {
 
-// How many workers poll across the bus at once. The rest watch device memory until their turn is near.
-// Sixteen made a round trip 0.25 µs longer than four did; with one, a stream of team tasks was 4.5 times slower.
-inline constexpr word polling_workers = 6;
-
 // Two members in different waves, so that their trips to memory overlap.
 TANDEM_FN inline bool is_first_member() { return machine::rank() == 0; }
 TANDEM_FN inline bool is_last_member() { return machine::rank() + 1 == machine::members(); }
@@ -42,7 +38,8 @@ class idle_watch {
   word since_ = 0;
 };
 
-// Draws the next ticket that no earlier lease has served, and returns when it is near the front.
+// Draws the next ticket that no earlier lease has served, and returns when it is near the front. Until then a worker
+// watches device memory, because every read across the bus slows the fences of others.
 TANDEM_FN inline bool draw_ticket(worker_state& self) {
   device_block& device = *self.terms.device;
   word drawn = machine::add(device.drawn);
@@ -52,11 +49,16 @@ TANDEM_FN inline bool draw_ticket(worker_state& self) {
     machine::add(device.received);
     machine::add(device.settled);
   }
-  while (drawn >= polling_workers && drawn >= machine::peek(device.received) + polling_workers) {
-    if (lease_is_closing(self)) return false;
+  for (unsigned polls = 1; drawn != 0 && drawn > machine::peek(device.received) + machine::peek(device.look_ahead);
+       ++polls) {
+    if (polls % 8 == 0 && lease_is_closing(self)) return false;
     machine::pause();
   }
   return true;
+}
+
+TANDEM_FN inline void* word_of_packet(worker_state& self, unsigned i) {
+  return __builtin_assume_aligned(reinterpret_cast<unsigned char*>(&self.batch) + i * sizeof(word), sizeof(word));
 }
 
 TANDEM_FN inline bool poll_packet(worker_state& self) {
@@ -68,7 +70,8 @@ TANDEM_FN inline bool poll_packet(worker_state& self) {
     bool closing = false;
     for (unsigned i = machine::rank(); i < packet::words; i += machine::members()) {
       const word bits = machine::load_host(slot[i]);  // pairs with the release in channel::publish()
-      self.arrived[i] = bits & ~packet::lap_bit;
+      const word content = bits & ~packet::lap_bit;
+      __builtin_memcpy(word_of_packet(self, i), &content, sizeof content);
       stale = stale || (bits & packet::lap_bit) != lap;
     }
     if (is_last_member()) {
@@ -82,14 +85,19 @@ TANDEM_FN inline bool poll_packet(worker_state& self) {
 
 TANDEM_FN inline bool receive_packet(worker_state& self) {
   if (!poll_packet(self)) return false;
-  if (is_last_member()) machine::add(self.terms.device->received);
-  auto* const decoded = reinterpret_cast<unsigned char*>(&self.batch);
+
+  const unsigned top_bits = self.batch.top_bits;
+  if (top_bits == 0) return true;  // as with most pointers and counts
   for (unsigned i = machine::rank(); i < packet::words; i += machine::members()) {
-    const word bits = self.arrived[i] | ((self.arrived[0] >> i) << 63);
-    __builtin_memcpy(__builtin_assume_aligned(decoded + i * sizeof bits, sizeof bits), &bits, sizeof bits);
+    if (((top_bits >> i) & 1U) != 0) static_cast<unsigned char*>(word_of_packet(self, i))[sizeof(word) - 1] |= 0x80U;
   }
   machine::sync();
   return true;
+}
+
+TANDEM_FN inline void let_next_poll(const worker_state& self) {
+  machine::poke(self.terms.device->look_ahead, self.batch.look_ahead);
+  machine::add(self.terms.device->received);
 }
 
 // Brings all the steps into fast memory in one trip.
@@ -157,10 +165,41 @@ TANDEM_FN unsigned run_steps(worker_state& self, const unsigned char* at, Call c
   return steps;
 }
 
+// One task for one thread, on an otherwise idle device. Its member needs no barrier before it reports, and its fence
+// is quickest if nobody polls meanwhile.
+TANDEM_FN inline bool is_lone_task(const packet& batch) {
+  const auto& only = *reinterpret_cast<const step*>(batch.inline_payload);
+  return (batch.look_ahead == 0) & (batch.payload == nullptr) & (batch.wait_count == 0) & (batch.steps == 1) &
+         (only.tasks == 1) & !only.team & !only.indirect;
+}
+
+template <class Call>
+TANDEM_FN bool serve_lone_task(worker_state& self, Call call) {
+  const auto tag = static_cast<unsigned>(self.ticket + 1);
+  if (is_first_member()) {
+    machine::store_local(self.step, 0);
+    call(reinterpret_cast<const step*>(self.batch.inline_payload)->entry, self.batch.inline_payload + sizeof(step));
+    if (machine::load_local(self.failed_step) == 0) {
+      tell_host(self, 1, false);
+      machine::store_local(self.lone_task_done, tag);
+      tell_workers(self, false);
+    }
+  }
+  if (is_last_member()) {
+    const word until = machine::now() + self.terms.hush;
+    while (machine::load_local(self.lone_task_done) != tag && machine::now() < until) {}
+    let_next_poll(self);
+  }
+  const bool closing = machine::any(is_first_member() && lease_is_closing(self));
+  return !closing && machine::load_local(self.failed_step) == 0;
+}
+
 // Returns whether the worker should go on to another.
 template <class Call>
 TANDEM_FN bool serve_one_batch(worker_state& self, Call call) {
   if (machine::any(is_first_member() && !draw_ticket(self)) || !receive_packet(self)) return false;
+  if (is_lone_task(self.batch)) return serve_lone_task(self, call);
+  if (is_last_member()) let_next_poll(self);
   const unsigned char* const steps = stage_payload(self);
   const go_ahead verdict = await_predecessors(self);
   if (verdict == go_ahead::lease_closing) return false;
@@ -180,6 +219,7 @@ TANDEM_FN void serve(const lease& terms, Call call = {}) {
     self.deadline = machine::now() + terms.duration;
     self.failed_step = 0;
     self.members_gone = 0;
+    self.lone_task_done = 0;
     self.batch.payload = terms.only_step;
     self.batch.bytes = static_cast<std::uint16_t>(terms.only_step_bytes);
     self.batch.steps = 1;
