@@ -17,7 +17,7 @@ function(_tandem_find_hsa_tools)
     message(FATAL_ERROR "TANDEM_GPU=hsa needs hsa/hsa_ext_amd.h; install libhsa-runtime-dev, or set ROCM_PATH")
   endif()
 
-  find_path(TANDEM_HSA_DEVICE_LIBS ocml.bc HINTS ${places} ${CMAKE_BINARY_DIR}/rocm ${CMAKE_PREFIX_PATH}
+  find_path(TANDEM_HSA_DEVICE_LIBS ocml.bc HINTS ENV HIP_DEVICE_LIB_PATH ${CMAKE_BINARY_DIR}/rocm ${places}
     PATH_SUFFIXES amdgcn/bitcode lib/amdgcn/bitcode DOC "The folder of ROCm's device libraries")
   if(NOT TANDEM_HSA_DEVICE_LIBS)
     message(FATAL_ERROR "TANDEM_GPU=hsa needs ROCm's device libraries (ocml.bc) for <cmath>; set ROCM_PATH, or run\n"
@@ -26,9 +26,11 @@ function(_tandem_find_hsa_tools)
 endfunction()
 
 # Tasks are called through pointers from a kernel in another file, which takes relocatable device code.
+# -mcumode keeps a work-group on one compute unit of an RDNA GPU, so that its barriers need not invalidate a cache.
 function(_tandem_amdgpu_flags result)
   list(TRANSFORM TANDEM_HSA_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE targets)
-  set(${result} ${targets} -fgpu-rdc -mcode-object-version=5 --rocm-device-lib-path=${TANDEM_HSA_DEVICE_LIBS} PARENT_SCOPE)
+  set(${result} ${targets} -fgpu-rdc -mcumode -mcode-object-version=5
+    --rocm-device-lib-path=${TANDEM_HSA_DEVICE_LIBS} PARENT_SCOPE)
 endfunction()
 
 function(_tandem_set_amdgpu_options target)
@@ -67,7 +69,8 @@ function(_tandem_add_hsa_backend)
   _tandem_amdgpu_flags(flags)
   set(wrapped __hipRegisterFatBinary __hipUnregisterFatBinary __hipRegisterFunction __hipRegisterVar)
   list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
-  target_link_options(tandem_hsa INTERFACE ${flags} -O3 --hip-link -no-hip-rt LINKER:--undefined=tandem_open_hsa ${wrapped})
+  target_link_options(tandem_hsa INTERFACE ${flags} -O3 --hip-link -no-hip-rt
+    LINKER:--undefined=tandem_open_hsa ${wrapped})
 endfunction()
 
 function(_tandem_compile_for_hsa target)
