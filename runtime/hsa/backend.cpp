@@ -14,7 +14,7 @@ namespace {
 // ROCr gives a wave at most 8,387,584 bytes (MAX_WAVE_SCRATCH), here shared by 64 lanes.
 constexpr std::size_t largest_stack = 131'056;
 
-kernel workers_kernel(const executable& code, std::size_t stack_bytes) {
+kernel workers_kernel(const executable& code, std::uint32_t group_bytes, std::size_t stack_bytes) {
   kernel workers = code.find_kernel(workers_symbol());
   if (workers.group_bytes > gpu::group_memory_at) {
     throw error("a function that GPU tasks can reach declares __shared__ memory; use team::scratch instead");
@@ -23,7 +23,7 @@ kernel workers_kernel(const executable& code, std::size_t stack_bytes) {
     throw error(fmt::format("options::gpu_stack is {} bytes, and this GPU allows {}", stack_bytes,
                             largest_stack - workers.private_bytes));
   }
-  workers.group_bytes = gpu::group_memory_at + sizeof(gpu::group_memory);
+  workers.group_bytes = group_bytes;
   // The code object counts no stack behind an indirect call, and lanes without one overwrite each other's silently.
   workers.private_bytes += static_cast<std::uint32_t>((stack_bytes + 15) / 16 * 16);
   return workers;
@@ -46,8 +46,8 @@ class hsa_backend final : public backend {
       : description_(describe_device(machine, gpu)),
         memory_(machine, gpu),
         code_(gpu),
-        leases_(gpu, memory_, workers_kernel(code_, settings.stack_bytes)),
-        launches_(gpu, memory_, workers_kernel(code_, settings.stack_bytes)) {}
+        leases_(gpu, memory_, workers_kernel(code_, gpu::group_bytes_in_lease, settings.stack_bytes)),
+        launches_(gpu, memory_, workers_kernel(code_, gpu::group_bytes_in_launch, settings.stack_bytes)) {}
 
   const device_description& description() const override { return description_; }
 
@@ -83,7 +83,10 @@ class hsa_backend final : public backend {
   }
 
   void drain() noexcept override { leases_.drain(); }
-  std::optional<std::string> fault() override { return leases_.fault(); }
+  std::optional<std::string> fault() override {
+    const std::optional<std::string> cause = leases_.fault();
+    return cause ? cause : launches_.fault();
+  }
 
  private:
   void dispatch(queue& on, const gpu::lease& terms) const {

@@ -46,6 +46,13 @@ tandem_test_on_double(tool_check "" ${expect} 0 "test double.*8 of 8 passed" $<T
 tandem_test_on_double(tool_check_fails queue_error ${expect} 1 "FAILED.*0 of 8 passed" $<TARGET_FILE:tandem_tool> check hsa)
 tandem_test_on_double(tool_info apu ${expect} 0 "APU.*reaches all host memory" $<TARGET_FILE:tandem_tool> info)
 
+add_library(unmarked_task OBJECT EXCLUDE_FROM_ALL unmarked_task.cpp)
+target_link_libraries(unmarked_task PRIVATE tandem::tandem)
+tandem_enable_gpu(unmarked_task)
+add_test(NAME hsa.unmarked_task_is_refused COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target unmarked_task)
+set_tests_properties(hsa.unmarked_task_is_refused PROPERTIES RUN_SERIAL ON
+  PASS_REGULAR_EXPRESSION "error: reference to __host__ function 'operator.*task_must_be_marked_tandem_fn")
+
 find_library(TANDEM_ROCR_LIBRARY libhsa-runtime64.so.1 PATHS /opt/rocm/lib)
 if(TANDEM_ROCR_LIBRARY AND NOT EXISTS /dev/kfd)
   add_test(NAME hsa.rocr_without_driver COMMAND hsa_tests --test-suite=rocr)

@@ -90,8 +90,19 @@ __attribute__((device)) void device_entry(const void* wire) {
 template <class Entry>
 __attribute__((device)) gpu::entry_function device_entry_address = &device_entry<Entry>;
 
+#if TANDEM_DEVICE_PASS
+// Never launched. Clang reports a call to a function that lacks TANDEM_FN only if it can trace it from a kernel.
+template <class Entry>
+__attribute__((global)) void task_must_be_marked_tandem_fn() {
+  if (bool run = false; run) Entry::run(nullptr);
+}
+#endif
+
 template <class Entry>
 const void* device_entry_symbol() {
+#if TANDEM_DEVICE_PASS
+  static_cast<void>(&task_must_be_marked_tandem_fn<Entry>);
+#endif
   return static_cast<const void*>(&device_entry_address<Entry>);
 }
 

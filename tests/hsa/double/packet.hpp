@@ -41,9 +41,6 @@ inline tandem::detail::gpu::lease check_packet(const hsa_kernel_dispatch_packet_
   require(kernel != nullptr, "a packet names a kernel of a frozen executable");
   require(!kernel->has_dynamic_stack() || packet.private_segment_size > kernel->private_bytes,
           "the host adds a stack to a kernel that makes indirect calls");
-  require(packet.group_segment_size >= ring::group_memory_at + sizeof(ring::group_memory) &&
-              packet.group_segment_size <= 65536,
-          "the group segment holds a worker's state");
 
   require(pool_reaching(packet.kernarg_address, kernel->kernarg_bytes) == pool::kernarg,
           "kernargs come from the kernarg pool, at the size that the symbol reports, and the GPU may access them");
@@ -57,8 +54,15 @@ inline tandem::detail::gpu::lease check_packet(const hsa_kernel_dispatch_packet_
               read_at<std::uint16_t>(packet.kernarg_address, sizeof terms + 12) == packet.workgroup_size_x,
           "the launcher fills the hidden arguments");
 
-  require(is_fine_grained(terms.host, sizeof *terms.host) &&
-              is_fine_grained(terms.notes, sizeof *terms.notes * packet.grid_size_x),
+  const bool is_lease = terms.only_step == nullptr;
+  const std::size_t notes = is_lease ? packet.grid_size_x : 1;
+  const std::size_t state_bytes =
+      offsetof(ring::group_memory, state.memory) + (is_lease ? ring::fast_bytes : terms.only_step_bytes);
+  require(packet.group_segment_size >= ring::group_memory_at + state_bytes && packet.group_segment_size <= 65536,
+          "the group segment holds a worker's state");
+  require(is_fine_grained(terms.notes, sizeof *terms.notes * notes) &&
+              (is_lease ? is_fine_grained(terms.host, sizeof *terms.host)
+                        : is_fine_grained(terms.only_step, terms.only_step_bytes)),
           "rings are in fine-grained memory that the GPU may access");
   require(pool_reaching(terms.device, sizeof *terms.device) == pool::device,
           "read-modify-writes stay in the GPU's own memory");

@@ -72,6 +72,8 @@ class queue : public hsa_queue_t {
     require(index - read_index_ < size, room_rule);
     const packet launched = std::exchange(ring_[index % size], occupied());
     const detail::gpu::lease terms = check_packet(launched);
+    require(running_.empty() || (terms.only_step == nullptr) == (running_.back().terms.only_step == nullptr),
+            "a resident kernel has its queue to itself");
     require(value_of(launched.completion_signal) == 1, "a completion signal is 1 when its dispatch starts");
     const std::size_t kernarg_bytes = kernel_at(launched.kernel_object)->kernarg_bytes;
     running_.push_back({launched, terms, {static_cast<const char*>(launched.kernarg_address), kernarg_bytes}});
