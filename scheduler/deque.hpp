@@ -59,7 +59,7 @@ class job_deque {
     std::unique_ptr<ring> outgrown;  // a thief may still be reading it
   };
 
-  void make_room(std::int64_t bottom) {
+  [[gnu::noinline]] void make_room(std::int64_t bottom) {
     known_top_ = top_.load(acquire);  // pairs with the thieves' swaps: they have read the slots that are now reused
     if (bottom - known_top_ <= mask_ / 2) return;
     auto larger = std::make_unique<ring>(2 * owned_->slots.size());

@@ -7,8 +7,8 @@ namespace tandem::detail {
 namespace {
 
 // Waits for the innermost scope and ends it. A branch passes on one error; the others go to the next outside wait.
-[[gnu::cold]] std::exception_ptr end_scope(worker& self, std::exception_ptr first) {
-  if (self.children == nullptr) return first;
+[[gnu::cold, gnu::noinline]] void end_scope(worker& self, std::exception_ptr& first) {
+  if (self.children == nullptr) return;
   await_children(self);
   const std::unique_ptr<child_scope> children(std::exchange(self.children, nullptr));
   for (const failure_ref& each : children->errors.take_undelivered()) {
@@ -18,7 +18,6 @@ namespace {
       first = each->cause();
     }
   }
-  return first;
 }
 
 // Runs with self.children null, and leaves it so.
@@ -30,7 +29,13 @@ namespace {
   } catch (...) {
     if (!error) error = std::current_exception();
   }
-  error = end_scope(self, std::move(error));
+  end_scope(self, error);
+}
+
+[[gnu::noinline]] void await_stolen(worker& self, branch& forked, job* popped_instead, std::exception_ptr& error) {
+  if (popped_instead != nullptr) self.jobs.push(popped_instead);
+  await(self, forked);
+  if (!error) error = std::move(forked.error);
 }
 
 void join_on(worker& self, callback left, callback right) {
@@ -44,9 +49,7 @@ void join_on(worker& self, callback left, callback right) {
   if (job* const newest = self.jobs.pop(); newest == &forked) [[likely]] {
     run_side(self, right, error);
   } else {
-    if (newest != nullptr) self.jobs.push(newest);
-    await(self, forked);
-    if (!error) error = std::move(forked.error);
+    await_stolen(self, forked, newest, error);
   }
   self.children = outer;
   if (error) [[unlikely]]
@@ -54,7 +57,7 @@ void join_on(worker& self, callback left, callback right) {
 }
 
 // Hands the whole join to another thread, whose stack is fresh.
-[[gnu::cold]] void join_elsewhere(worker& self, callback left, callback right) {
+[[gnu::cold, gnu::noinline]] void join_elsewhere(worker& self, callback left, callback right) {
   const auto both = [&] { join(self.owner, left, right); };
   branch moved(callback(both), self.current);
   self.owner.threads.for_cores.push_front(&moved);
@@ -92,7 +95,7 @@ class guest_stay {
 
 }  // namespace
 
-void join(engine& scheduler, callback left, callback right) {
+[[gnu::flatten]] void join(engine& scheduler, callback left, callback right) {
   worker* const self = worker_in(scheduler);
   if (self == nullptr || self->current == nullptr) [[unlikely]]
     return join_as_guest(scheduler, left, right);

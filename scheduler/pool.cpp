@@ -128,7 +128,7 @@ void pool::watch(std::uint64_t state) {
   if (any_job_queued()) answer_want();
 }
 
-void pool::answer_want() {
+[[gnu::noinline]] void pool::answer_want() {
   if (wanted_.exchange(false, seq_cst)) wake_searcher(limit_ + tuning::eager_spares);
 }
 
