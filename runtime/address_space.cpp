@@ -24,8 +24,8 @@ void* pointer(std::uintptr_t at) { return reinterpret_cast<void*>(at); }
 
 template <class Map>
 auto region_at(Map& regions, std::uintptr_t at) {
-  auto found = regions.upper_bound(at);
-  return found != regions.begin() && at < (--found)->second.end ? found : regions.end();
+  const auto next = regions.upper_bound(at);
+  return next != regions.begin() && at < std::prev(next)->second.end ? std::prev(next) : regions.end();
 }
 
 // Every view of a GPU task is looked up, so each thread remembers its last few regions.
