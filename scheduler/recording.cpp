@@ -124,7 +124,7 @@ void recording::finish() {
 
   std::vector<std::size_t> by_depth(nodes_.size());
   std::iota(by_depth.begin(), by_depth.end(), 0);
-  std::ranges::stable_sort(by_depth, {}, [&](std::size_t i) { return nodes_[i].depth; });
+  std::ranges::sort(by_depth, {}, [&](std::size_t i) { return std::pair(nodes_[i].depth, i); });
 
   std::optional<std::size_t> filling;
   for (const std::size_t i : by_depth) {

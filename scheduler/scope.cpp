@@ -80,6 +80,7 @@ std::uint64_t outside_scope::wait() {
       return each->first < covered && each->unfinished.count() != 0;
     });
     if (awaited == cohorts_.rend()) continue;
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the list may drop it once the lock is released
     const std::shared_ptr<cohort> kept = *awaited;
     guard.unlock();
     await(owner, kept->unfinished, 0, this);
