@@ -65,7 +65,8 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
     if (must) {
       refuse(task, asked, awkward,
              fmt::format("argument {} is ordinary host memory that this GPU cannot reach; "
-                         "allocate it with runtime::alloc, or register it with runtime::share",
+                         "allocate it with runtime::alloc, or register it with runtime::share "
+                         "(some AMD drivers reach only what is allocated after runtime::wait_for_devices)",
                          awkward.host_only));
     }
     task.why = reason::unreachable_view;

@@ -154,6 +154,7 @@ TEST_CASE("a task that fails on the device takes no other task of its batch with
   const std::size_t n = test::scaled(2000) + 20;
   auto counts = rt.alloc<int>(n);
   std::vector<tandem::task<void>> tasks;
+  tasks.reserve(n);
   for (std::size_t i = 0; i < n; ++i)
     tasks.push_back(rt.submit(on_gpu.named("picky"), fail_on_multiples{}, i, 7, counts.slice(i, 1)));
   for (std::size_t i = 0; i < n; ++i) {

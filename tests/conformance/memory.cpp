@@ -122,7 +122,7 @@ TEST_CASE("copy is ordered with the tasks around it, and anywhere follows device
   rt.copy(second, result).get();
   CHECK(result == std::vector<int>(500, 22));
   CHECK(rt.stats().gpu_tasks == 2);
-  CHECK(rt.stats().bytes_copied == 3 * 500 * sizeof(int));
+  CHECK(rt.stats().bytes_copied == sizeof(int) * 3 * 500);
   CHECK_MENTIONS(test::message_of([&] { rt.copy(source, first.slice(0, 10)); }), "slice()");
 }
 

@@ -147,6 +147,7 @@ TEST_CASE("results pass between the sides as arguments") {
 TEST_CASE("a task with one worker may wait for the device") {
   tandem::runtime rt(test::on_device(1));
   std::vector<tandem::task<std::uint64_t>> outer;
+  outer.reserve(20);
   for (std::uint64_t i = 0; i < 20; ++i)
     outer.push_back(rt.submit([&rt, i] { return rt.submit(on_gpu, square{}, i).get(); }));
   for (std::uint64_t i = 0; i < 20; ++i) CHECK(outer[i].get() == i * i);
@@ -157,6 +158,7 @@ TEST_CASE("several threads may submit to the device at once") {
   const std::size_t rounds = test::scaled(2000);
   auto counts = rt.alloc<int>(4);
   std::vector<std::thread> threads;
+  threads.reserve(counts.size());
   for (std::size_t t = 0; t < counts.size(); ++t) {
     threads.emplace_back([&, t] {
       for (std::size_t i = 0; i < rounds; ++i) {

@@ -20,7 +20,11 @@ void merge_sort(tandem::runtime* rt, inout<unsigned> x) {
   const std::size_t half = x.size() / 2;
   rt->submit(merge_sort, rt, x.slice(0, half));
   rt->submit(merge_sort, rt, x.slice(half, x.size() - half));
-  rt->submit([half](inout<unsigned> all) { std::inplace_merge(all.begin(), all.begin() + half, all.end()); }, x);
+  const auto merge_halves = [half](inout<unsigned> all) {
+    const std::vector<unsigned> halves(all.begin(), all.end());
+    std::ranges::merge(std::span(halves).first(half), std::span(halves).subspan(half), all.begin());
+  };
+  rt->submit(merge_halves, x);
 }
 
 }  // namespace

@@ -77,7 +77,7 @@ constexpr gpu_kind make_gpu_kind() {
     kind.unpack = [](void* payload, const void* result) {
       static_cast<std::optional<R>*>(payload)->emplace(*static_cast<const R*>(result));
     };
-    kind.result_size = sizeof(R);
+    kind.result_size = sizeof(R);  // NOLINT(bugprone-sizeof-expression): a result may be a pointer
     kind.alignment = alignof(R) > kind.alignment ? alignof(R) : kind.alignment;
   }
   return kind;
