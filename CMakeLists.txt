@@ -22,12 +22,16 @@ add_library(tandem STATIC ${tandem_sources})
 add_library(tandem::tandem ALIAS tandem)
 target_compile_features(tandem PUBLIC cxx_std_20)
 target_include_directories(tandem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tandem PRIVATE fmt::fmt tandem::hwloc Threads::Threads)
+target_link_libraries(tandem PRIVATE fmt::fmt tandem::hwloc Threads::Threads
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_target_properties(tandem PROPERTIES POSITION_INDEPENDENT_CODE ON)
 # A task's path crosses a dozen files, and compiled as one it takes half the instructions.
 if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
   set_target_properties(tandem PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
+# What reads and writes files is on no task's path, and its JSON code would use up the compiler's budget for inlining.
+file(GLOB tandem_file_sources CONFIGURE_DEPENDS scheduler/*_file.cpp)
+set_source_files_properties(${tandem_file_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Calls as cheap as without PIC, and prefetching for writes (a no-op on processors that lack it).
 include(CheckCXXCompilerFlag)
 foreach(flag -fno-semantic-interposition -mprfchw)
