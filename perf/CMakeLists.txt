@@ -13,7 +13,8 @@ target_compile_options(bench_common INTERFACE -O3)
 target_link_libraries(bench_common INTERFACE tandem::tandem)
 
 # The program's own sources submit Tandem's GPU tasks, so they alone go through the GPU compiler.
-add_executable(tandem-bench systems/tandem_gpu.cpp)
+add_executable(tandem-bench
+  systems/tandem_gpu.cpp systems/tandem_placement.cpp systems/tandem_tracing.cpp systems/tandem_tuning.cpp)
 target_compile_definitions(tandem-bench PRIVATE TANDEM_BENCH_BACKEND="${TANDEM_GPU_BACKEND}")
 target_link_libraries(tandem-bench PRIVATE bench_common)
 tandem_set_warnings(tandem-bench)
@@ -29,8 +30,11 @@ endfunction()
 
 bench_part(bench_harness
   harness/main.cpp harness/planner.cpp harness/process.cpp harness/report.cpp harness/rows.cpp harness/runner.cpp
-  harness/sampling.cpp workloads/stencil.cpp
+  harness/sampling.cpp workloads/placement.cpp workloads/placement_work.cpp workloads/stencil.cpp
   LINK CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+# These are on no timed path, and their libraries take long to optimise.
+set_source_files_properties(harness/main.cpp harness/planner.cpp harness/report.cpp harness/runner.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
 bench_part(bench_tandem systems/tandem_cpu.cpp systems/tandem_footprint.cpp)
 
 find_package(TBB 2021 QUIET CONFIG)

@@ -5,7 +5,7 @@ import argparse
 import json
 import math
 from collections import defaultdict
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from html import escape
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class Record:
     note: str = ""
     status: str = ""
     reason: str = ""
+    details: dict[str, float] = field(default_factory=dict)
 
     @property
     def entrant(self) -> str:
@@ -38,7 +39,7 @@ class Record:
 
 
 def read_records(paths: list[Path]) -> list[Record]:
-    known = {field.name for field in fields(Record)}
+    known = {each.name for each in fields(Record)}
     return [
         Record(**{key: value for key, value in record.items() if key in known})
         for path in paths
@@ -63,6 +64,47 @@ def table_line(ours: Record, peers: list[Record]) -> str:
     return f"| {row} | {ours.unit} | {figure(ours)} | {', '.join(against)} | {ratio} | {', '.join(others)} |"
 
 
+def nanoseconds(size: str) -> float:
+    number, unit = size.split()
+    return float(number) * {"ns": 1, "us": 1e3, "ms": 1e6}[unit]
+
+
+def placement_cell(ours: Record) -> str:
+    parts = [f"**{ours.ratio:.2f}x** {ours.against.removeprefix('all-')}", f"{ours.details['gpu_share']:.0%}"]
+    parts.append(f"{ours.details['warm_up_ms']:+.0f} ms")
+    if "share_of_sum" in ours.details:
+        parts.append(f"{ours.details['share_of_sum']:.0%} of both")
+    return ", ".join(parts)
+
+
+def placement_table(points: list[Record]) -> list[str]:
+    """A line for each kind of task, and a column for each size."""
+    if not points:
+        return []
+    cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for point in points:
+        kind, size = point.variant.rsplit(", ", 1)
+        cells[kind][size] = placement_cell(point)
+    sizes = sorted({size for line in cells.values() for size in line}, key=nanoseconds)
+    return [
+        f"| `placement` | {' | '.join(sizes)} |",
+        "|---" * (len(sizes) + 1) + "|",
+        *(f"| {kind} | {' | '.join(line.get(size, '') for size in sizes)} |" for kind, line in cells.items()),
+        "",
+        "Each cell has the ratio to the better side, that side, the share of tasks that ran on the GPU, and what the",
+        "warm-up cost. Where the sides are within 2x, it ends with the share of their two rates' sum that was reached.",
+        "",
+    ]
+
+
+def extremes_of_placement(records: list[Record]) -> list[Record]:
+    """Keeps only the worst, the median and the best of the many points."""
+    points = sorted((each for each in records if each.name == "placement" and each.ratio), key=lambda p: p.ratio or 0)
+    ranks = {"worst": 0, "median": len(points) // 2, "best": -1} if points else {}
+    kept = [replace(points[at], variant=f"{rank} of {len(points)} points") for rank, at in ranks.items()]
+    return [each for each in records if each.name != "placement"] + kept
+
+
 def remarks(records: list[Record]) -> list[str]:
     rows_by_remark: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for record in records:
@@ -78,13 +120,15 @@ def markdown(records: list[Record]) -> str:
     for record in measured:
         if record.system != "tandem":
             peers[record.name, *record.conditions].append(record)
+    ours = [record for record in measured if record.system == "tandem"]
     lines = [
         "| Row | Unit | Tandem | Against | Ratio | Others |",
         "|---|---|--:|---|--:|---|",
-        *(table_line(ours, peers[ours.name, *ours.conditions]) for ours in measured if ours.system == "tandem"),
+        *(table_line(each, peers[each.name, *each.conditions]) for each in ours if each.name != "placement"),
         "",
         "Medians, with the interquartile range as a share of the median. A ratio above 1 favours Tandem.",
         "",
+        *placement_table([each for each in ours if each.name == "placement"]),
         *remarks(records),
     ]
     return "\n".join(lines).rstrip()
@@ -98,7 +142,7 @@ class Chart:
     WIN, LOSS = "#2a7ab0", "#d0602c"
 
     def __init__(self, records: list[Record]) -> None:
-        self.bars = [(record, record.ratio) for record in records if record.ratio]
+        self.bars = [(record, record.ratio) for record in extremes_of_placement(records) if record.ratio]
         ratios = [1.0, *(ratio for _, ratio in self.bars)]
         self.lowest = math.floor(math.log10(min(ratios)))
         self.highest = max(math.ceil(math.log10(max(ratios))), self.lowest + 1)

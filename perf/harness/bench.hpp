@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -28,6 +29,8 @@ struct figure {
   double spread = 0;  // the interquartile range, as a fraction of the median
   std::size_t samples = 0;
   std::string note;
+  std::map<std::string, double> details = {};  // what else was seen, such as "gpu_share"
+  std::string rival = {};                      // the system that it belongs to, in a row whose systems take turns
 };
 
 using figures = std::vector<figure>;

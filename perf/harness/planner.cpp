@@ -20,7 +20,7 @@ std::vector<job> jobs_of(const row& line, std::string_view system, const setting
     if (each.row == line.name && each.system == system) jobs.push_back({&line, each, given});
   }
   // Entries enrol in the linker's order.
-  std::ranges::sort(jobs, {}, [](const job& each) { return each.entrant.method; });
+  std::ranges::stable_sort(jobs, {}, [](const job& each) { return each.entrant.method; });
   return jobs;
 }
 

@@ -13,6 +13,9 @@ namespace {
 struct reading {
   const job* source;
   const figure* found;
+
+  std::string_view system() const { return found->rival.empty() ? source->entrant.system : found->rival; }
+  bool sets_the_bar() const { return std::ranges::count(source->line->against, system()) != 0; }
 };
 
 // Readings that may be compared: those of one row, number of threads and variant.
@@ -34,24 +37,26 @@ std::vector<contest> contests_of(const std::vector<job>& jobs) {
 }
 
 struct comparison {
-  const job* peer;
+  reading peer;
   double ratio;  // above 1, Tandem is the better
 };
 
 std::optional<comparison> compare(const reading& one, const contest& field) {
-  if (one.source->entrant.system != ours) return std::nullopt;
+  if (one.system() != ours) return std::nullopt;
   const row& line = *one.source->line;
   std::optional<comparison> hardest;
-  for (const auto [peer, found] : field) {
-    if (std::ranges::count(line.against, peer->entrant.system) == 0) continue;
-    const double ratio = line.higher_is_better() ? one.found->value / found->value : found->value / one.found->value;
+  for (const reading& peer : field) {
+    if (!peer.sets_the_bar()) continue;
+    const double theirs = peer.found->value;
+    const double ratio = line.higher_is_better() ? one.found->value / theirs : theirs / one.found->value;
     if (!hardest || ratio < hardest->ratio) hardest = {peer, ratio};
   }
   return hardest;
 }
 
-std::string name_of(const enrolled_entry& entrant) {
-  return entrant.method.empty() ? std::string(entrant.system) : fmt::format("{} ({})", entrant.system, entrant.method);
+std::string name_of(const reading& one) {
+  const std::string_view method = one.source->entrant.method;
+  return method.empty() ? std::string(one.system()) : fmt::format("{} ({})", one.system(), method);
 }
 
 std::string three_digits(double value) {
@@ -70,14 +75,16 @@ nlohmann::ordered_json record_of(const job& each) {
 
 nlohmann::ordered_json record_of(const reading& one, const contest& field) {
   nlohmann::ordered_json record = record_of(*one.source);
+  record["system"] = one.system();
   record["value"] = one.found->value;
   record["spread"] = one.found->spread;
   record["samples"] = one.found->samples;
   if (!one.found->variant.empty()) record["variant"] = one.found->variant;
   if (!one.found->note.empty()) record["note"] = one.found->note;
+  if (!one.found->details.empty()) record["details"] = one.found->details;
   if (const std::optional<comparison> versus = compare(one, field)) {
     record["ratio"] = versus->ratio;
-    record["against"] = name_of(versus->peer->entrant);
+    record["against"] = name_of(versus->peer);
   }
   return record;
 }
@@ -88,9 +95,10 @@ void print_contest(const contest& field) {
   for (const reading& one : field) {
     if (const std::optional<comparison> versus = compare(one, field))
       ratios.push_back(three_digits(versus->ratio) + "x");
-    const bool counts = std::ranges::count(one.source->line->against, one.source->entrant.system) != 0;
-    values.push_back(fmt::format("{}{} {} ~{:.0f}%", counts ? "*" : "", name_of(one.source->entrant),
+    values.push_back(fmt::format("{}{} {} ~{:.0f}%", one.sets_the_bar() ? "*" : "", name_of(one),
                                  three_digits(one.found->value), 100 * one.found->spread));
+    for (const auto& [name, value] : one.found->details)
+      values.back() += fmt::format(" {}={}", name, three_digits(value));
   }
   const auto [source, found] = field.front();
   fmt::print("{:<32} {:>7}  {:<10} {:>13}  {}\n", fmt::format("{} {}", source->line->name, found->variant),
@@ -100,15 +108,15 @@ void print_contest(const contest& field) {
 
 void print_remarks(const std::vector<job>& jobs) {
   std::map<std::string, std::vector<std::string_view>> rows_by_remark;
-  const auto remark = [&](const job& each, std::string_view kind, const std::string& text) {
-    auto& rows = rows_by_remark[fmt::format("{}: {}: {}", kind, each.entrant.system, text)];
+  const auto remark = [&](const job& each, std::string_view kind, std::string_view system, const std::string& text) {
+    auto& rows = rows_by_remark[fmt::format("{}: {}: {}", kind, system, text)];
     if (rows.empty() || rows.back() != each.line->name) rows.push_back(each.line->name);
   };
   for (const job& each : jobs) {
-    if (each.result.state == status::missing) remark(each, "missing", each.result.reason);
-    if (each.result.state == status::failed) remark(each, "FAILED", each.result.reason);
+    if (each.result.state == status::missing) remark(each, "missing", each.entrant.system, each.result.reason);
+    if (each.result.state == status::failed) remark(each, "FAILED", each.entrant.system, each.result.reason);
     for (const figure& found : each.result.found) {
-      if (!found.note.empty()) remark(each, "note", found.note);
+      if (!found.note.empty()) remark(each, "note", reading{&each, &found}.system(), found.note);
     }
   }
   for (const auto& [text, rows] : rows_by_remark) fmt::print("{} [{}]\n", text, fmt::join(rows, " "));

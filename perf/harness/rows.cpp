@@ -4,6 +4,7 @@ namespace bench {
 
 std::vector<std::string_view> row::systems() const {
   std::vector<std::string_view> all{ours};
+  if (measured == rivals::in_turns) return all;
   all.insert(all.end(), against.begin(), against.end());
   all.insert(all.end(), beside.begin(), beside.end());
   return all;
@@ -22,6 +23,9 @@ const std::vector<row>& all_rows() {
       {"gpu_metg", "us", gpu, {"cuda-streams", "cuda-graphs"}},
       {"circuit", "us", gpu, {"cuda-graphs"}},
       {"spectrogram", "ms", gpu, {"cuda-streams"}},
+      {"placement", "us/task", gpu, {"all-cpu", "all-gpu"}, {}, rivals::in_turns},
+      {"tuning", "ns/task", gpu, {"best-shape"}, {"256x1"}, rivals::in_turns},
+      {"tracing", "ns/task", gpu, {"untraced"}, {}, rivals::in_turns},
 
       {"fib", "ns/join", one_and_all_cores, {"onetbb", "taskflow"}},
       {"queens", "ms", one_and_all_cores, {"onetbb", "taskflow"}},

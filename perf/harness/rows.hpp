@@ -13,16 +13,22 @@ enum class venue : std::uint8_t {
   contended_gpu,  // a second process runs the same measurement at the same time
 };
 
+enum class rivals : std::uint8_t {
+  apart,     // each has entries of its own
+  in_turns,  // they are Tandem used in other ways, and its entry measures them between its own samples
+};
+
 struct row {
   std::string_view name;
   std::string_view unit;  // more is better if it ends in "/s", and less otherwise
   venue where;
   std::vector<std::string_view> against = {};  // Tandem's ratio is to the best of these
   std::vector<std::string_view> beside = {};   // shown too
+  rivals measured = rivals::apart;
 
   bool higher_is_better() const { return unit.ends_with("/s"); }
   bool on_gpu() const { return where == venue::gpu || where == venue::contended_gpu; }
-  std::vector<std::string_view> systems() const;
+  std::vector<std::string_view> systems() const;  // those that have entries
 };
 
 inline constexpr std::string_view ours = "tandem";

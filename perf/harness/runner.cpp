@@ -8,7 +8,7 @@
 
 namespace bench {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(figure, variant, value, spread, samples, note)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(figure, variant, value, spread, samples, note, details, rival)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(outcome, state, reason, found, seconds)
 
 namespace {

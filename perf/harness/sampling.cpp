@@ -27,17 +27,24 @@ figure samples::mean(std::string variant) const {
 }
 
 samples sample(const setting& given, const std::function<double()>& run, plan amount) {
+  return samples(std::move(take_turns(given, {run}, amount).front()));
+}
+
+std::vector<std::vector<double>> take_turns(const setting& given, const std::vector<std::function<double()>>& runs,
+                                            plan amount) {
   if (given.quick) amount = {.warm_ups = 0, .least = 2, .most = 2};  // a second run shows state left by the first
-  for (std::size_t i = 0; i < amount.warm_ups; ++i) run();
+  for (std::size_t i = 0; i < amount.warm_ups; ++i) {
+    for (const auto& run : runs) run();
+  }
   if (given.meet_rival) given.meet_rival();
 
-  std::vector<double> values;
-  values.reserve(amount.most);
+  std::vector<std::vector<double>> values(runs.size());
+  for (std::vector<double>& each : values) each.reserve(amount.most);
   const stopwatch watch;
-  while (values.size() < amount.most && (values.size() < amount.least || watch.seconds() < amount.seconds)) {
-    values.push_back(run());
+  for (std::size_t turn = 0; turn < amount.most && (turn < amount.least || watch.seconds() < amount.seconds); ++turn) {
+    for (std::size_t i = 0; i < runs.size(); ++i) values[i].push_back(runs[i]());
   }
-  return samples(std::move(values));
+  return values;
 }
 
 }  // namespace bench

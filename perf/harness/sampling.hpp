@@ -55,4 +55,14 @@ class samples {
 // `run` times itself and returns the value to keep, so that it can prepare and check outside the clock.
 samples sample(const setting& given, const std::function<double()>& run, plan amount = {});
 
+// The same for several runs, which take turns so that a change in the machine's speed meets them all alike.
+// Returns each one's values in the order in which they came.
+std::vector<std::vector<double>> take_turns(const setting& given, const std::vector<std::function<double()>>& runs,
+                                            plan amount = {});
+
+inline figure of_rival(std::string name, figure found) {
+  found.rival = std::move(name);
+  return found;
+}
+
 }  // namespace bench

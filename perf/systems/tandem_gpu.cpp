@@ -11,11 +11,12 @@ struct add_offset {
 namespace {
 
 // The device is named, so that TANDEM_DEVICES cannot put the simulator in its place.
-std::unique_ptr<tandem::runtime> runtime_with_gpu(const setting& given) {
+std::unique_ptr<tandem::runtime> runtime_with_gpu(const setting& given, const std::string& trace) {
   const std::string backend = TANDEM_BENCH_BACKEND;
   if (backend == "none") throw unavailable("built without a GPU compiler");
   try {
-    return std::make_unique<tandem::runtime>(tandem::options{.threads = given.threads, .devices = backend});
+    return std::make_unique<tandem::runtime>(
+        tandem::options{.threads = given.threads, .devices = backend, .trace = trace});
   } catch (const tandem::error& refusal) {
     throw unavailable(refusal.what());
   }
@@ -93,8 +94,8 @@ const enrolment rows("tandem", {{"round_trip", round_trip<false>},
 
 }  // namespace
 
-std::unique_ptr<tandem::runtime> start_gpu(const setting& given) {
-  std::unique_ptr<tandem::runtime> rt = runtime_with_gpu(given);
+std::unique_ptr<tandem::runtime> start_gpu(const setting& given, const std::string& trace) {
+  std::unique_ptr<tandem::runtime> rt = runtime_with_gpu(given, trace);
   tandem::buffer<word> mark = rt->alloc<word>(1);
   rt->submit(tandem::on_gpu, set_mark{mark.data(), 1}).get();
   expect(mark[0] == 1 && rt->stats().gpu_tasks == 1, "the first task did not run on the GPU");

@@ -11,7 +11,10 @@
 namespace bench {
 
 // A runtime whose GPU has run a task. Throws `unavailable` if there is no GPU.
-std::unique_ptr<tandem::runtime> start_gpu(const setting& given);
+std::unique_ptr<tandem::runtime> start_gpu(const setting& given, const std::string& trace = {});
+
+// Until the workers of another runtime in this process have left the GPU, and its threads are asleep.
+inline void let_others_go_idle() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
 
 // An array in device memory, and its twin in shared memory for preparing and checking it.
 template <class T>
