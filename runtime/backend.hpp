@@ -18,13 +18,17 @@ struct device_description {
   unsigned heavy_workers = 0;    // likewise for heavy task types; 0 if they share the others' workers
   unsigned teams_in_launch = 0;  // enough to fill the device in an ordinary launch
   unsigned team_size = 0;
-  double ticks_per_microsecond = 0;  // of machine::now()
+  unsigned most_teams = 1;                // into how many a worker can be divided: a power of two
+  unsigned devices_alike = 1;             // how many can be opened, all reaching the memory that the first has pinned
+  double ticks_per_microsecond = 0;       // of machine::now()
+  double wall_ticks_per_microsecond = 0;  // of machine::wall()
   bool reaches_all_host_memory = false;
   bool runs_host_code = false;  // true of sim alone
 };
 
 struct backend_settings {
   std::size_t stack_bytes;
+  unsigned index = 0;  // below devices_alike
 };
 
 // Any thread may call any member. Failures are thrown as tandem::error.
@@ -62,6 +66,17 @@ class backend {
   // What broke the device, if anything did. Its workers are then gone for good.
   virtual std::optional<std::string> fault() = 0;
 };
+
+// Device memory that no task views.
+struct device_memory_return {
+  backend* device = nullptr;
+  void operator()(void* data) const noexcept { device->release(data); }
+};
+using private_device_memory = std::unique_ptr<void, device_memory_return>;
+
+inline private_device_memory allocate_private(backend& device, std::size_t bytes) {
+  return {bytes != 0 ? device.allocate(bytes) : nullptr, {&device}};
+}
 
 // Opens "cuda", "hsa", "sim", or for "auto" the first GPU there is. The error says why there is none.
 std::unique_ptr<backend> open_backend(std::string_view name, const backend_settings&);

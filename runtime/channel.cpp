@@ -15,8 +15,18 @@ constexpr auto idle_limit = 250us;
 constexpr auto grace = 1ms;
 // Enough for a small task to read host memory once and report. Polling meanwhile would add 1 µs to its round trip.
 constexpr auto hush = 3us;
+// Asking costs a microsecond across the bus.
+constexpr auto recall_interval = 20us;
 // With one worker polling, a stream of team tasks was 4.5 times slower than with sixteen.
 constexpr unsigned most_look_ahead = 15;
+
+unsigned workers_in_class(const device_description& device, bool heavy) {
+  return heavy ? device.heavy_workers : device.workers;
+}
+
+std::size_t spill_bytes(const device_description& device, bool heavy) {
+  return device.most_teams == 1 ? 0 : gpu::team_bytes * device.most_teams * workers_in_class(device, heavy);
+}
 
 gpu::word ticks(const device_description& device, std::chrono::microseconds span) {
   return static_cast<gpu::word>(device.ticks_per_microsecond * static_cast<double>(span.count()));
@@ -32,18 +42,22 @@ channel::channel(backend& device, address_space& memory, bool heavy)
     : device_(device),
       host_memory_(own_shared(memory, sizeof(gpu::host_block), gpu::line_bytes)),
       notes_memory_(own_shared(memory, notes_bytes(device.description()), gpu::line_bytes)),
-      device_memory_(own_on_device(memory, sizeof(gpu::device_block))),
+      device_memory_(allocate_private(device, sizeof(gpu::device_block))),
+      spill_memory_(allocate_private(device, spill_bytes(device.description(), heavy))),
       host_(static_cast<gpu::host_block*>(host_memory_.get())),
       terms_{.host = host_,
              .device = static_cast<gpu::device_block*>(device_memory_.get()),
              .notes = static_cast<gpu::failure_note*>(notes_memory_.get()),
+             .spill = static_cast<unsigned char*>(spill_memory_.get()),
              .number = 0,
              .first_ticket = 0,
              .duration = ticks(device.description(), lease_duration),
              .idle_limit = ticks(device.description(), idle_limit),
              .grace = ticks(device.description(), grace),
              .hush = ticks(device.description(), hush),
-             .workers = heavy ? device.description().heavy_workers : device.description().workers,
+             .recall_interval = ticks(device.description(), recall_interval),
+             .workers = workers_in_class(device.description(), heavy),
+             .most_teams = device.description().most_teams,
              .heavy = heavy,
              .only_step = nullptr,
              .only_step_bytes = 0} {}
@@ -67,6 +81,10 @@ void channel::publish(gpu::word ticket, gpu::packet& batch) {
   }
   slots_[ticket % gpu::ring_slots].store(slot_state::published, relaxed);
   in_flight_.store(in_flight() + 1, relaxed);
+}
+
+void channel::recall() {
+  std::atomic_ref(host_->recalled_before).store(issued_.load(relaxed), release);  // pairs with is_recalled()
 }
 
 bool channel::lease_over() const {
@@ -101,8 +119,10 @@ void channel::keep_workers() {
 
 std::optional<std::string> channel::take_failure(unsigned worker, unsigned member) {
   gpu::failure_note& note = terms_.notes[std::size_t{worker} * device_.description().team_size + member];
-  if (!std::exchange(note.written, false)) return std::nullopt;
-  return note.text;
+  if (!note.written) return std::nullopt;
+  std::string why = note.text;
+  note.written = false;
+  return why;
 }
 
 void channel::retire(gpu::word ticket) {

@@ -33,8 +33,11 @@ class channel {
 
   // Fills in the packet's look_ahead. Tickets may be published in any order.
   void publish(gpu::word ticket, gpu::packet&);
+  // Stops the recallable batches among those issued so far, before their next step.
+  void recall();
   // Starts a lease if batches are waiting and the last one is over.
   void keep_workers();
+  bool lease_over() const;
   unsigned workers() const { return terms_.workers; }
   unsigned in_flight() const { return in_flight_.load(relaxed); }
 
@@ -50,6 +53,8 @@ class channel {
       }
     }
   }
+  // The readings of a timed batch that is over.
+  const gpu::word* clocks_of(gpu::word ticket) const { return host_->clocks[ticket % gpu::ring_slots]; }
   // Why a member failed, if it did. Ask for every member before the next call of keep_workers().
   std::optional<std::string> take_failure(unsigned worker, unsigned member);
   void retire(gpu::word ticket);
@@ -58,11 +63,12 @@ class channel {
   enum class slot_state : std::uint8_t { unpublished, published, retired };
 
   std::optional<gpu::completion> completion_in(gpu::word ticket) const;
-  bool lease_over() const;
+
   bool completion_waiting() const;
 
   backend& device_;
-  owned_block host_memory_, notes_memory_, device_memory_;
+  owned_block host_memory_, notes_memory_;
+  private_device_memory device_memory_, spill_memory_;
   gpu::host_block* host_;
   gpu::lease terms_;
 

@@ -7,7 +7,7 @@ namespace tandem::detail {
 std::optional<std::string> launcher::run(std::span<const std::byte> step, unsigned teams, bool heavy) {
   const std::lock_guard lock(mutex_);
   if (!host_memory_) host_memory_ = own_shared(memory_, sizeof(host_part), gpu::line_bytes);
-  if (!device_memory_) device_memory_ = own_on_device(memory_, sizeof(gpu::device_block));
+  if (!device_memory_) device_memory_ = allocate_private(device_, sizeof(gpu::device_block));
   auto& host = *static_cast<host_part*>(host_memory_.get());
   std::ranges::copy(step, host.step);
 

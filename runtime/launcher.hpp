@@ -24,7 +24,8 @@ class launcher {
   backend& device_;
   address_space& memory_;
   std::mutex mutex_;
-  owned_block host_memory_, device_memory_;  // from the first launch on
+  owned_block host_memory_;  // both from the first launch on
+  private_device_memory device_memory_;
 };
 
 }  // namespace tandem::detail

@@ -72,6 +72,20 @@ class spin_lock {
   std::atomic<bool> held_{false};
 };
 
+// A value that threads read and write without ordering anything by it.
+template <class T>
+class loose {
+ public:
+  loose(T value = {}) : value_(value) {}
+  loose(const loose& other) : value_(T(other)) {}
+  loose& operator=(const loose& other) { return *this = T(other); }  // NOLINT(cert-oop54-cpp)
+  loose& operator=(T value) { return value_.store(value, relaxed), *this; }
+  operator T() const { return value_.load(relaxed); }
+
+ private:
+  std::atomic<T> value_;
+};
+
 // A statistic with one writer at a time, so that counting is no read-modify-write.
 class tally {
  public:

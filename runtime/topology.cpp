@@ -19,6 +19,7 @@ constexpr unsigned max_cpus = 8192;
 // For each CPU and level, a number that the CPUs under one object have in common; 0 where there is no such object.
 std::array<std::array<std::uint16_t, levels.size()>, max_cpus> groups;
 std::atomic<bool> known{false};
+std::array<char, 128> description;
 
 void load() {
   hwloc_topology_t machine = nullptr;
@@ -34,6 +35,10 @@ void load() {
       groups[cpu->os_index][level] = static_cast<std::uint16_t>(group == nullptr ? 0 : group->logical_index + 1);
     }
   }
+  hwloc_obj* const package = hwloc_get_obj_by_type(machine, HWLOC_OBJ_PACKAGE, 0);
+  const char* const model = package != nullptr ? hwloc_obj_get_info_by_name(package, "CPUModel") : nullptr;
+  std::snprintf(description.data(), description.size(), "%d x %s", hwloc_get_nbobjs_by_type(machine, HWLOC_OBJ_PU),
+                model != nullptr ? model : "an unnamed processor");
   known.store(true, release);  // pairs with the acquire in distance()
 }
 
@@ -42,6 +47,11 @@ void load() {
 void discover() {
   static std::once_flag once;
   std::call_once(once, load);
+}
+
+std::string processors() {
+  discover();
+  return description.data();
 }
 
 unsigned distance(int cpu, int other_cpu) {

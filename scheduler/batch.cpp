@@ -10,10 +10,8 @@ bool is_too_large_to_stage(const gpu_kind& kind) {
   return kind.wire_size + kind.result_size > gpu::payload_bytes / 2 || kind.alignment > gpu::wire_alignment;
 }
 
-std::size_t aligned(std::size_t bytes, std::size_t alignment) { return (bytes + alignment - 1) & ~(alignment - 1); }
-
 std::size_t step_bytes(const gpu::step& header) {
-  return sizeof(gpu::step) + aligned(std::size_t{header.tasks} * header.stride, gpu::wire_alignment);
+  return sizeof(gpu::step) + gpu::round_up(std::size_t{header.tasks} * header.stride, gpu::wire_alignment);
 }
 
 constexpr gpu_kind never_packed{};
@@ -26,7 +24,9 @@ const task_kind stored_batch::kind{.size = sizeof(stored_batch),
                                    .declare = nullptr,
                                    .destroy_call = nullptr,
                                    .destroy_result = nullptr,
+                                   .magnitude = nullptr,
                                    .gpu = &never_packed,
+                                   .spelling = nullptr,
                                    .loop = false,
                                    .counted = false};
 
@@ -62,7 +62,7 @@ bool wait_set::has_any_before(gpu::word ticket) const {
 }
 
 void wait_set::encode(gpu::word own_ticket, gpu::packet& into) const {
-  into.wait_count = static_cast<std::uint8_t>(count_);
+  into.wait_count = count_ & 7U;
   for (unsigned i = 0; i < count_; ++i) {
     into.waits[i] = {static_cast<std::uint16_t>(own_ticket - ranges_[i].last),
                      static_cast<std::uint16_t>(own_ticket - ranges_[i].first)};
@@ -80,27 +80,31 @@ void batch::reset(unsigned char* results_end, limits most) {
 
 bool batch::add(task_record& task, gpu::word entry, unsigned first_step, bool may_extend, address_space& memory) {
   const gpu_kind& kind = *task.kind->gpu;
-  const unsigned most_tasks = kind.team ? 1 : limits_.team_size;
+  const unsigned most_tasks = kind.team ? limits_.teams : limits_.team_size;
   unsigned step = first_step;
   while (step < steps() && (steps_[step].kind != &kind || steps_[step].header.tasks == most_tasks)) ++step;
   const bool extends = step == steps();
   if (extends && (!may_extend || step == limits_.steps)) return false;
 
   const bool indirect = is_too_large_to_stage(kind);
-  const std::size_t stride = indirect ? sizeof(void*) : aligned(kind.wire_size, kind.alignment);
-  const std::size_t result_bytes = indirect ? 0 : aligned(kind.result_size, gpu::wire_alignment);
+  const std::size_t stride = indirect ? sizeof(void*) : gpu::round_up(kind.wire_size, kind.alignment);
+  const std::size_t result_bytes = indirect ? 0 : gpu::round_up(kind.result_size, gpu::wire_alignment);
   const std::size_t bytes = stride + result_bytes + (extends ? sizeof(gpu::step) + gpu::wire_alignment / 2 : 0);
   if (reserved_ + bytes > limits_.bytes) return false;
 
+  // Nothing below may throw once the batch has changed, nor may add_alike().
+  steps_.reserve(std::bit_ceil(steps_.size() + 1));
+  members_.reserve(std::bit_ceil(members_.size() + most_tasks));
   void* result = nullptr;
   if (indirect) {
-    const std::size_t spilled = aligned(kind.result_size, kind.alignment) + kind.wire_size;
+    const std::size_t spilled = gpu::round_up(kind.result_size, kind.alignment) + kind.wire_size;
     result = spills_.emplace_back(own_shared(memory, spilled, kind.alignment)).get();
   } else {
     result = results_ -= result_bytes;
   }
   reserved_ += bytes;
-  if (extends) steps_.push_back({&kind, {entry, 0, static_cast<std::uint16_t>(stride), 0, kind.team, indirect}, 0});
+  const auto teams = static_cast<std::uint8_t>(kind.team ? limits_.teams : 0);
+  if (extends) steps_.push_back({&kind, {entry, 0, static_cast<std::uint16_t>(stride), 0, teams, indirect}, 0});
   members_.push_back({&task, result, static_cast<std::uint16_t>(step), steps_[step].header.tasks++});
   alike_ = {};
   if (step == 0 && !indirect && !kind.team) {
@@ -117,7 +121,7 @@ std::size_t batch::encoded_bytes() const {
   return total;
 }
 
-void batch::encode(unsigned char* to) {
+void batch::encode(unsigned char* to, const device_cache& cache) {
   std::size_t at = 0;
   for (planned_step& each : steps_) {
     each.header.bytes = static_cast<std::uint16_t>(step_bytes(each.header));
@@ -129,10 +133,11 @@ void batch::encode(unsigned char* to) {
     const planned_step& step = steps_[each.step];
     void* wire = to + step.offset + std::size_t{each.index} * step.header.stride;
     if (step.header.indirect) {
-      void* const spilled = static_cast<char*>(each.result) + aligned(step.kind->result_size, step.kind->alignment);
+      void* const spilled =
+          static_cast<char*>(each.result) + gpu::round_up(step.kind->result_size, step.kind->alignment);
       wire = *::new (wire) void*(spilled);
     }
-    step.kind->pack(each.task->payload(), wire, each.result);
+    step.kind->pack(each.task->payload(), wire, each.result, each.task->uses_device_copies ? &cache : nullptr);
   }
 }
 

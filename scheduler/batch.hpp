@@ -42,6 +42,7 @@ class batch {
   struct limits {
     std::size_t bytes;
     unsigned steps, team_size;
+    unsigned teams = 1;  // side by side in a step
   };
 
   // Results are placed from `results_end` down.
@@ -61,10 +62,12 @@ class batch {
   }
 
   std::size_t encoded_bytes() const;
-  void encode(unsigned char* to);
+  void encode(unsigned char* to, const device_cache&);
 
   std::span<const member> members() const { return members_; }
   unsigned steps() const { return static_cast<unsigned>(steps_.size()); }
+  unsigned teams() const { return limits_.teams; }
+  bool is_full_of_teams() const { return members_.size() == std::size_t{limits_.steps} * limits_.teams; }
   // Once encoded.
   std::size_t offset_of(unsigned step) const { return steps_[step].offset - sizeof(gpu::step); }
   void drop_spills() { spills_.clear(); }

@@ -15,7 +15,7 @@ class block_pool {
   static constexpr std::size_t bytes_in(unsigned size_class) { return (size_class + 1) * cache_line; }
 
   // A block's number is above 0, and stands in its second word, `number_shift` bits up.
-  static constexpr unsigned number_bits = 28, number_shift = 4;
+  static constexpr unsigned number_bits = 27, number_shift = 5;
 
   static void* numbered(std::uint32_t number) {
     const std::uintptr_t slab = slabs_[number / slab_blocks];

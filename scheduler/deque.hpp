@@ -5,6 +5,7 @@
 // thief's (reading top, then bottom) are sequentially consistent, so they cannot both miss the other.
 #pragma once
 
+#include "runtime/insist.hpp"
 #include "runtime/sync.hpp"
 
 #include <memory>
@@ -62,7 +63,7 @@ class job_deque {
   [[gnu::noinline]] void make_room(std::int64_t bottom) {
     known_top_ = top_.load(acquire);  // pairs with the thieves' swaps: they have read the slots that are now reused
     if (bottom - known_top_ <= mask_ / 2) return;
-    auto larger = std::make_unique<ring>(2 * owned_->slots.size());
+    auto larger = insist([&] { return std::make_unique<ring>(2 * owned_->slots.size()); });
     for (std::int64_t i = known_top_; i < bottom; ++i) {
       larger->slots[static_cast<std::size_t>(i) % larger->slots.size()].store(slots_[i & mask_].load(relaxed), relaxed);
     }

@@ -1,4 +1,5 @@
-// The runtime's device, which may be absent, still starting, or ready.
+// The runtime's devices, which may be absent, still starting, or ready.
+// The first has the device memory and runs what is on_gpu. The others are further candidates for `anywhere`.
 #pragma once
 
 #include "runtime/launcher.hpp"
@@ -6,24 +7,27 @@
 #include "scheduler/settings.hpp"
 
 #include <mutex>
-#include <thread>
+#include <optional>
 
 namespace tandem::detail {
 
-class device_slot {
+class device_set {
  public:
-  // Starts a device that was asked for by name, or throws.
-  device_slot(engine& owner, const settings&);
-  device_slot(const device_slot&) = delete;
-  device_slot& operator=(const device_slot&) = delete;
-  ~device_slot() { stop(); }
+  // Starts devices that were asked for by name, or throws.
+  device_set(engine& owner, const settings&);
+  device_set(const device_set&) = delete;
+  device_set& operator=(const device_set&) = delete;
+  ~device_set() { stop(); }
 
   // Call when no task is left.
   void stop();
 
-  gpu_agent* if_ready() const { return ready_.load(acquire); }  // pairs with the release in start()
+  // How many are ready. They all become so at once.
+  unsigned count() const { return count_.load(acquire); }  // pairs with the release in start()
+  // These three return the first device's agent.
+  gpu_agent* if_ready() const { return count() != 0 ? units_[0].light.get() : nullptr; }
 
-  // Begins starting it in the background, and returns it if it is ready already.
+  // Begins starting them in the background, unless they are ready already.
   gpu_agent* want() {
     gpu_agent* const agent = if_ready();
     if (agent == nullptr && !begun_.load(relaxed)) start_in_background();
@@ -37,30 +41,54 @@ class device_slot {
   }
   const std::string& absence() const { return absence_; }
 
-  // The rest need a ready device. Call this before a heavy task is placed on it.
-  void start_heavy_class();
-  gpu_agent* heavy_if_started() const { return heavy_ready_.load(acquire); }  // pairs with start_heavy_class()
-  gpu_agent& agent_for(const job& task) const {
-    gpu_agent* const heavy = task.kind->gpu->heavy ? heavy_if_started() : nullptr;
-    return heavy != nullptr ? *heavy : *if_ready();
+  std::vector<std::string> names() const;
+
+  template <class Visit>
+  void for_each_agent(Visit visit) const {
+    for (const unit& each : std::span(units_).first(count())) {
+      visit(*each.light);
+      if (gpu_agent* const heavy = each.heavy_ready.load(acquire)) visit(*heavy);
+    }
   }
+
+  // Returns whether anything came back.
+  bool poll_for_waiter() const;
+  // Call after adding to the pool's for_anywhere queue.
+  void rouse() const;
+  // Takes back the tasks that belong to groups and have not started.
+  void recall_cancellable() const;
+
+  // The rest need ready devices. Call this before a heavy task is placed on one.
+  void start_heavy_class();
+  gpu_agent& agent_for(const task_kind& kind, unsigned device) const {
+    // Pairs with the release in start_heavy_class().
+    gpu_agent* const heavy = kind.gpu->heavy ? units_[device].heavy_ready.load(acquire) : nullptr;
+    return heavy != nullptr ? *heavy : *units_[device].light;
+  }
+  gpu_agent& agent_for(const task_record& task) const { return agent_for(*task.kind, task.device); }
   launcher& launches() { return *launcher_; }
 
  private:
+  struct unit {
+    std::shared_ptr<backend> device;
+    std::unique_ptr<gpu_agent> light, heavy;
+    std::atomic<gpu_agent*> heavy_ready{nullptr};
+  };
+
   void start();
   gpu_agent* start_once();
   void start_in_background();
 
   engine& owner_;
   const std::string name_;
-  const backend_settings backend_settings_;
-  std::atomic<gpu_agent*> ready_{nullptr}, heavy_ready_{nullptr};
-  std::atomic<bool> begun_{false};
+  const std::size_t stack_bytes_;
+  const unsigned most_;
+  std::atomic<unsigned> count_{0};
+  std::atomic<bool> begun_{false}, heavy_started_{false};
 
-  std::mutex mutex_;  // held during the start
-  std::shared_ptr<backend> backend_;
+  std::mutex mutex_;  // held during a start
+  std::array<unit, tuning::most_gpus> units_;
   std::optional<launcher> launcher_;
-  std::unique_ptr<gpu_agent> agent_, heavy_agent_;
   std::string absence_;
   std::thread starter_;
 };

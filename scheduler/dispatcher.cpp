@@ -9,16 +9,35 @@
 
 namespace tandem::detail {
 
-dispatcher::dispatcher(engine& owner, backend& device, bool heavy)
-    : owner_(owner), device_(device), memory_(owner.memory->space), channel_(device, memory_, heavy) {
+dispatcher::dispatcher(engine& owner, backend& device, worker_class served)
+    : owner_(owner),
+      device_(device),
+      class_(served),
+      first_slot_((2 * served.device + (served.heavy ? 1 : 0)) * gpu::ring_slots),
+      memory_(owner.memory->space),
+      channel_(device, memory_, served.heavy),
+      gauge_(device.description()) {
+  open_.reserve(tuning::most_open_batches);
   for (std::size_t i = 0; i < batches_.size(); ++i) {
     batches_[i].payload = channel_.payload(i);
     unused_.push_back(&batches_[i]);
   }
 }
 
-void dispatcher::send_anew(task_record& task) {
-  if (!backlog_.empty() || !has_room_for({})) return backlog_.push_back(&task);
+float dispatcher::time_to_finish(const task_costs& costs) const {
+  const unsigned side = task_costs::side_of(class_.device);
+  const float alone = costs.presumed_time_on(side);
+  const float queued =
+      gauge_.load() + static_cast<float>(backlog_size_ + 1) * occupancy(costs, side, device_.description());
+  return round_trip() + std::max(alone, queued + (has_free_workers() ? 0 : alone / 2));
+}
+
+void dispatcher::send(task_record& task) {
+  if (!backlog_.empty() || !has_room_for({})) {
+    insist([&] { urgency_of(task) == priority::high ? backlog_.push_front(&task) : backlog_.push_back(&task); });
+    backlog_size_ = backlog_.size();
+    return;
+  }
   task.pending.store(1, relaxed);
   place(task, {});
   if (!followers_.empty()) send_waiting();
@@ -40,7 +59,7 @@ gpu::word dispatcher::entry_of(const gpu_kind& kind) {
   return last_entry_.second;
 }
 
-// One-thread tasks gather by type, and follow their predecessors within a batch, which saves a trip through memory.
+// Tasks gather by type, and follow their predecessors within a batch, which saves a trip through memory.
 // A task is never added where it would make ready tasks wait, or wait itself without needing to.
 dispatcher::ticketed_batch* dispatcher::join_open_batch(task_record& task, gpu::word entry,
                                                         const prerequisites& first) {
@@ -51,7 +70,11 @@ dispatcher::ticketed_batch* dispatcher::join_open_batch(task_record& task, gpu::
     const bool follows_within = !is_ready && candidate->ticket == newest;
     const bool waits_outside = first.batches.has_any_before(candidate->ticket);
     if (waits_outside ? candidate->waits.empty() : is_ready && !candidate->waits.empty()) continue;
-    if (!candidate->add(task, entry, follows_within ? first.first_step : 0, follows_within, memory_)) continue;
+    // A team has its batch's shape, and takes its turn there only if that shape was chosen for its like.
+    const bool is_team = task.kind->gpu->team;
+    if (is_team != candidate->has_teams || (is_team && candidate->costs != task.costs())) continue;
+    const bool may_extend = follows_within || (is_team && is_ready);
+    if (!candidate->add(task, entry, follows_within ? first.first_step : 0, may_extend, memory_)) continue;
     candidate->waits.add_before(first.batches, candidate->ticket);
     return candidate;
   }
@@ -62,7 +85,22 @@ void dispatcher::refuse_if_failed(const task_record& task) const {
   if (!fault_.empty()) throw error(fmt::format("{} did not run: the GPU has failed ({})", task.label(), fault_));
 }
 
-dispatcher::ticketed_batch& dispatcher::open_batch(const task_record& task, const prerequisites& first) {
+shape dispatcher::shape_for(task_record& task, const prerequisites& first) {
+  if (!task.kind->gpu->team) return {0, tuning::most_steps};
+  if (task.costs() == nullptr) return {};
+  if (owner_.forced_shape) return owner_.forced_shape->on(device_.description());
+  const clock::time_point now = clock::now();
+  const bool after_pause = device_is_idle() && now - stream_seen_ > tuning::gap_between_streams;
+  clock::time_point begun = stream_begun_;
+  if (after_pause || begun == clock::time_point{}) stream_begun_ = begun = now;
+  stream_seen_ = now;
+  const auto queue =
+      static_cast<float>(channel_.in_flight() + backlog_.size()) / static_cast<float>(channel_.workers());
+  return choose_shape(*task.costs(), task_costs::side_of(class_.device), device_.description(),
+                      {device_is_idle(), !first.batches.empty(), nanoseconds_in(now - begun), queue});
+}
+
+dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prerequisites& first) {
   // A packet's parity tells only two laps apart, so a batch must be published long before its slot is polled again.
   if (open_.size() == tuning::most_open_batches ||
       (!open_.empty() && channel_.age_of(open_.front()->ticket) > gpu::ring_slots / 4)) {
@@ -72,8 +110,15 @@ dispatcher::ticketed_batch& dispatcher::open_batch(const task_record& task, cons
   const gpu::word ticket = channel_.issue_ticket();
   ticketed_batch& fresh = *(by_slot_[ticket % gpu::ring_slots] = unused_.back());
   unused_.pop_back();
+  fresh.form = shape_for(task, first);
   fresh.reset(fresh.payload + gpu::payload_bytes,
-              {gpu::payload_bytes, tuning::most_steps, device_.description().team_size});
+              {gpu::payload_bytes, fresh.form.rounds, device_.description().team_size, fresh.form.teams()});
+  fresh.has_teams = task.kind->gpu->team;
+  fresh.costs = task.costs();
+  fresh.uniform = true;
+  fresh.recallable = false;
+  fresh.load = 0;
+  if (fresh.costs == nullptr) add_load(fresh, gauge_.load_of_usual_batch());
   fresh.stored = nullptr;
   fresh.ticket = ticket;
   fresh.open = fresh.unretired = true;
@@ -83,26 +128,45 @@ dispatcher::ticketed_batch& dispatcher::open_batch(const task_record& task, cons
   return fresh;
 }
 
+dispatcher::ticketed_batch& dispatcher::find_batch(task_record& task, const prerequisites& first) {
+  refuse_if_failed(task);
+  if (task.kind == &stored_batch::kind) {
+    ticketed_batch& own = open_batch(task, first);
+    own.stored = &task;
+    task.step = 0;
+    return own;
+  }
+  const gpu::word entry = entry_of(*task.kind->gpu);
+  ticketed_batch* home = task.why != reason::trial ? join_open_batch(task, entry, first) : nullptr;
+  if (home == nullptr) {
+    home = &open_batch(task, first);
+    home->add(task, entry, 0, true, memory_);
+  }
+  task.step = static_cast<std::uint8_t>(home->members().back().step);
+  return *home;
+}
+
 void dispatcher::place(task_record& task, const prerequisites& first) {
-  const gpu_kind& kind = *task.kind->gpu;
-  const bool is_stored = task.kind == &stored_batch::kind;
+  if (is_cancelled(task)) return hand_back(task, task_record::not_sent);
   ticketed_batch* home = nullptr;
   try {
-    refuse_if_failed(task);
-    const gpu::word entry = is_stored ? 0 : entry_of(kind);
-    if (!is_stored && !kind.team) home = join_open_batch(task, entry, first);
-    if (home == nullptr) {
-      home = &open_batch(task, first);
-      if (is_stored) home->stored = &task;
-      if (!is_stored) home->add(task, entry, 0, true, memory_);
-    }
+    home = &find_batch(task, first);
   } catch (...) {
     return hand_back_failed(task, std::current_exception());
   }
-  task.step = static_cast<std::uint8_t>(is_stored ? 0 : home->members().back().step);
-  task.slot.store(static_cast<std::uint16_t>(home->ticket % gpu::ring_slots), relaxed);
+  home->recallable = home->recallable || can_be_cancelled(task);
+  home->uniform = home->uniform && task.costs() == home->costs;
+  if (const task_costs* const costs = task.costs()) {
+    const float load = occupancy(*costs, task_costs::side_of(class_.device), device_.description());
+    if (costs == home->costs) home->load_of_each = load;
+    add_load(*home, load);
+  }
+  task.slot.store(slot_for(home->ticket), relaxed);
   note_followers(task);
-  if (is_stored || kind.team) first.batches.empty() ? publish(*home) : flush();
+  // A trial goes alone, so that its time is its own.
+  if (home->stored != nullptr || task.why == reason::trial || (home->has_teams && home->is_full_of_teams())) {
+    home->waits.empty() ? publish(*home) : flush();
+  }
 }
 
 void dispatcher::publish(ticketed_batch& full) {
@@ -117,14 +181,18 @@ void dispatcher::publish(ticketed_batch& full) {
     packet.bytes = static_cast<std::uint16_t>(full.encoded_bytes());
     packet.steps = static_cast<std::uint16_t>(full.steps());
     if (packet.bytes > sizeof packet.inline_payload) packet.payload = full.payload;
-    full.encode(packet.payload != nullptr ? full.payload : packet.inline_payload);
+    full.encode(packet.payload != nullptr ? full.payload : packet.inline_payload, owner_.cache);
   }
   full.waits.encode(full.ticket, packet);
+  packet.recallable = full.recallable;
+  packet.timed = full.timed = owner_.trace != nullptr;
+  full.shows_round_trip = full.costs != nullptr && device_is_idle() && !channel_.lease_over();
+  if (owner_.trace || full.shows_round_trip) full.sent_at = clock::now();
   channel_.publish(full.ticket, packet);
 
   full.open = false;
   std::erase(open_, &full);
-  if (owner_.trace) full.sent_at = clock::now();
+
   batches_sent.add();
   keep_workers();
 }
@@ -133,10 +201,15 @@ void dispatcher::flush() {
   while (!open_.empty()) publish(*open_.front());
 }
 
+// Only the latest ticket can be held back: a worker that draws it would otherwise keep later ones waiting.
+void dispatcher::flush_due() {
+  while (open_.size() > (may_hold_newest() ? 1 : 0)) publish(*open_.front());
+}
+
 void dispatcher::keep_workers() {
   try {
     if (fault_.empty()) channel_.keep_workers();
-  } catch (const error& refusal) {
+  } catch (const std::exception& refusal) {
     abandon(refusal.what());
   }
 }
@@ -150,8 +223,8 @@ std::optional<dispatcher::prerequisites> dispatcher::prerequisites_of(task_recor
   for (const weak_task& earlier : task.links()->predecessors() | std::views::reverse) {
     const std::uint16_t slot = earlier.record().slot.load(acquire);
     if (!earlier.unfinished() || slot == task_record::ran_on_device) continue;
-    if (slot >= gpu::ring_slots) return std::nullopt;
-    const gpu::word ticket = channel_.ticket_in(slot);
+    if (slot - first_slot_ >= gpu::ring_slots) return std::nullopt;  // not sent, or not down this ring
+    const gpu::word ticket = channel_.ticket_in(slot - first_slot_);
     if (ticket > newest) first.first_step = 0;
     if (ticket >= newest) first.first_step = std::max(first.first_step, earlier.record().step + 1U);
     newest = std::max(newest, ticket);
@@ -177,11 +250,13 @@ bool dispatcher::try_early(task_record& task) {
 }
 
 void dispatcher::send_early(task_record& task) {
-  if (!followers_.empty() || !try_early(task)) {
-    add_handle(task);
-    followers_.emplace_back(&task);
-  }
+  if (!followers_.empty() || !try_early(task)) add_follower(task);
   if (!followers_.empty()) send_waiting();
+}
+
+void dispatcher::add_follower(task_record& task) {
+  insist([&] { followers_.emplace_back(&task); });
+  add_handle(task);
 }
 
 void dispatcher::note_followers(task_record& sent) {
@@ -189,8 +264,7 @@ void dispatcher::note_followers(task_record& sent) {
   sent.successors.for_each([&](edge each) {
     task_record& later = each.to();
     if (later.kind->gpu == nullptr || &scope_of(later) != &scope_of(sent) || later.links() == nullptr) return;
-    add_handle(later);
-    followers_.emplace_back(&later);
+    if (owner_.devices.agent_for(later).has(*this)) add_follower(later);
   });
   sent.unlock();
 }
@@ -199,6 +273,7 @@ void dispatcher::send_waiting() {
   while (!backlog_.empty() && has_room_for({})) {
     task_record& next = *backlog_.front();
     backlog_.pop_front();
+    backlog_size_ = backlog_.size();
     next.pending.store(1, relaxed);
     place(next, {});
   }

@@ -6,11 +6,14 @@
 // run, because something before it failed or overstayed the lease, simply becomes ready later like any other.
 //
 // Invariant: a task's `slot` names an unretired batch exactly while that batch holds it.
-// The caller keeps calls apart, except for has_news() and has_free_workers().
+// The caller keeps calls apart, except for those marked as open to any thread.
 #pragma once
 
 #include "runtime/channel.hpp"
 #include "scheduler/batch.hpp"
+#include "scheduler/device_gauge.hpp"
+#include "scheduler/group_state.hpp"
+#include "scheduler/shape.hpp"
 
 #include <tandem/task.hpp>
 
@@ -19,43 +22,57 @@
 
 namespace tandem::detail {
 
+// The workers that one ring serves.
+struct worker_class {
+  unsigned device;
+  bool heavy;
+};
+
 class dispatcher {
  public:
-  dispatcher(engine& owner, backend& device, bool heavy);
+  dispatcher(engine& owner, backend& device, worker_class);
 
-  // A task with no unfinished predecessor.
-  void send(task_record& task) {
-    if (!join_newest_batch(task)) send_anew(task);
-  }
-  // Returns false if the task is not simply one more for the batch being filled.
+  // For a task with no unfinished predecessor. If it is not simply one more for the batch being filled, returns false.
   bool join_newest_batch(task_record& task) {
     if (open_.empty() || (task.life.load(relaxed) & task_record::has_successors) != 0) return false;
     ticketed_batch& newest = *open_.back();
+    if (task.costs() != newest.costs || (task.notes != nullptr && can_be_cancelled(task))) return false;
     if (!newest.waits.empty() || !newest.add_alike(task)) return false;
+    if (newest.costs != nullptr) add_load(newest, newest.load_of_each);
     task.pending.store(1, relaxed);
     task.step = 0;
-    task.slot.store(static_cast<std::uint16_t>(newest.ticket % gpu::ring_slots), relaxed);
+    task.slot.store(slot_for(newest.ticket), relaxed);
     return true;
   }
+  // For any task with no unfinished predecessor.
+  void send(task_record&);
   // A task whose links are set. It goes now, or when its predecessors have, or else the ordinary way.
   void send_early(task_record&);
 
-  // Publishes every batch that is still being filled.
-  void flush();
+  // Publishes the batches that are still being filled, except one that no worker would get to for a while.
+  void flush_due();
   // Takes in completions, sends what was waiting for room, and keeps the workers going.
   void collect();
   // Fails everything on the device or waiting for it, now and from now on.
-  void abandon(const std::string& cause);
+  void abandon(std::string_view cause);
+
+  void recall_cancellable() { channel_.recall(); }
 
   gpu::word entry_of(const gpu_kind&);
+  bool has_unsent() const {
+    return open_.size() > (may_hold_newest() ? 1 : 0) || (!backlog_.empty() && !fault_.empty());
+  }
+  const std::string& fault() const { return fault_; }
 
+  // Open to any thread.
   bool has_news() const { return channel_.has_news(); }
-  bool has_unsent() const { return !open_.empty() || (!backlog_.empty() && !fault_.empty()); }
   bool device_is_idle() const { return channel_.in_flight() == 0; }
   bool has_free_workers() const { return channel_.in_flight() < channel_.workers(); }
-  bool wants_more() const { return backlog_.empty() && has_free_workers(); }
-  const std::string& fault() const { return fault_; }
-  const char* trace_name() const { return device_.description().runs_host_code ? "sim" : "gpu"; }
+  float round_trip() const { return gauge_.round_trip(); }
+  // For a waiter that has nothing left to wait for: whatever comes next is a new stream.
+  void end_stream() { stream_begun_ = clock::time_point{}; }
+  // From now until the host would hear of one more such task.
+  float time_to_finish(const task_costs&) const;
 
   // Tasks that the device is done with, for finisher::take_back().
   std::vector<task_record*> returned;
@@ -69,7 +86,14 @@ class dispatcher {
     gpu::word ticket = 0;
     bool open = false;
     bool unretired = false;
-    clock::time_point sent_at;  // only when tracing
+    bool recallable = false;
+    bool has_teams = false;
+    task_costs* costs = nullptr;  // of its first task
+    bool uniform = true;          // and of all the others
+    shape form;
+    float load = 0, load_of_each = 0;
+    clock::time_point sent_at;  // only when it is timed, or is to show the round trip
+    bool timed = false, shows_round_trip = false;
   };
 
   // What must be over on the device before a task may start.
@@ -81,18 +105,33 @@ class dispatcher {
   using failure_notes = std::vector<std::optional<std::string>>;  // by member; empty if none failed
 
   ticketed_batch& batch_for(gpu::word ticket) { return *by_slot_[ticket % gpu::ring_slots]; }
-  void send_anew(task_record&);
+  // Tells this ring's tasks from those of the others.
+  std::uint16_t slot_for(gpu::word ticket) const {
+    return static_cast<std::uint16_t>(first_slot_ + ticket % gpu::ring_slots);
+  }
+  void add_load(ticketed_batch& to, float more) {
+    to.load += more;
+    gauge_.add_load(more);
+  }
+  bool may_hold_newest() const {
+    return !open_.empty() && channel_.in_flight() >= 2 * channel_.workers() &&
+           channel_.age_of(open_.back()->ticket) == 1;
+  }
   bool has_room_for(const prerequisites&) const;
 
   ticketed_batch* join_open_batch(task_record&, gpu::word entry, const prerequisites&);
   void refuse_if_failed(const task_record&) const;
-  ticketed_batch& open_batch(const task_record&, const prerequisites&);
+  shape shape_for(task_record&, const prerequisites&);
+  ticketed_batch& open_batch(task_record&, const prerequisites&);
+  ticketed_batch& find_batch(task_record&, const prerequisites&);
   void place(task_record&, const prerequisites&);
   void publish(ticketed_batch&);
+  void flush();
   void keep_workers();
 
   std::optional<prerequisites> prerequisites_of(task_record&);
   bool try_early(task_record&);
+  void add_follower(task_record&);
   void note_followers(task_record&);
   void send_waiting();
 
@@ -100,14 +139,21 @@ class dispatcher {
   void retire(ticketed_batch&, gpu::completion);
   void retire_members(const ticketed_batch&, gpu::completion, const failure_notes&);
   void retire_stored(const ticketed_batch&, gpu::completion, const failure_notes&);
-  void count_run(const task_record&, const ticketed_batch&, unsigned worker);
+  void learn_from(const ticketed_batch&, gpu::completion);
+  void count_run(const batch::member&, const ticketed_batch&, gpu::completion, unsigned first_step);
   void hand_back(task_record&, std::uint16_t as);
-  void hand_back_failed(task_record&, std::exception_ptr cause);
+  void hand_back_failed(task_record&, const std::exception_ptr& cause);
 
   engine& owner_;
   backend& device_;
+  const worker_class class_;
+  const unsigned first_slot_;
   address_space& memory_;
   channel channel_;
+  device_gauge gauge_;
+  loose<clock::time_point> stream_begun_;
+  clock::time_point stream_seen_;
+  loose<std::size_t> backlog_size_;
   std::vector<ticketed_batch> batches_{gpu::ring_slots};
   std::vector<ticketed_batch*> unused_;  // the last retired is the first reused, being still in the cache
   std::array<ticketed_batch*, gpu::ring_slots> by_slot_{};

@@ -1,5 +1,7 @@
 #include "scheduler/engine.hpp"
 
+#include "scheduler/engine_list.hpp"
+
 #include <fmt/format.h>
 
 namespace tandem::detail {
@@ -19,10 +21,15 @@ std::string describe(const std::exception_ptr& cause) {
 
 engine::engine(const settings& chosen)
     : forced_side(chosen.forced_side),
+      forced_shape(chosen.forced_shape),
       trace(chosen.trace.empty() ? nullptr : std::make_unique<tracer>(chosen.trace)),
       memory(std::make_shared<memory_home>()),
+      saved_costs(chosen.cost_model),
+      costs(chosen.gpus, [this](task_costs& fresh) { return saved_costs.recall(fresh); }),
+      cache(*this, chosen.cache_bytes),
       threads(*this, chosen.threads),
-      device(*this, chosen) {
+      placer(*this, threads.limit()),
+      devices(*this, chosen) {
   list_engine(*this);
 }
 
@@ -36,12 +43,14 @@ engine::~engine() {
   drain();
   for (unsigned turn = 0; visitors_.load(acquire) != 0; ++turn) back_off(turn);
   threads.stop();
-  device.stop();
+  devices.stop();
+  saved_costs.save(costs);
   report_untaken_errors();
 }
 
 void engine::report_untaken_errors() {
   for (const failure_ref& each : outside.errors.take_undelivered()) {
+    if (each->is_cancellation()) continue;  // the application asked for it
     const std::string line =
         fmt::format("tandem: nobody took the error of {}: {}\n", each->task(), describe(each->cause()));
     std::fputs(line.c_str(), stderr);
@@ -54,19 +63,16 @@ statistics engine::stats() const {
     total.cpu_tasks += each->tasks_run.read();
     total.steals += each->steals.read();
   }
-  for (const gpu_agent* const agent : {device.if_ready(), device.heavy_if_started()}) {
-    if (agent == nullptr) continue;
-    total.gpu_tasks += agent->tasks_run.read();
-    total.batches += agent->batches_sent.read();
-  }
+  devices.for_each_agent([&](const gpu_agent& each) {
+    total.gpu_tasks += each.tasks_run.read();
+    total.batches += each.batches_sent.read();
+  });
   return total;
 }
 
 std::uint64_t engine::tasks_finished() const {
   std::uint64_t total = 0;
-  for (const gpu_agent* const agent : {device.if_ready(), device.heavy_if_started()}) {
-    if (agent != nullptr) total += agent->batches_retired.read();
-  }
+  devices.for_each_agent([&](const gpu_agent& each) { total += each.batches_retired.read(); });
   for (const worker* const each : threads.workers()) total += each->tasks_finished.read();
   return total;
 }

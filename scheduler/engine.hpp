@@ -1,9 +1,11 @@
 // Everything that one runtime consists of.
 #pragma once
 
+#include "scheduler/device_cache.hpp"
 #include "scheduler/devices.hpp"
 #include "scheduler/memory_home.hpp"
 #include "scheduler/pool.hpp"
+#include "scheduler/saved_costs.hpp"
 #include "scheduler/scope.hpp"
 #include "scheduler/settings.hpp"
 #include "scheduler/trace.hpp"
@@ -34,6 +36,7 @@ class engine {
   };
 
   const std::optional<placement> forced_side;
+  const std::optional<fixed_shape> forced_shape;
   const std::unique_ptr<tracer> trace;  // null when off
   const std::shared_ptr<memory_home> memory;
   std::atomic<unsigned> error_logs_in_use{0};
@@ -41,8 +44,12 @@ class engine {
   outside_scope outside{*this};
   alignas(cache_line) scope_registry child_scopes;
   alignas(cache_line) std::atomic<std::uint64_t> bytes_copied{0}, loops_on_gpu{0};
+  alignas(cache_line) detail::saved_costs saved_costs;
+  cost_model costs;
+  device_cache cache;
   pool threads;
-  device_slot device;
+  detail::placer placer;
+  device_set devices;
 
  private:
   void report_untaken_errors();

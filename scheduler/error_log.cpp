@@ -11,14 +11,21 @@ void error_log::reset() {
   logs_in_use_.fetch_sub(1, relaxed);
 }
 
-void error_log::add(const failure_ref& cause, std::uint64_t order, std::span<const viewed_range> views) {
+void error_log::add(const failure_ref& cause, std::uint64_t order, std::span<const viewed_range> views) noexcept {
   const std::lock_guard lock(mutex_);
+  insist([&] { add_or_throw(cause, order, views); });
+}
+
+void error_log::add_or_throw(const failure_ref& cause, std::uint64_t order, std::span<const viewed_range> views) {
   if (!log_) {
     log_ = std::make_unique<contents>();
     logs_in_use_.fetch_add(1, relaxed);
     in_use_.store(true, release);
   }
-  if (log_->listed.insert(cause).second) log_->in_order.emplace(order, cause);
+  if (!log_->listed.contains(cause)) {
+    log_->in_order.emplace(order, cause);  // first: it may be there twice, but not missing
+    log_->listed.insert(cause);
+  }
   for (const viewed_range& view : views) {
     log_->stains.cover(view, [&](std::vector<stain>& stains) {
       if (stains.empty() || stains.back().cause != cause) stains.push_back({cause, order, false});
@@ -72,6 +79,7 @@ std::vector<failure_ref> error_log::take_undelivered() {
   std::vector<failure_ref> undelivered;
   if (empty()) return undelivered;
   const std::lock_guard lock(mutex_);
+  insist([&] { undelivered.reserve(log_->in_order.size()); });
   for (const auto& [order, cause] : log_->in_order) {
     if (!cause->delivered()) undelivered.push_back(cause);
   }
@@ -101,7 +109,7 @@ void error_log::forget_delivered(delivery_stamp oldest) {
 void error_log::forget_bytes(byte_range range) {
   if (empty()) return;
   const std::lock_guard lock(mutex_);
-  if (log_) log_->stains.erase(range);
+  if (log_) insist([&] { log_->stains.erase(range); });
 }
 
 }  // namespace tandem::detail

@@ -25,7 +25,7 @@ class error_log {
   bool empty() const { return !in_use_.load(acquire); }
 
   // `order` places the failure among the scope's submissions.
-  void add(const failure_ref&, std::uint64_t order, std::span<const viewed_range> views = {});
+  void add(const failure_ref&, std::uint64_t order, std::span<const viewed_range> views = {}) noexcept;
 
   // The earliest failure that spoiled something that a task submitted at `stamp` reads.
   failure_ref spoiler_of(std::span<const viewed_range> views, delivery_stamp stamp);
@@ -59,6 +59,7 @@ class error_log {
 
   template <class Matters>
   void find_earliest(byte_range, const stain*& earliest, Matters);
+  void add_or_throw(const failure_ref&, std::uint64_t order, std::span<const viewed_range> views);
   void reset();
 
   std::atomic<unsigned>& logs_in_use_;

@@ -2,25 +2,45 @@
 
 #include "scheduler/engine.hpp"
 #include "scheduler/finisher.hpp"
+#include "scheduler/group_state.hpp"
+
+#include <tandem/group.hpp>
 
 namespace tandem::detail {
 namespace {
 
-void run_body(worker& self, task_record& task) {
-  tracer* const trace = task.kind->counted ? self.owner.trace.get() : nullptr;
-  const clock::time_point begun = trace != nullptr ? clock::now() : clock::time_point{};
+void call_body(task_record& task) {
   try {
     task.kind->run(task.payload());
+  } catch (const cancelled&) {
+    heed_cancellation(task);
+    task.fail_with(std::current_exception());
   } catch (...) {
     task.fail_with(std::current_exception());
   }
-  if (task.kind->counted) self.tasks_run.add();
-  if (trace != nullptr) trace->add(task, "cpu", static_cast<unsigned>(gettid()), begun);
+}
+
+[[gnu::noinline]] void call_body_timed(worker& self, task_record& task, task_costs* learner) {
+  const clock::time_point begun = clock::now();
+  call_body(task);
+  const clock::time_point ended = clock::now();
+  if (learner != nullptr && !task.has_failed()) learner->add_core_sample(ended - begun, ended);
+  if (self.owner.trace) note_run_on_core(task, begun, ended);
+}
+
+void run_body(worker& self, task_record& task) {
+  if (!task.kind->counted) return call_body(task);
+  task_costs* const costs = task.costs();
+  const bool sampled =
+      costs != nullptr && (task.why == reason::trial || costs->wants_core_sample(self.tasks_run.read()));
+  sampled || self.owner.trace ? call_body_timed(self, task, sampled ? costs : nullptr) : call_body(task);
+  self.tasks_run.add();
 }
 
 void run_task(worker& self, task_record& task, finisher& after) {
   job* const outer = std::exchange(self.current, &task);
   child_scope* const outer_children = std::exchange(self.children, nullptr);
+  heed_cancellation(task);
   if (!task.has_failed()) run_body(self, task);
   child_scope* const children = std::exchange(self.children, outer_children);
   self.current = outer;
@@ -54,11 +74,12 @@ void run_until_dry(worker& self, job& first) {
   for (job* queued = &first; queued != nullptr;) {
     if (queued->kind == nullptr || static_cast<task_record*>(queued)->claim_from_queue()) run(self, *queued, after);
     while (task_record* const released = after.take_next()) {
-      if (threads.crowded()) return make_ready(self.owner, *released);
+      if (threads.crowded() || threads.has_urgent()) return make_ready(self.owner, *released);
       run(self, *released, after);
     }
     if (threads.crowded()) return;
-    queued = self.jobs.pop();
+    queued = threads.take_urgent();
+    if (queued == nullptr) queued = self.jobs.pop();
     if (queued == nullptr) queued = threads.take_shared(self);
   }
 }

@@ -16,13 +16,16 @@ using delivery_stamp = std::uint32_t;
 
 class failure {
  public:
-  failure(std::exception_ptr cause, std::string task) : cause_(std::move(cause)), task_(std::move(task)) {}
+  failure(std::exception_ptr cause, std::string task, bool is_cancellation = false)
+      : cause_(std::move(cause)), task_(std::move(task)), is_cancellation_(is_cancellation) {}
 
   static delivery_stamp stamp_now() { return deliveries_.load(relaxed); }
 
   const std::exception_ptr& cause() const { return cause_; }
   // The task that failed first, in the words of a message.
   const std::string& task() const { return task_; }
+
+  bool is_cancellation() const { return is_cancellation_; }
 
   bool delivered() const { return delivered_at_.load(relaxed) != never; }
 
@@ -44,9 +47,20 @@ class failure {
 
   std::exception_ptr cause_;
   std::string task_;
+  bool is_cancellation_;
   std::atomic<std::uint64_t> delivered_at_{never};
 };
 
 using failure_ref = std::shared_ptr<failure>;
+
+// One failure for any number of cancelled tasks, so that a waiter is told once. Any thread may use it.
+class cancellation {
+ public:
+  failure_ref for_task_submitted_at(delivery_stamp) noexcept;
+
+ private:
+  spin_lock lock_;
+  failure_ref current_;
+};
 
 }  // namespace tandem::detail

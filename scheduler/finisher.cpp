@@ -1,6 +1,7 @@
 #include "scheduler/finisher.hpp"
 
 #include "scheduler/engine.hpp"
+#include "scheduler/group_state.hpp"
 #include "scheduler/submit.hpp"
 
 namespace tandem::detail {
@@ -18,27 +19,42 @@ bool has_destructors(const job& task) {
 [[gnu::cold, gnu::noinline]] void inherit_spoiled_bytes(task_record& task) {
   error_log& log = scope_of(task).errors;
   if (task.has_failed() || log.empty()) return;
-  if (failure_ref cause = log.spoiler_of(needs(task).views.all(), task.stamp)) task.fail_with(std::move(cause));
+  if (failure_ref cause = insist([&] { return log.spoiler_of(needs(task).views.all(), task.stamp); }))
+    task.fail_with(std::move(cause));
 }
 
 // Returns whether the task is to be skipped. A core does the skipping, whatever the task's place.
 inline bool is_doomed(engine& scheduler, task_record& task) {
   if (scheduler.error_logs_in_use.load(relaxed) != 0) [[unlikely]]
     inherit_spoiled_bytes(task);
+  heed_cancellation(task);
   return task.has_failed();
 }
 
+// Returns `anywhere` for a task that the cores and the devices should both be offered.
 placement destination(engine& scheduler, task_record& task) {
-  return is_doomed(scheduler, task) || task.kind->loop ? placement::cpu : task.where;
+  if (is_doomed(scheduler, task) || task.kind->loop) return placement::cpu;
+  if (task.where == placement::anywhere) return scheduler.placer.place_ready(task);
+  // What the model chose for a device that has failed since can still run on the cores, unless its data was there.
+  const bool may_fall_back = task.where == placement::gpu && task.is_placed_by_cost() && !task.uses_device_copies;
+  if (may_fall_back && scheduler.devices.agent_for(task).broken()) [[unlikely]] {
+    task.why = reason::no_device;
+    task.where = placement::cpu;
+  }
+  return task.where;
 }
 
 void enqueue(engine& scheduler, task_record& task, placement where) {
-  if (where == placement::gpu) return scheduler.device.agent_for(task).send(task);
+  if (where == placement::gpu) return scheduler.devices.agent_for(task).send(task);
+  const priority level = urgency_of(task);
   task.pending.store(task_record::claimable, release);  // pairs with task_record::claim()
-  if (where == placement::anywhere) {
+  worker* const self = worker_in(scheduler);
+  if (level != priority::normal) [[unlikely]] {
+    scheduler.threads.push_ranked(task, level, self != nullptr && self->current != nullptr);
+  } else if (where == placement::anywhere) {
     scheduler.threads.for_anywhere.push(&task);
-    scheduler.device.if_ready()->rouse();
-  } else if (worker* const self = worker_in(scheduler)) {
+    scheduler.devices.rouse();
+  } else if (self != nullptr) {
     self->jobs.push(&task, seq_cst);
   } else {
     scheduler.threads.for_cores.push(&task);
@@ -48,12 +64,22 @@ void enqueue(engine& scheduler, task_record& task, placement where) {
 
 // The earliest untaken error of the children fails the parent, and the others wait in the parent's scope.
 void inherit_errors(task_record& parent, child_scope& children) {
-  const std::vector<failure_ref> untaken = children.errors.take_undelivered();
+  std::vector<failure_ref> untaken = children.errors.take_undelivered();
   if (untaken.empty()) return;
+  for (failure_ref& each : untaken) {
+    if (each->is_cancellation() && is_cancelled(parent)) each = cancellation_of(parent);
+  }
   parent.fail_with(untaken.front());
   error_log& log = scope_of(parent).errors;
   log.add(*parent.outcome.load(acquire), order_of(parent));
   for (const failure_ref& each : untaken) log.add(each, order_of(parent));
+}
+
+// A loop has events of its own.
+void trace_if_it_ran(tracer& trace, task_record& task) {
+  if (task.kind->counted && task.notes != nullptr && task.notes->traced.ended != clock::time_point{}) {
+    trace.add(task, task.notes->traced);
+  }
 }
 
 [[gnu::noinline]] void finish_alone(engine& scheduler, task_record& task) {
@@ -74,7 +100,8 @@ void inherit_failure(task_record& later, const task_record& earlier, edge_kind k
     later.fail_with(cause);
   } else if (kind == edge_kind::value) {
     // The error was delivered, but there is still no value. This skip needs reporting in its own right.
-    later.fail_with(std::make_shared<failure>(cause->cause(), cause->task()));
+    later.fail_with(
+        insist([&] { return std::make_shared<failure>(cause->cause(), cause->task(), cause->is_cancellation()); }));
   }
 }
 
@@ -106,9 +133,10 @@ void finisher::finish(task_record& task, child_scope* children) {
     }
     children = finish_one(*at);
     if (children != nullptr && role_ == role::polls && has_destructors(*children->parent)) {
-      submit_chore(scheduler_, {}, [&scheduler = scheduler_, orphaned = std::exchange(children, nullptr)] {
+      const auto finish_parent = [&scheduler = scheduler_, orphaned = std::exchange(children, nullptr)] {
         finisher(scheduler, role::queues_all).finish(*static_cast<task_record*>(orphaned->parent), orphaned);
-      });
+      };
+      insist([&] { submit_chore(scheduler_, {}, finish_parent); });
     }
     if (children != nullptr) {
       at = static_cast<task_record*>(children->parent);
@@ -125,14 +153,17 @@ void finisher::finish(task_record& task, child_scope* children) {
 child_scope* finisher::finish_one(task_record& task) {
   cohort& group = *task.counted_in;
   scope& home = group.home;
-  if (const failure_ref* const cause = task.outcome.load(acquire)) [[unlikely]] {
-    home.errors.add(*cause, order_of(task), needs(task).views.all());
+  const failure_ref* const cause = task.is_withdrawn() ? nullptr : task.outcome.load(acquire);
+  if (cause != nullptr) [[unlikely]] {
+    insist([&] { home.errors.add(*cause, order_of(task), needs(task).views.all()); });
   }
+  if (scheduler_.trace) trace_if_it_ran(*scheduler_.trace, task);
   task.destroy_call();
 
   task.close();
   task.successors.for_each([&](edge each) { release_successor(task, each); });
   task.successors.clear();
+  if (group_state* const members = group_of(task)) members->leave(cause);
   task.drop(task_record::one_hold);
 
   if (home.parent != nullptr) return group.unfinished.count_down(1) == 0 ? static_cast<child_scope*>(&home) : nullptr;
@@ -142,6 +173,7 @@ child_scope* finisher::finish_one(task_record& task) {
 
 void finisher::release_successor(const task_record& from, edge link) {
   task_record& later = link.to();
+  if (scheduler_.trace) note_wait(later, from);
   if (link.kind() != edge_kind::data) {
     if (from.has_failed()) inherit_failure(later, from, link.kind());
     if (engine& other = scope_of(later).owner; &other != &scheduler_) {
@@ -151,10 +183,11 @@ void finisher::release_successor(const task_record& from, edge link) {
     }
   }
   if (later.pending.fetch_sub(1, acq_rel) != 1) return;
-  if (ran_on_device(later)) return already_ran_.push_back(&later);
+  if (ran_on_device(later)) return insist([&] { already_ran_.push_back(&later); });
 
   const placement where = destination(scheduler_, later);
-  if (role_ == role::runs_next && next_ == nullptr && where != placement::gpu) {
+  if (role_ == role::runs_next && next_ == nullptr && where != placement::gpu &&
+      urgency_of(later) == priority::normal) {
     next_ = &later;
   } else {
     enqueue(scheduler_, later, where);

@@ -5,17 +5,19 @@
 #include "scheduler/gpu_links.hpp"
 #include "scheduler/spin_wait.hpp"
 
+#include <ranges>
+
 namespace tandem::detail {
 
-gpu_agent::gpu_agent(engine& owner, backend& device, bool heavy)
+gpu_agent::gpu_agent(engine& owner, backend& device, worker_class served)
     : tasks_run(dispatcher_.tasks_run),
       batches_sent(dispatcher_.batches_sent),
       batches_retired(dispatcher_.batches_retired),
       owner_(owner),
       device_(device),
       description_(device.description()),
-      heavy_(heavy),
-      dispatcher_(owner, device, heavy),
+      class_(served),
+      dispatcher_(owner, device, served),
       thread_(&gpu_agent::serve, this) {}
 
 void gpu_agent::stop() {
@@ -27,7 +29,7 @@ void gpu_agent::stop() {
 
 // An idle device gets a task at once. A busy one gets what has gathered by the next poll.
 void gpu_agent::after_change() {
-  if (dispatcher_.device_is_idle()) dispatcher_.flush();
+  if (dispatcher_.device_is_idle()) dispatcher_.flush_due();
   const bool needs_poll = dispatcher_.has_unsent() || !dispatcher_.returned.empty();
   needs_poll_.store(needs_poll, relaxed);
   busy_.store(needs_poll || !dispatcher_.device_is_idle(), relaxed);
@@ -50,53 +52,74 @@ gpu::word gpu_agent::entry_of(const gpu_kind& kind) {
 void gpu_agent::send_early(task_record& task, std::unique_ptr<gpu_links> links) {
   {
     const std::lock_guard guard(lock_);
-    task.links() = links.release();
+    task.portable().links.store(links.release(), release);
     dispatcher_.send_early(task);
     after_change();
   }
   if (busy_.load(relaxed)) rouse();
 }
 
-bool gpu_agent::wants_more() const {
-  const gpu_agent* const heavy = owner_.device.heavy_if_started();
-  return dispatcher_.wants_more() && (heavy == nullptr || heavy->dispatcher_.has_free_workers());
+void gpu_agent::recall_cancellable() {
+  const std::lock_guard guard(lock_);
+  dispatcher_.recall_cancellable();
 }
 
-// The device takes half of what is queued, and a lone task only if no core is free for it.
+void gpu_agent::watch_cores(clock::time_point now) {
+  const pool& cores = owner_.threads;
+  const bool served = std::exchange(takings_, cores.for_anywhere.takings()) != takings_;
+  if (served || cores.for_anywhere.rough_size() == 0 || !cores.saturated()) served_at_ = now;
+  unserved_ns_ = nanoseconds_in(now - served_at_);
+}
+
+bool gpu_agent::wants_from_cores() {
+  const std::size_t length = takes_from_cores() ? owner_.threads.for_anywhere.rough_size() : 0;
+  return length != 0 && owner_.placer.device_might_take(class_.device, {length - 1, unserved_ns_});
+}
+
+// Takes more and more at a time for as long as they suit the device, and puts back those that do not.
 void gpu_agent::take_from_cores() {
-  pool& cores = owner_.threads;
-  if (!takes_from_cores() || !wants_more() || cores.for_anywhere.looks_empty()) return;
-  std::size_t wanted = (cores.for_anywhere.rough_size() + (cores.saturated() ? 1 : 0)) / 2;
+  shared_queue& queue = owner_.threads.for_anywhere;
   std::array<job*, tuning::most_taken_at_once> taken;
-  while (wanted != 0 && wants_more()) {
-    const std::size_t count = cores.for_anywhere.take(std::span(taken).first(std::min(wanted, taken.size())), 1);
-    if (count == 0) return;
-    wanted -= count;
-    for (job* const each : std::span(taken).first(count)) {
-      auto& task = static_cast<task_record&>(*each);
+  for (std::size_t wanted = 1; wants_from_cores(); wanted = std::min(2 * wanted, taken.size())) {
+    std::span<job*> left = std::span(taken).first(queue.take(std::span(taken).first(wanted), 1));
+    if (left.empty()) return;
+    for (const std::size_t behind = queue.rough_size(); !left.empty(); left = left.subspan(1)) {
+      auto& task = static_cast<task_record&>(*left.front());
       if (!task.claim_from_queue()) continue;
-      gpu_agent& its_agent = owner_.device.agent_for(task);
-      &its_agent == this ? dispatcher_.send(task) : its_agent.send(task);
+      if (!owner_.placer.give_to_device(task, class_.device, {behind + left.size() - 1, unserved_ns_})) {
+        task.pending.store(task_record::claimable, release);
+        for (job* const each : left | std::views::reverse) queue.push_front(each);
+        return owner_.threads.announce();
+      }
+      gpu_agent& its_agent = owner_.devices.agent_for(task);
+      if (&its_agent != this) {
+        its_agent.send(task);
+      } else if (!dispatcher_.join_newest_batch(task)) {
+        dispatcher_.send(task);
+      }
     }
   }
 }
 
-bool gpu_agent::wants_polling() {
-  return needs_poll_.load(relaxed) || (!broken() && dispatcher_.has_news()) ||
-         (takes_from_cores() && !owner_.threads.for_anywhere.looks_empty());
-}
+bool gpu_agent::wants_polling() { return needs_poll_.load(relaxed) || (!broken() && dispatcher_.has_news()); }
 
 [[gnu::noinline]] bool gpu_agent::poll() {
-  // Kept between polls for its capacity.
-  static thread_local std::vector<task_record*> spare;
   if (!lock_.try_lock()) return false;
-  std::vector<task_record*> returned;
+  // They are finished without the lock. Copying a few out keeps the dispatcher's vector and its capacity.
+  std::array<task_record*, 512> few;
+  std::vector<task_record*> many;
+  std::span<task_record* const> returned;
   {
     const std::lock_guard guard(lock_, std::adopt_lock);
     dispatcher_.collect();
     take_from_cores();
-    dispatcher_.flush();
-    if (!dispatcher_.returned.empty()) returned = std::exchange(dispatcher_.returned, std::move(spare));
+    dispatcher_.flush_due();
+    if (dispatcher_.returned.size() <= few.size()) {
+      returned = {few.begin(), std::ranges::copy(dispatcher_.returned, few.begin()).out};
+    } else {
+      returned = many = std::move(dispatcher_.returned);
+    }
+    dispatcher_.returned.clear();
     after_change();
   }
   if (busy_.load(relaxed)) rouse();
@@ -104,20 +127,21 @@ bool gpu_agent::wants_polling() {
 
   finisher after(owner_, finisher::role::polls);
   after.take_back(returned);
-  returned.clear();
-  spare = std::move(returned);
+
   return true;
 }
 
 bool gpu_agent::poll_for_waiter() {
   if (!busy_.load(relaxed)) return false;
-  waiter_polls_.store(waiter_polls_.load(relaxed) + 1, relaxed);
-  return wants_polling() && poll();
+  signs_.waiter_polls = signs_.waiter_polls + 1;
+  if (!wants_polling() || !poll()) return false;
+  if (!busy_.load(relaxed)) dispatcher_.end_stream();
+  return true;
 }
 
 gpu_agent::idle_polling::idle_polling(gpu_agent* agent)
     : agent_(agent != nullptr && agent->busy_.load(relaxed) && agent->idle_poller_.try_lock() ? agent : nullptr) {
-  if (agent_ != nullptr) submissions_ = agent_->submissions_.load(relaxed);
+  if (agent_ != nullptr) submissions_ = agent_->signs_.submissions;
 }
 
 void gpu_agent::idle_polling::end() {
@@ -125,12 +149,12 @@ void gpu_agent::idle_polling::end() {
 }
 
 void gpu_agent::idle_polling::poll() {
-  if (agent_ != nullptr && agent_->submissions_.load(relaxed) != submissions_) end();  // a submitter does its own
+  if (agent_ != nullptr && agent_->signs_.submissions != submissions_) end();  // a submitter does its own
   if (agent_ != nullptr) agent_->poll_for_waiter();
 }
 
 void gpu_agent::check_for_fault() {
-  const std::optional<std::string> cause = broken() ? std::nullopt : device_.fault();
+  const std::optional<std::string> cause = broken() ? std::nullopt : insist([&] { return device_.fault(); });
   if (!cause) return;
   const std::lock_guard guard(lock_);
   if (dispatcher_.fault().empty()) dispatcher_.abandon(*cause);
@@ -139,65 +163,58 @@ void gpu_agent::check_for_fault() {
 }
 
 void gpu_agent::wake() {
-  if (asleep_.exchange(0, seq_cst) != 0) futex_wake(&asleep_);
+  if (asleep_.exchange(awake, seq_cst) != awake) futex_wake(&asleep_);
 }
 
-void gpu_agent::sleep(clock::duration limit) {
+void gpu_agent::nap() {
+  asleep_.store(napping, seq_cst);
+  if (!stopping_.load(seq_cst)) futex_wait(&asleep_, napping, tuning::agent_nap);
+  asleep_.store(awake, relaxed);
+}
+
+void gpu_agent::sleep() {
+  if (takes_from_cores() && owner_.threads.for_anywhere.rough_size() != 0) return nap();
   // Others change what is read below under a lock that is also taken here, and then read `asleep_`.
-  asleep_.store(1, seq_cst);
-  bool stay_up = stopping_.load(seq_cst);
-  if (limit == forever) {
-    const std::lock_guard guard(lock_);
-    stay_up = stay_up || busy_.load(relaxed) || (takes_from_cores() && !owner_.threads.for_anywhere.empty());
-  }
-  if (!stay_up) futex_wait(&asleep_, 1, limit);
-  asleep_.store(0, relaxed);
+  asleep_.store(sleeping, seq_cst);
+  std::unique_lock guard(lock_);
+  const bool stay_up =
+      stopping_.load(seq_cst) || busy_.load(relaxed) || (takes_from_cores() && !owner_.threads.for_anywhere.empty());
+  guard.unlock();
+  if (!stay_up) futex_wait(&asleep_, sleeping);
+  asleep_.store(awake, relaxed);
+  served_at_ = clock::now();
 }
 
 void gpu_agent::serve() {
   pthread_setname_np(pthread_self(), "tandem-gpu");
   spin_wait pacing(forever, owner_.threads.single_cpu());
-  clock::time_point last_progress = clock::now();
-  clock::time_point last_look = last_progress;
-  clock::time_point last_poll = last_progress;
-  unsigned submissions = 0;
-  unsigned waiter_polls = 0;
-  std::uint64_t progress = 0;
-  bool others_poll = false;
-  clock::duration stand_back = tuning::agent_stand_back;
+  poll_watch others(signs_);
+  clock::time_point last_progress = served_at_ = clock::now();
+  std::uint64_t sent = 0;
+  bool woken_for_work = false;
 
   while (!stopping_.load(relaxed)) {
     const clock::time_point now = clock::now();
-    if (now - last_look >= stand_back) {
-      last_look = now;
-      const unsigned before = std::exchange(submissions, submissions_.load(relaxed));
-      const bool waiter_polled =
-          std::exchange(waiter_polls, waiter_polls_.load(relaxed)) != waiter_polls || submitter_polling_.load(relaxed);
-      if (waiter_polled || before / tuning::sends_between_polls != submissions / tuning::sends_between_polls)
-        last_poll = now;
-      // Competing with a submitter for its cache lines would slow it until it seemed to need the help.
-      others_poll = waiter_polled || (submissions != before && now - last_poll < tuning::longest_unpolled);
-      // Each look costs the poller a cache miss, so look less often the longer it keeps at it.
-      stand_back = others_poll ? std::min<clock::duration>(stand_back + 1us, tuning::longest_stand_back)
-                               : tuning::agent_stand_back;
-      if (others_poll || std::exchange(progress, batches_sent.read()) != progress) last_progress = now;
+    bool progress = false;
+    if (others.look(now)) {
+      watch_cores(now);
+      if (wants_from_cores()) poll();
+      progress = others.others_poll() || std::exchange(sent, batches_sent.read()) != sent;
     }
-    if (!others_poll) {
-      if (wants_polling() && poll()) {
-        last_progress = now;
-        pacing.restart();
-      }
-      last_poll = now;
+    if (!others.others_poll() && wants_polling() && poll()) {
+      progress = true;
+      pacing.restart();
     }
+    if (std::exchange(woken_for_work, false) || progress) last_progress = now;
 
     const clock::duration quiet = now - last_progress;
     if (quiet > tuning::agent_linger && !busy_.load(relaxed)) {
-      sleep(forever);
-      last_progress = clock::now();
+      sleep();
+      woken_for_work = busy_.load(relaxed);
       pacing.restart();
     } else if (quiet > tuning::agent_patience) {
       check_for_fault();
-      sleep(tuning::agent_nap);
+      nap();
     } else {
       pacing.pause();
     }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "scheduler/dispatcher.hpp"
+#include "scheduler/poll_watch.hpp"
 #include "scheduler/tuning.hpp"
 
 #include <mutex>
@@ -16,7 +17,7 @@ namespace tandem::detail {
 class gpu_agent {
  public:
   // One agent serves one class of workers. That of the light class takes from the cores for both.
-  gpu_agent(engine& owner, backend& device, bool heavy);
+  gpu_agent(engine& owner, backend& device, worker_class);
   gpu_agent(const gpu_agent&) = delete;
   gpu_agent& operator=(const gpu_agent&) = delete;
   ~gpu_agent() { stop(); }
@@ -24,13 +25,19 @@ class gpu_agent {
   void stop();
 
   const device_description& description() const { return description_; }
-  const char* trace_name() const { return dispatcher_.trace_name(); }
+  bool has(const dispatcher& its) const { return &its == &dispatcher_; }
   bool has_code_for(const gpu_kind& kind) const { return kind.device_symbol != nullptr || description_.runs_host_code; }
   bool broken() const { return broken_.load(acquire); }
   // Once broken.
   const std::string& fault() const { return dispatcher_.fault(); }
 
+  bool is_idle() const { return !busy_.load(relaxed) && dispatcher_.device_is_idle(); }
+  bool has_free_workers() const { return dispatcher_.has_free_workers(); }
+  float round_trip() const { return dispatcher_.round_trip(); }
+  float time_to_finish(const task_costs& costs) const { return dispatcher_.time_to_finish(costs); }
+
   gpu::word entry_of(const gpu_kind&);
+  void recall_cancellable();
 
   void send(task_record& task) {
     // An open batch means that the device is busy and somebody will poll.
@@ -41,12 +48,11 @@ class gpu_agent {
 
   // Call after submitting a task for the device, holding no lock.
   void note_submission() {
-    const unsigned count = submissions_.load(relaxed) + 1;  // racing submitters may lose a count, which is harmless
-    submissions_.store(count, relaxed);
+    const unsigned count = signs_.submissions = signs_.submissions + 1;
     if (count % tuning::sends_between_polls != 0) return;
-    submitter_polling_.store(true, relaxed);
+    signs_.submitter_polling = true;
     poll();
-    submitter_polling_.store(false, relaxed);
+    signs_.submitter_polling = false;
   }
 
   // Returns whether anything came back.
@@ -70,8 +76,8 @@ class gpu_agent {
   };
 
   // Call after adding to the pool's for_anywhere queue.
-  void rouse() {
-    if (asleep_.load(seq_cst) != 0) [[unlikely]]
+  void rouse_to_take() {
+    if (asleep_.load(seq_cst) == sleeping) [[unlikely]]
       wake();
   }
 
@@ -80,29 +86,40 @@ class gpu_agent {
   const tally& batches_retired;
 
  private:
+  // Values of `asleep_`. A nap ends soon enough for the cores' queue, but not for what is sent to the device.
+  static constexpr std::uint32_t awake = 0, napping = 1, sleeping = 2;
+
+  void rouse() {
+    if (asleep_.load(seq_cst) != awake) [[unlikely]]
+      wake();
+  }
   void send_anew(task_record&, std::unique_lock<spin_lock>&);
   void after_change();
-  bool takes_from_cores() const { return !heavy_ && !broken(); }
-  bool wants_more() const;
+  bool takes_from_cores() const { return !class_.heavy && !broken(); }
   bool wants_polling();
+  bool wants_from_cores();
   bool poll();
+  void watch_cores(clock::time_point now);
   void take_from_cores();
   void check_for_fault();
   void wake();
-  void sleep(clock::duration limit);
+  void nap();
+  void sleep();
   void serve();
 
   engine& owner_;
   backend& device_;
   const device_description description_;
-  const bool heavy_;
+  const worker_class class_;
   std::atomic<bool> broken_{false}, stopping_{false};
   std::atomic<std::uint32_t> asleep_{0};
 
-  // How the agent's thread knows that others are polling.
-  alignas(cache_line) std::atomic<unsigned> submissions_{0};
-  std::atomic<bool> submitter_polling_{false};
-  alignas(cache_line) std::atomic<unsigned> waiter_polls_{0};
+  // When the cores last took from their queue, as far as the agent's thread has seen.
+  std::uint64_t takings_ = 0;
+  clock::time_point served_at_;
+  loose<float> unserved_ns_;
+
+  poll_signs signs_;
   spin_lock idle_poller_;
 
   alignas(cache_line) spin_lock lock_;   // guards the dispatcher, and writing these two

@@ -33,7 +33,10 @@ namespace {
 }
 
 [[gnu::noinline]] void await_stolen(worker& self, branch& forked, job* popped_instead, std::exception_ptr& error) {
-  if (popped_instead != nullptr) self.jobs.push(popped_instead);
+  if (popped_instead != nullptr) {
+    self.jobs.push(popped_instead, seq_cst);
+    self.owner.threads.announce();
+  }
   await(self, forked);
   if (!error) error = std::move(forked.error);
 }

@@ -1,42 +1,99 @@
+#include "scheduler/batch.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
 #include "scheduler/submit.hpp"
 #include "scheduler/wait.hpp"
 
 #include <tandem/detail/loop_control.hpp>
+#include <tandem/group.hpp>
 
 namespace tandem::detail {
 namespace {
 
+constexpr unsigned on_cores = task_costs::cores, on_first_device = task_costs::side_of(0);
+
 std::int64_t nanoseconds_now() { return clock::now().time_since_epoch() / 1ns; }
+
+std::size_t count_from(double iterations) { return static_cast<std::size_t>(std::clamp(iterations, 1.0, 1e18)); }
 
 // The size that would have taken `wanted`, but at most eight times the last: early iterations may be the cheap ones.
 std::size_t rescaled(std::size_t size, std::int64_t took, clock::duration wanted) {
-  const double factor = std::min(8.0, static_cast<double>(wanted / 1ns) / static_cast<double>(took + 1));
-  return static_cast<std::size_t>(std::clamp(static_cast<double>(size) * factor, 1.0, 1e18));
+  return count_from(static_cast<double>(size) *
+                    std::min(8.0, static_cast<double>(wanted / 1ns) / static_cast<double>(took + 1)));
 }
 
 }  // namespace
 
 loop_control::loop_control(std::size_t iterations)
     : scheduler_(this_worker->owner),
-      loop_(*enclosing_task()),
-      where_(loop_.where),
+      loop_(*static_cast<task_record*>(this_worker->current)),
+      costs_(scheduler_.costs.costs_of(loop_, needs(loop_).views.all())),
+      where_(loop_.where == placement::anywhere ? scheduler_.placer.place_loop(loop_, iterations)
+                                                : placement(loop_.where)),
       largest_grain_(std::max<std::size_t>(1, iterations / (std::size_t{8} * scheduler_.threads.limit()))),
+      grain_(std::clamp<std::size_t>(costs_.grain, 1, largest_grain_)),
       unclaimed_(iterations),
       unclaimed_range_{0, iterations},
-      begun_(nanoseconds_now()) {}
+      begun_(nanoseconds_now()) {
+  costs_.iterations = iterations;
+  cores_.each.store(costs_.time_on(on_cores), relaxed);
+  device_.each.store(costs_.time_on(on_first_device), relaxed);
+}
 
 loop_control::~loop_control() {
-  const bool on_device = device_.piece != 0 || where_ == placement::gpu;
-  const bool on_cores = cores_.piece != 0 || !on_device;
-  if (on_cores) this_worker->tasks_run.add();
-  if (on_device) scheduler_.loops_on_gpu.fetch_add(1, relaxed);
-  if (tracer* const trace = scheduler_.trace.get()) {
-    const clock::time_point begun(begun_ * 1ns);
-    if (on_cores) trace->add(loop_, "cpu", static_cast<unsigned>(gettid()), begun);
-    if (on_device) trace->add(loop_, scheduler_.device.if_ready()->trace_name(), 0, begun);
+  const bool used_device = device_.piece != 0 || where_ == placement::gpu;
+  const bool used_cores = cores_.piece != 0 || !used_device;
+  if (used_cores) this_worker->tasks_run.add();
+  if (used_device) scheduler_.loops_on_gpu.fetch_add(1, relaxed);
+  if (!stopped()) learn();
+  if (!scheduler_.trace) return;
+  note_run_on_core(loop_, clock::time_point(begun_ * 1ns), clock::now());
+  if (used_cores) trace_side(cores_, execution::on_core);
+  if (used_device) trace_side(device_, 0);
+}
+
+void loop_control::learn() {
+  if (cores_.done != 0) costs_.grain = grain();
+  for (const auto& [side, index] : {std::pair(&cores_, on_cores), std::pair(&device_, on_first_device)}) {
+    const auto busy = static_cast<float>(side->busy);
+    if (side->done != 0) costs_.add_sample(index, 0, busy / static_cast<float>(side->done), busy, clock::now());
   }
+}
+
+void loop_control::trace_side(const pace& side, int device) const {
+  execution part = loop_.notes->traced;
+  if (side.done != 0 && where_ == placement::anywhere) {
+    part.ended = clock::time_point(side.begun * 1ns);
+    part.begun = part.ended - side.busy * 1ns;
+  }
+  // What each side was expected to take over this side's iterations.
+  part.predicted_cpu *= static_cast<float>(side.done);
+  part.predicted_gpu *= static_cast<float>(side.done);
+  part.device = static_cast<std::int16_t>(device);
+  if (device != execution::on_core) part.lane = execution::all_workers;
+  scheduler_.trace->add(loop_, part);
+}
+
+// Returns the size of a piece that should last piece_time.
+std::size_t loop_control::end_piece(pace& side, std::int64_t now) {
+  const std::int64_t took = now - std::exchange(side.begun, now);
+  if (side.piece == 0) {
+    const double each = side.each.load(relaxed);
+    return each != 0 ? count_from(nanoseconds_in(tuning::piece_time) / each) : 1;
+  }
+  side.done += side.piece;
+  side.busy += took;
+  side.each.store(static_cast<float>(took + 1) / static_cast<float>(side.piece), relaxed);
+  return rescaled(side.piece, took, tuning::piece_time);
+}
+
+// How many of the iterations that are left a side should take, for both to finish together.
+std::size_t loop_control::fair_share(const pace& mine, const pace& other, std::size_t left, std::int64_t now) {
+  const double my_time = mine.each.load(relaxed);
+  const double its_time = other.each.load(relaxed);
+  if (my_time == 0 || its_time == 0) return left / 2;
+  const auto its_piece = static_cast<double>(std::max<std::int64_t>(0, other.due.load(relaxed) - now));
+  return count_from((static_cast<double>(left) * its_time + its_piece) / (my_time + its_time));
 }
 
 index_range loop_control::next_piece(placement side) {
@@ -44,71 +101,38 @@ index_range loop_control::next_piece(placement side) {
   pace& mine = for_device ? device_ : cores_;
   std::size_t least = std::size_t{4} * scheduler_.threads.limit();
   if (for_device) {
-    const device_description& device = scheduler_.device.if_ready()->description();
+    const device_description& device = scheduler_.devices.if_ready()->description();
     least = std::size_t{device.workers} * device.team_size;
   }
   const std::int64_t now = nanoseconds_now();
-  std::size_t wanted = std::max(least, rescaled(mine.piece, now - mine.begun, tuning::piece_time));
+  std::size_t wanted = std::max(least, end_piece(mine, now));
   if (where_ == placement::cpu) wanted = ~std::size_t{0};
 
   std::size_t left = unclaimed_.load(relaxed);
   std::size_t size = 0;
   do {
     if (left == 0 || stopped()) return {0, 0};
-    // Leave the other side half, unless so little is left that cutting it up costs more than it saves.
-    const bool shared = where_ == placement::anywhere && (for_device || left > least);
-    size = std::min(wanted, shared ? left / 2 : left);
-    if (size == 0 || (shared && for_device && mine.piece != 0 && size < least)) return {0, 0};
+    size = std::min(wanted, left);
+    if (where_ == placement::anywhere) {
+      // Unless so little is left that cutting it up costs more than it saves.
+      const std::size_t share = fair_share(mine, for_device ? cores_ : device_, left, now);
+      size = std::min(size, for_device ? share : std::max(share, least));
+      if (size == 0 || (for_device && mine.piece != 0 && size < least)) return {0, 0};
+    }
   } while (!unclaimed_.compare_exchange_weak(left, left - size, relaxed));
 
-  mine = {size, now};
+  mine.piece = size;
+  mine.due.store(now + static_cast<std::int64_t>(mine.each.load(relaxed) * static_cast<float>(size)), relaxed);
   if (for_device) return {unclaimed_range_.end -= size, unclaimed_range_.end + size};
   unclaimed_range_.begin += size;
   return {unclaimed_range_.begin - size, unclaimed_range_.begin};
-}
-
-std::size_t loop_control::share_in_launch(index_range piece) const {
-  const device_description& device = scheduler_.device.if_ready()->description();
-  const std::size_t threads = std::size_t{device.teams_in_launch} * device.team_size;
-  if (piece.size() < tuning::launch_rounds * device.workers * device.team_size) return 0;
-  return (piece.size() + threads - 1) / threads * device.team_size;
-}
-
-void loop_control::launch(task_record& part, std::size_t teams) {
-  const std::unique_ptr<task_record, void (*)(task_record*)> owner(&part, [](task_record* used) { discard(*used); });
-  batch plan;
-  plan.reset(nullptr, {gpu::payload_bytes, 1, 1});
-  plan.add(part, scheduler_.device.agent_for(part).entry_of(*part.kind->gpu), 0, true, scheduler_.memory->space);
-  std::vector<gpu::step> encoded(plan.encoded_bytes() / sizeof(gpu::step));
-  plan.encode(reinterpret_cast<unsigned char*>(encoded.data()));
-
-  const pool::blocked lending(scheduler_.threads, *this_worker);
-  const auto why = scheduler_.device.launches().run(std::as_bytes(std::span(encoded)), static_cast<unsigned>(teams),
-                                                    part.kind->gpu->heavy);
-  if (why) throw failure_of(loop_, *why);
-}
-
-std::size_t loop_control::parts_in(index_range piece) const {
-  const device_description& device = scheduler_.device.if_ready()->description();
-  return std::min<std::size_t>((piece.size() + device.team_size - 1) / device.team_size, device.workers);
-}
-
-void loop_control::submit_part(task_record& part) {
-  part.where = placement::gpu;
-  if (loop_.name != nullptr) give_name(part, *loop_.name);
-  submit_child(scheduler_, part);
-}
-
-void loop_control::await_parts() {
-  await_children(*this_worker);
-  const std::vector<failure_ref> failures = this_worker->children->errors.take_undelivered();
-  if (!failures.empty()) std::rethrow_exception(failures.front()->cause());
 }
 
 void loop_control::run_chunk(std::size_t iterations, callback chunk) {
   const std::int64_t begun = nanoseconds_now();
   bool had_children = false;
   try {
+    if (is_cancelled(loop_)) throw cancelled();
     had_children = run_in_own_scope(*this_worker, chunk);
   } catch (...) {
     stop();

@@ -1,26 +1,14 @@
 #include "scheduler/memory_home.hpp"
 
 #include "scheduler/engine.hpp"
+#include "scheduler/engine_list.hpp"
 #include "scheduler/submit.hpp"
 #include "scheduler/wait.hpp"
 
 #include <tandem/buffer.hpp>
 
-#include <shared_mutex>
-
 namespace tandem::detail {
 namespace {
-
-struct engine_list {
-  std::shared_mutex mutex;
-  std::vector<engine*> all;
-};
-
-// Never destroyed, because a static buffer may die last.
-engine_list& engines() {
-  static auto* const list = new engine_list;
-  return *list;
-}
 
 template <class Visit>
 void for_each_scope(engine& scheduler, Visit visit) {
@@ -29,6 +17,7 @@ void for_each_scope(engine& scheduler, Visit visit) {
 }
 
 // Runs `then` as a chore after the tasks of one engine that view the range. Returns no task if none has any.
+// A dying buffer waits for the tasks of every engine, whichever allocated it.
 template <class Then>
 handle after_users_of(byte_range range, Then then) {
   const std::shared_lock lock(engines().mutex);
@@ -58,16 +47,6 @@ void give_back_when_unused(const buffer_return& owner, const void* data) {
 }
 
 }  // namespace
-
-void list_engine(engine& added) {
-  const std::lock_guard lock(engines().mutex);
-  engines().all.push_back(&added);
-}
-
-void unlist_engine(engine& removed) {
-  const std::lock_guard lock(engines().mutex);
-  std::erase(engines().all, &removed);
-}
 
 void buffer_return::operator()(const void* data) const noexcept {
   // The application may free its own memory next, so that waits. A task's captures cannot: it may be one of the users.

@@ -10,8 +10,4 @@ class memory_home {
   address_space space;
 };
 
-// A dying buffer waits for the tasks of every listed engine, whichever allocated it.
-void list_engine(engine&);
-void unlist_engine(engine&);
-
 }  // namespace tandem::detail

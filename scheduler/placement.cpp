@@ -35,14 +35,14 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
                                              std::span<const viewed_range> views) {
   task.where = placement::cpu;
   const std::optional<placement> forced = asked == placement::anywhere ? scheduler.forced_side : asked;
-  gpu_agent* const agent = forced == placement::gpu   ? scheduler.device.require()
-                           : forced == placement::cpu ? scheduler.device.if_ready()
-                                                      : scheduler.device.want();
+  gpu_agent* const agent = forced == placement::gpu   ? scheduler.devices.require()
+                           : forced == placement::cpu ? scheduler.devices.if_ready()
+                                                      : scheduler.devices.want();
   if (agent == nullptr) {
     if (asked == placement::gpu) {
       refuse(task, asked, {},
              fmt::format("there is no GPU: {}; use tandem::anywhere to fall back on the cores",
-                         scheduler.device.absence()));
+                         scheduler.devices.absence()));
     }
     if (forced != placement::cpu) task.why = reason::no_device;
     return;
@@ -75,9 +75,10 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
     if (asked != placement::gpu) task.why = reason::device_view;
   } else {
     task.where = forced.value_or(placement::anywhere);
-    if (!forced) task.why = reason::taken_first;
   }
-  if (task.where != placement::cpu && task.kind->gpu->heavy) scheduler.device.start_heavy_class();
+  if (task.where == placement::cpu) return;
+  if (task.kind->gpu->heavy) scheduler.devices.start_heavy_class();
+  attach_costs(scheduler, task, views);
 }
 
 }  // namespace tandem::detail

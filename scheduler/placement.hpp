@@ -7,17 +7,29 @@ namespace tandem::detail {
 
 void choose_portable_place(engine&, task_record&, placement asked, std::span<const viewed_range>);
 
-// The common case of choose_place(): the policy names a side, and nothing stands in the way.
+// For a task that a device may run. Teams have costs wherever they run, since their shape is tuned.
+inline void attach_costs(engine& scheduler, task_record& task, std::span<const viewed_range> views) {
+  if (task.where == placement::anywhere) task.why = reason::unmeasured;
+  if (task.where == placement::anywhere || task.kind->gpu->team)
+    task.portable().costs = &scheduler.costs.costs_of(task, views);
+}
+
+// The common case of choose_place(): nothing stands in the way of what the policy asks.
 inline bool place_as_asked(engine& scheduler, task_record& task, placement asked, std::span<const viewed_range> views) {
   task.where = asked;
   task.why = reason::asked_for;
-  if (asked != placement::gpu) return asked == placement::cpu;
-  const gpu_agent* const agent = scheduler.device.if_ready();
-  const auto reachable = [&](const viewed_range& view) {
-    return scheduler.memory->space.reach_of(view.begin, view.end) != reach::host_only;
+  if (asked == placement::cpu) return true;
+  const gpu_agent* const agent = scheduler.devices.if_ready();
+  const auto suits = [&](const viewed_range& view) {
+    const reach kind = scheduler.memory->space.reach_of(view.begin, view.end);
+    return kind == reach::both || (kind == reach::device_only && asked == placement::gpu);
   };
-  return agent != nullptr && !agent->broken() && !task.kind->gpu->heavy && agent->has_code_for(*task.kind->gpu) &&
-         std::ranges::all_of(views, reachable);
+  if (agent == nullptr || agent->broken() || task.kind->gpu->heavy || !agent->has_code_for(*task.kind->gpu) ||
+      (asked == placement::anywhere && scheduler.forced_side) || !std::ranges::all_of(views, suits)) {
+    return false;
+  }
+  attach_costs(scheduler, task, views);
+  return true;
 }
 
 // Sets the task's `where` and `why`, or throws if it can run nowhere that it was asked to.

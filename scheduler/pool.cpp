@@ -40,10 +40,7 @@ void settle_in(worker& self, std::size_t stack_budget) {
 pool::pool(engine& owner, unsigned threads)
     : owner_(owner), limit_(threads != 0 ? threads : budget_.cpus()), roster_(new worker*[tuning::most_threads]) {
   // Enough that joins allocate nothing: every thread, a stand-in for each, and two guests.
-  const std::size_t prepared = 2 * std::size_t{limit_} + 2;
-  while (owned_.size() < prepared) owned_.push_back(std::make_unique<worker>(owner_));
-  parked_.reserve(prepared);
-  idle_guests_.reserve(prepared);
+  prepare_workers(2 * std::size_t{limit_} + 2);
   // With one thread for certain, a later failure to start another only costs speed.
   const std::lock_guard lock(mutex_);
   if (!start_thread(false)) throw error("the system refused to start a thread");
@@ -61,10 +58,20 @@ void pool::stop() {
   if (surveyor_) pthread_join(*surveyor_, nullptr);
 }
 
+void pool::prepare_workers(std::size_t count) {
+  parked_.reserve(std::bit_ceil(count));
+  idle_guests_.reserve(std::bit_ceil(count));
+  while (owned_.size() < count) owned_.push_back(std::make_unique<worker>(owner_));
+}
+
 worker* pool::unused_worker() {
   const std::size_t used = roster_size_.load(relaxed);
   if (used == tuning::most_threads) return nullptr;
-  if (used == owned_.size()) owned_.push_back(std::make_unique<worker>(owner_));
+  try {
+    if (used == owned_.size()) prepare_workers(used + 1);
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
   roster_[used] = owned_[used].get();
   roster_size_.store(used + 1, seq_cst);  // before the worker's first push, for any_job_queued()
   return roster_[used];
@@ -119,7 +126,8 @@ bool pool::park(worker& self) {
 bool pool::any_job_queued() {
   const std::size_t count = roster_size_.load(seq_cst);
   const auto has_jobs = [](const worker* each) { return !each->jobs.empty(); };
-  return std::any_of(roster_.get(), roster_.get() + count, has_jobs) || !for_cores.empty() || !for_anywhere.empty();
+  return std::any_of(roster_.get(), roster_.get() + count, has_jobs) || !for_cores.empty() || !for_anywhere.empty() ||
+         !urgent_.empty() || !deferred_.empty();
 }
 
 void pool::watch(std::uint64_t state) {

@@ -15,6 +15,8 @@
 #include "scheduler/shared_queue.hpp"
 #include "scheduler/worker.hpp"
 
+#include <tandem/policy.hpp>
+
 #include <mutex>
 #include <thread>
 
@@ -42,6 +44,15 @@ class pool {
 
   // A job from the shared queues, with some more put on the worker's deque. Null if there seems to be none.
   job* take_shared(worker&);
+  // A task of high priority, or null.
+  job* take_urgent() { return has_urgent() ? take_ranked(priority::high) : nullptr; }
+  bool has_urgent() const { return urgent_count_.load(relaxed) != 0; }
+  // The queues of the tasks whose priority is not normal. Those put `first` are taken first.
+  void push_ranked(job&, priority, bool first);
+  job* take_ranked(priority);
+  std::size_t ranked_waiting(priority level) const {
+    return (level == priority::high ? urgent_ : deferred_).rough_size();
+  }
   // Whether the caller, between two jobs, should give up its place.
   bool crowded() { return maybe_crowded_.load(relaxed) && still_crowded(); }
   // Whether every core has something to do.
@@ -80,6 +91,7 @@ class pool {
   void work(worker&);
   job* search(worker&);
   job* steal_nearest(worker&);
+  job* take_deferred();
   bool park(worker&);
   void give_up_jobs(worker&);
 
@@ -89,6 +101,7 @@ class pool {
   void answer_want();
   bool wake_searcher(unsigned most_threads);
   bool start_thread(bool awake);
+  void prepare_workers(std::size_t count);
   worker* unused_worker();
 
   engine& owner_;
@@ -99,6 +112,9 @@ class pool {
 
   alignas(cache_line) std::atomic<bool> wanted_{true};
   std::atomic<bool> maybe_crowded_{false};
+  std::atomic<std::size_t> urgent_count_{0};
+
+  shared_queue urgent_, deferred_;
 
   alignas(2 * cache_line) std::atomic<std::uint64_t> state_{0};
 

@@ -1,6 +1,7 @@
 #include "scheduler/record.hpp"
 
 #include "scheduler/gpu_links.hpp"
+#include "scheduler/notes.hpp"
 #include "scheduler/worker.hpp"
 
 #include <fmt/format.h>
@@ -8,6 +9,8 @@
 namespace tandem::detail {
 
 namespace {
+
+constinit failure_ref withdrawn;
 
 // Not constructed afresh: stale weak references may be reading `life`. recycle() leaves the pointers null.
 [[gnu::always_inline]] inline task_record& take_record(const task_kind& kind, std::size_t payload_bytes) {
@@ -18,10 +21,11 @@ namespace {
   task.references.store(task_record::one_hold + task_record::one_handle, relaxed);
   task.pending.store(task_record::linking, relaxed);
   task.slot.store(task_record::not_sent, relaxed);
-  task.size_class = size_class;
-  task.weakly_known = false;
+  task.device = 0;
+  task.size_class = size_class & 3U;
   task.storage = payload_place::within;
-  if (kind.gpu != nullptr) task.links() = nullptr;
+  task.uses_device_copies = false;
+  if (kind.gpu != nullptr) ::new (&task.portable()) task_record::portable_part{};
   return task;
 }
 
@@ -57,7 +61,7 @@ task_record& new_stand_in(task_record& original) {
   task_record& task = take_record(*original.kind, original.payload(), payload_place::borrowed);
   task.where = original.where;
   task.why = original.why;
-  if (original.name != nullptr) give_name(task, *original.name);
+  if (task.kind->gpu != nullptr) task.portable().costs = original.costs();
   return task;
 }
 
@@ -65,9 +69,9 @@ task_record& new_stand_in(task_record& original) {
   if (kind->destroy_result != nullptr) kind->destroy_result(payload());
   if (storage == payload_place::boxed) ::operator delete(payload(), std::align_val_t{kind->alignment});
   if (kind->gpu != nullptr && links() != nullptr) delete links();
-  if (name != nullptr) delete std::exchange(name, nullptr);
+  if (notes != nullptr) delete std::exchange(notes, nullptr);
   if (const failure_ref* const cause = outcome.load(relaxed)) {
-    delete cause;
+    if (cause != &withdrawn) delete cause;
     outcome.store(nullptr, relaxed);
   }
   // A weak reference that sees the new generation takes the task for finished. Pairs with weak_task::unfinished().
@@ -75,21 +79,31 @@ task_record& new_stand_in(task_record& original) {
   block_pool::give(this, size_class);
 }
 
-void task_record::fail_with(failure_ref cause) {
-  auto* const mine = new failure_ref(std::move(cause));
+void task_record::fail_with(failure_ref cause) noexcept {
+  if (has_failed()) return;
+  auto* const mine = insist([&] { return new failure_ref(std::move(cause)); });
   failure_ref* expected = nullptr;
   if (!outcome.compare_exchange_strong(expected, mine, acq_rel)) delete mine;
 }
 
+void task_record::fail_with(const std::exception_ptr& cause) noexcept {
+  fail_with(insist([&] { return std::make_shared<failure>(cause, label()); }));
+}
+
+void task_record::withdraw() noexcept {
+  failure_ref* expected = nullptr;
+  outcome.compare_exchange_strong(expected, &withdrawn, acq_rel);
+}
+
+bool task_record::is_withdrawn() const { return outcome.load(acquire) == &withdrawn; }
+
 std::string task_record::label() const {
-  return name != nullptr ? fmt::format("task \"{}\"", *name) : "an unnamed task";
+  return name_of(*this).empty() ? "an unnamed task" : fmt::format("task \"{}\"", name_of(*this));
 }
 
 error failure_of(const task_record& task, std::string_view why) {
-  return error{task.name != nullptr ? fmt::format("{} failed: {}", task.label(), why) : std::string(why)};
+  return error{name_of(task).empty() ? std::string(why) : fmt::format("{} failed: {}", task.label(), why)};
 }
-
-void give_name(task_record& task, const std::string& name) { task.name = new std::string(name); }
 
 void task_record::destroy_call() noexcept {
   if (kind->destroy_call == nullptr || storage == payload_place::borrowed) return;

@@ -5,6 +5,7 @@
 // Edges are added under the record's lock, which cannot be had once the task has finished.
 #pragma once
 
+#include "runtime/insist.hpp"
 #include "scheduler/failure.hpp"
 #include "scheduler/successors.hpp"
 
@@ -15,8 +16,10 @@
 
 namespace tandem::detail {
 
+class task_costs;
 struct cohort;
 struct gpu_links;
+struct task_notes;
 
 // Anything that a worker can run: a task, or with a null kind the branch of a join.
 struct job {
@@ -24,7 +27,22 @@ struct job {
 };
 
 // Why a task runs where it does.
-enum class reason : std::uint8_t { asked_for, taken_first, no_device, no_device_code, unreachable_view, device_view };
+enum class reason : std::uint8_t {
+  asked_for,
+  no_device,
+  no_device_code,
+  unreachable_view,
+  device_view,
+  // The cost model's:
+  unmeasured,   // this side took it before both had been timed
+  trial,        // to time this side, for the first time or again
+  too_small,    // handing it to a device costs more than running it
+  sooner,       // this side was expected to finish it first
+  other_busy,   // the other side runs it faster, but had a queue
+  neighbours,   // beside its predecessors, or where its chain runs faster
+  cached_data,  // its cached memory was on this side
+  split,        // a loop, shared by the sides' rates
+};
 
 // A payload that is not within its record leaves its address there. A borrowed one belongs to a recording.
 enum class payload_place : std::uint8_t { within, boxed, borrowed };
@@ -43,15 +61,16 @@ struct weak_task {
 };
 
 struct task_record : job {
-  // The bits of `life`, which also holds the block's number.
-  static constexpr std::uint64_t locked = 1, finished = 2, watched = 4, has_successors = 8, flags = 15;
+  // The bits of `life`, which also holds the block's number. A listed task may be locked by a thread that has no
+  // handle: one that has a weak_task, or that walks the pool's blocks.
+  static constexpr std::uint64_t locked = 1, finished = 2, watched = 4, has_successors = 8, listed = 16, flags = 31;
   static constexpr std::uint64_t one_generation = std::uint64_t{1} << 32;
   // The units of `references`. A hold belongs to the scheduler: to a queue entry, or to whoever runs the task.
   static constexpr std::uint32_t one_hold = 1, one_handle = 4;
   // Values of `pending` besides counts: while edges are being added, and while in a queue that anyone may claim it
   // from.
   static constexpr std::uint32_t linking = 1U << 30, claimable = 1U << 31;
-  // Values of `slot` besides ring slots.
+  // Values of `slot` besides those of dispatcher::slot_for().
   static constexpr std::uint16_t not_sent = 0xffff, ran_on_device = 0xfffe, failed_on_device = 0xfffd;
 
   std::atomic<std::uint64_t> life;
@@ -60,26 +79,38 @@ struct task_record : job {
   cohort* counted_in;
   std::atomic<failure_ref*> outcome;  // null for success; set at most once
   successor_list successors;
-  const std::string* name;
+  task_notes* notes;    // null for most
   std::uint32_t order;  // within its cohort
   delivery_stamp stamp;
   std::atomic<std::uint16_t> slot;  // written under the agent's lock
   std::uint8_t step;                // likewise
-  placement where;
-  reason why;
-  std::uint8_t size_class;
-  bool weakly_known;  // some weak_task may refer to it
-  payload_place storage;
+  loose<placement> where;           // `anywhere` until a side is chosen
+  loose<reason> why;
+  loose<std::uint8_t> device;  // which one, once `where` is `gpu`
+  std::uint8_t size_class : 2;
+  payload_place storage : 2;
+  bool uses_device_copies : 1;  // of cached memory
 
-  // After the record come the links of a task that a device may run, then the payload.
-  gpu_links*& links() { return *reinterpret_cast<gpu_links**>(this + 1); }
+  // For a task that a device may run, this follows the record. Then comes the payload.
+  struct portable_part {
+    std::atomic<gpu_links*> links;
+    task_costs* costs;  // null if neither placement nor tuning has a say
+  };
+  portable_part& portable() { return *reinterpret_cast<portable_part*>(this + 1); }
+  gpu_links* links() { return portable().links.load(acquire); }  // pairs with gpu_agent::send_early()
+  task_costs* costs() { return kind->gpu != nullptr ? portable().costs : nullptr; }
+
   static std::size_t payload_offset(const task_kind& of) {
-    return sizeof(task_record) + (of.gpu != nullptr ? alignof(std::max_align_t) : 0);
+    return sizeof(task_record) + (of.gpu != nullptr ? sizeof(portable_part) : 0);
   }
   void* payload() {
     void* const at = reinterpret_cast<char*>(this) + payload_offset(*kind);
     return storage == payload_place::within ? at : *static_cast<void**>(at);
   }
+
+  // A loop starts on a core wherever its iterations run.
+  bool is_bound_for_device() const { return where == placement::gpu && !kind->loop; }
+  bool is_placed_by_cost() const { return why >= reason::unmeasured; }
 
   // "task \"name\"", or "an unnamed task".
   std::string label() const;
@@ -100,11 +131,14 @@ struct task_record : job {
   bool lock() { return lock(weak()); }
   void unlock(std::uint64_t setting = 0) { life.store((life.load(relaxed) | setting) & ~locked, release); }
 
+  // For a task that no other thread knows yet.
+  void list() { unlock(listed); }
+
   // Marks the task finished and wakes its waiters. Its successors then belong to the caller.
   void close() {
-    const bool unknown_to_others = !weakly_known && references.load(acquire) == one_hold;
+    const bool has_no_handle = references.load(acquire) == one_hold;
     std::uint64_t seen = life.load(acquire) & ~locked;
-    if (unknown_to_others) return life.store(seen | finished, relaxed);
+    if (has_no_handle && (seen & listed) == 0) return life.store(seen | finished, relaxed);
     for (unsigned turn = 0; !life.compare_exchange_weak(seen, seen | finished, acq_rel); ++turn) {
       seen &= ~locked;
       back_off(turn);
@@ -137,8 +171,11 @@ struct task_record : job {
   }
 
   // The first cause stays.
-  void fail_with(failure_ref cause);
-  void fail_with(std::exception_ptr cause) { fail_with(std::make_shared<failure>(std::move(cause), label())); }
+  void fail_with(failure_ref cause) noexcept;
+  void fail_with(const std::exception_ptr& cause) noexcept;
+  // For a submission that ran out of memory with some of its edges made: it keeps them, but is skipped in silence.
+  void withdraw() noexcept;
+  bool is_withdrawn() const;
   bool has_failed() const { return outcome.load(acquire) != nullptr; }
 
   void drop(std::uint32_t unit) noexcept {
@@ -148,7 +185,7 @@ struct task_record : job {
   // Whether finishing and recycling it would have nothing to destroy.
   bool owns_nothing() {
     return kind->destroy_call == nullptr && kind->destroy_result == nullptr && storage == payload_place::within &&
-           name == nullptr && !has_failed() && (kind->gpu == nullptr || links() == nullptr);
+           notes == nullptr && !has_failed() && (kind->gpu == nullptr || links() == nullptr);
   }
 
   // Finishes and recycles in one step a task that owns nothing and has no handles, unless it has successors.
@@ -156,7 +193,7 @@ struct task_record : job {
     std::uint64_t seen = life.load(acquire);
     if ((seen & (locked | has_successors)) != 0) return false;
     const std::uint64_t next = (seen & ~flags) + one_generation;
-    if (!weakly_known) {
+    if ((seen & listed) == 0) {
       life.store(next, release);
     } else if (!life.compare_exchange_strong(seen, next, acq_rel)) {
       return false;
@@ -185,8 +222,25 @@ inline bool weak_task::unfinished() const {
 // A task that runs the same payload as `original`, which must outlive it.
 task_record& new_stand_in(task_record& original);
 
-// For a task that is not yet submitted.
-void give_name(task_record&, const std::string& name);
+// Puts a T in a record's block, leaving alone the part that stale weak references may read.
+template <class T>
+struct beside_record {
+  static void* operator new(std::size_t) {
+    return static_cast<char*>(block_pool::take(size_class())) + sizeof(task_record);
+  }
+  static void operator delete(void* object) {
+    block_pool::give(static_cast<char*>(object) - sizeof(task_record), size_class());
+  }
+
+ private:
+  friend T;
+  beside_record() = default;
+
+  static constexpr unsigned size_class() {
+    static_assert(sizeof(task_record) + sizeof(T) <= block_pool::bytes_in(block_pool::classes - 1));
+    return (sizeof(task_record) + sizeof(T) - 1) / cache_line;
+  }
+};
 
 // The error for tandem::fail(why) in a task, the same on every processor.
 error failure_of(const task_record&, std::string_view why);

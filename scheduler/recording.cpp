@@ -32,6 +32,7 @@ bool is_team(const task_record& task) { return task.kind->gpu->team; }
 
 struct replaying {
   using result = void;
+  using callable = graph;
   static constexpr bool declares = true;
   static constexpr work_traits traits{.counted = false};
 
@@ -58,7 +59,12 @@ recording::recording(engine& scheduler) : scheduler_(scheduler), memory_(schedul
 
 void recording::add(task_record& task, placement asked, const modifiers& extra) {
   node added{.task{&task, {}}, .earlier = {}};
-  if (!extra.name.empty()) give_name(task, extra.name);
+  give_name(task, extra.name);
+  if (extra.group || extra.urgency) {
+    throw error(fmt::format(
+        "{} is being recorded, so it cannot use .within or .priority; replay the graph inside a task that does",
+        task.label()));
+  }
   if (!extra.predecessors.empty()) {
     throw error(fmt::format("{} is being recorded, so it cannot use .after; order it with views", task.label()));
   }
@@ -95,7 +101,7 @@ bool recording::join(node& next, std::size_t unit_index) {
     if (nodes_[earlier].unit == unit_index) first_step = std::max(first_step, nodes_[earlier].step + 1);
   }
   unit& host = units_[unit_index];
-  const gpu::word entry = scheduler_.device.if_ready()->entry_of(*next.task->kind->gpu);
+  const gpu::word entry = scheduler_.devices.if_ready()->entry_of(*next.task->kind->gpu);
   if (!host.plan.add(*next.task, entry, first_step, first_step != 0 || host.plan.steps() == 0, memory_->space))
     return false;
   next.unit = unit_index;
@@ -111,7 +117,8 @@ void recording::start_unit(node& first) {
     return;
   }
   const std::size_t bytes = is_team(*first.task) ? gpu::payload_bytes : gpu::fast_bytes;
-  fresh.plan.reset(nullptr, {bytes, UINT16_MAX, scheduler_.device.if_ready()->description().team_size});
+  const unsigned steps = scheduler_.trace ? gpu::timed_steps : UINT16_MAX;
+  fresh.plan.reset(nullptr, {bytes, steps, scheduler_.devices.if_ready()->description().team_size});
   join(first, first.unit);
 }
 
@@ -149,7 +156,8 @@ void recording::store_batches() {
   for (unit& each : units_) each.stored_at = std::exchange(bytes, bytes + each.plan.encoded_bytes());
   if (bytes == 0) return;
   std::vector<gpu::step> encoded(bytes / sizeof(gpu::step));
-  for (unit& each : units_) each.plan.encode(reinterpret_cast<unsigned char*>(encoded.data()) + each.stored_at);
+  for (unit& each : units_)
+    each.plan.encode(reinterpret_cast<unsigned char*>(encoded.data()) + each.stored_at, scheduler_.cache);
   on_device_ = own_on_device(memory_->space, bytes);
   memory_->space.copy(on_device_.get(), encoded.data(), bytes);
 }
@@ -168,6 +176,8 @@ void recording::submit_units() const {
   submitted.reserve(units_.size());
   std::vector<task_record*> earlier;
   for (const unit& each : units_) {
+    earlier.clear();
+    for (const std::size_t index : each.earlier) earlier.push_back(submitted[index].record());
     task_record* task = nullptr;
     if (each.ordinary != nullptr) {
       task = &new_stand_in(*each.ordinary);
@@ -177,10 +187,9 @@ void recording::submit_units() const {
           stored_batch{each.plan, static_cast<const unsigned char*>(on_device_.get()) + each.stored_at};
       task = fresh.record;
       task->where = placement::gpu;
+      task->why = reason::asked_for;
     }
-    earlier.clear();
-    for (const std::size_t index : each.earlier) earlier.push_back(submitted[index].record());
-    submit_child(scheduler_, *task, earlier);
+    submit_child(scheduler_, *task, each.ordinary != nullptr ? name_of(*each.ordinary) : "", earlier);
     submitted.emplace_back(task);
   }
 }

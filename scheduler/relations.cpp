@@ -1,5 +1,6 @@
 #include "scheduler/relations.hpp"
 
+#include "scheduler/notes.hpp"
 #include "scheduler/scope.hpp"
 
 #include <mutex>
@@ -16,12 +17,16 @@ awaited_id scope_id(job& member) {
   return member.kind == nullptr ? nullptr : &scope_of(static_cast<task_record&>(member));
 }
 
+awaited_id group_id(job& member) {
+  return member.kind == nullptr ? nullptr : group_of(static_cast<task_record&>(member));
+}
+
 // The parent comes last.
 template <class Visit>
 void for_each_held_up(job& at, Visit visit) {
   if (auto& task = static_cast<task_record&>(at); at.kind != nullptr && task.lock()) {
+    const std::lock_guard unlocking(task, std::adopt_lock);
     task.successors.for_each([&](edge each) { visit(each.to()); });
-    task.unlock();
   }
   if (job* const parent = parent_of(at)) visit(*parent);
 }
@@ -38,7 +43,7 @@ class held_up_set {
     while (!frontier.empty()) {
       job& at = *frontier.back();
       frontier.pop_back();
-      members_.insert(scope_id(at));
+      members_.insert({scope_id(at), group_id(at)});
       for_each_held_up(at, reach);
     }
   }
@@ -66,7 +71,7 @@ bool is_needed_by(job& candidate, awaited_id awaited) {
   frontier[size++] = &candidate;
   for (std::size_t steps = 0; size != 0 && steps < tuning::relation_budget; ++steps) {
     job& at = *frontier[--size];
-    if (&at == awaited || scope_id(at) == awaited) return true;
+    if (&at == awaited || scope_id(at) == awaited || group_id(at) == awaited) return true;
     bool found = false;
     for_each_held_up(at, [&](job& next) {
       found = found || &next == awaited;

@@ -1,4 +1,4 @@
-// Questions about who waits for whom. A job holds up its scope, its parent and its successors, and what they hold up.
+// Questions about who waits for whom. A job holds up its scope, group, parent  and successors, and what they hold up.
 //
 // Each walk starts at a job that cannot finish meanwhile. Nothing that it holds up can either, so all that the walk
 // touches stays alive.
@@ -8,7 +8,7 @@
 
 namespace tandem::detail {
 
-// A job, or a scope that stands for all its tasks.
+// A job, or a scope or group that stands for all its tasks.
 using awaited_id = const void*;
 
 // Whether `candidate` is or holds up `awaited`, as far as a short walk can tell.

@@ -8,10 +8,13 @@ namespace tandem::detail {
 namespace {
 
 // The error of a task in the step where the batch stopped, if that task was among those that failed.
-std::exception_ptr error_of(const batch::member& member, std::span<const std::optional<std::string>> notes) {
-  if (!member.task->kind->gpu->team) notes = notes.subspan(member.index, 1);
+std::exception_ptr error_of(const batch& plan, const batch::member& member,
+                            std::span<const std::optional<std::string>> notes) {
+  const std::size_t width = member.task->kind->gpu->team ? notes.size() / plan.teams() : 1;
+  notes = notes.subspan(member.index * width, width);
   const auto written = std::ranges::find_if(notes, [](const auto& note) { return note.has_value(); });
-  return written != notes.end() ? std::make_exception_ptr(failure_of(*member.task, **written)) : nullptr;
+  if (written == notes.end()) return nullptr;
+  return insist([&] { return std::make_exception_ptr(failure_of(*member.task, **written)); });
 }
 
 }  // namespace
@@ -27,14 +30,35 @@ void dispatcher::retire_completed() {
 }
 
 void dispatcher::retire(ticketed_batch& over, gpu::completion news) {
-  failure_notes notes(news.failed ? device_.description().team_size : 0);
-  for (unsigned member = 0; member < notes.size(); ++member) notes[member] = channel_.take_failure(news.worker, member);
+  failure_notes notes = insist([&] { return failure_notes(news.failed ? device_.description().team_size : 0); });
+  for (unsigned member = 0; member < notes.size(); ++member) {
+    notes[member] = insist([&] { return channel_.take_failure(news.worker, member); });
+  }
+  learn_from(over, news);
   over.stored != nullptr ? retire_stored(over, news, notes) : retire_members(over, news, notes);
   batches_retired.add();
   if (!over.waits.empty()) --waiting_batches_;
   over.unretired = false;
   over.drop_spills();
   unused_.push_back(&over);
+}
+
+void dispatcher::learn_from(const ticketed_batch& over, gpu::completion news) {
+  channel_.in_flight() == 1 && open_.empty() ? gauge_.clear_load() : gauge_.add_load(-over.load);
+  if (news.steps_done == 0 || news.failed) return;
+  const float ran = gauge_.note_completion(news);
+  if (over.costs == nullptr && !over.timed) return;
+
+  const clock::time_point now = clock::now();
+  if (over.shows_round_trip) gauge_.add_round_trip(nanoseconds_in(now - over.sent_at) - ran);
+  if (over.costs != nullptr && over.uniform) {
+    const float round = ran / static_cast<float>(news.steps_done);
+    over.costs->add_sample(task_costs::side_of(class_.device), over.form.width, round,
+                           round * static_cast<float>(over.members().size()), now);
+  }
+  if (const gpu::word* const clocks = channel_.clocks_of(over.ticket); over.timed) {
+    gauge_.align_clocks(clocks[0], clocks[news.steps_done], over.sent_at, now);
+  }
 }
 
 void dispatcher::retire_members(const ticketed_batch& over, gpu::completion news, const failure_notes& notes) {
@@ -45,10 +69,10 @@ void dispatcher::retire_members(const ticketed_batch& over, gpu::completion news
       hand_back(task, task_record::not_sent);
       continue;
     }
-    count_run(task, over, news.worker);
+    count_run(each, over, news, 0);
     if (each.step == news.steps_done) [[unlikely]] {
-      if (std::exception_ptr cause = error_of(each, notes)) {
-        hand_back_failed(task, std::move(cause));
+      if (const std::exception_ptr cause = error_of(over, each, notes)) {
+        hand_back_failed(task, cause);
         continue;
       }
     }
@@ -66,9 +90,9 @@ void dispatcher::retire_stored(const ticketed_batch& over, gpu::completion news,
   } else {
     for (const batch::member& each : stored.plan.members()) {
       if (each.step < first || each.step >= end) continue;
-      count_run(*each.task, over, news.worker);
-      const std::exception_ptr cause = each.step == stored.first_step ? error_of(each, notes) : nullptr;
-      if (cause) over.stored->fail_with(std::make_shared<failure>(cause, each.task->label()));
+      count_run(each, over, news, first);
+      const std::exception_ptr cause = each.step == stored.first_step ? error_of(stored.plan, each, notes) : nullptr;
+      if (cause) over.stored->fail_with(insist([&] { return std::make_shared<failure>(cause, each.task->label()); }));
     }
   }
   const bool complete = stored.first_step == stored.plan.steps();
@@ -77,29 +101,46 @@ void dispatcher::retire_stored(const ticketed_batch& over, gpu::completion news,
                                       : task_record::not_sent);
 }
 
-void dispatcher::count_run(const task_record& task, const ticketed_batch& in, unsigned worker) {
-  if (!task.kind->counted) return;
-  tasks_run.add();
-  if (owner_.trace) owner_.trace->add(task, trace_name(), worker, in.sent_at);
+void dispatcher::count_run(const batch::member& ran, const ticketed_batch& in, gpu::completion news,
+                           unsigned first_step) {
+  const bool counted = ran.task->kind->counted;
+  if (counted) tasks_run.add();
+  if (!owner_.trace || !counted) return;
+
+  // A recorded task has no notes of its own for each replay, so it goes by those of its batch.
+  execution& traced = (in.stored != nullptr ? in.stored : ran.task)->notes->traced;
+  const gpu::word* const clocks = channel_.clocks_of(in.ticket) + (ran.step - first_step);
+  const bool has_clocks = in.timed && !news.failed;
+  traced.begun = has_clocks ? gauge_.on_host_clock(clocks[0]) : in.sent_at;
+  traced.ended = has_clocks ? gauge_.on_host_clock(clocks[1]) : clock::now();
+  traced.device = static_cast<std::int16_t>(class_.device);
+  traced.lane = news.worker + (class_.heavy ? device_.description().workers : 0);
+  traced.place = ran.index;
+  if (in.stored == nullptr) return;
+  execution own = traced;
+  if (&ran != &static_cast<const stored_batch*>(in.stored->payload())->plan.members().back()) own.id = 0;
+  owner_.trace->add(*ran.task, own);
 }
 
 void dispatcher::hand_back(task_record& task, std::uint16_t as) {
   task.slot.store(as, relaxed);
-  returned.push_back(&task);
+  insist([&] { returned.push_back(&task); });
 }
 
-void dispatcher::hand_back_failed(task_record& task, std::exception_ptr cause) {
-  task.fail_with(std::move(cause));
+void dispatcher::hand_back_failed(task_record& task, const std::exception_ptr& cause) {
+  task.fail_with(cause);
   hand_back(task, task_record::failed_on_device);
 }
 
-void dispatcher::abandon(const std::string& cause) {
+void dispatcher::abandon(std::string_view cause) {
   retire_completed();
-  fault_ = cause;
+  insist([&] { fault_ = cause; });
   open_.clear();
   const auto lose = [&](task_record& task) {
-    const std::string message = fmt::format("the GPU failed ({}) while {} was on it", cause, task.label());
-    hand_back_failed(task, std::make_exception_ptr(error(message)));
+    hand_back_failed(task, insist([&] {
+                       return std::make_exception_ptr(
+                           error(fmt::format("the GPU failed ({}) while {} was on it", cause, task.label())));
+                     }));
   };
   for (ticketed_batch& lost : batches_) {
     if (!std::exchange(lost.unretired, false)) continue;

@@ -46,7 +46,7 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
   }
   detail::address_space& space = engine_->memory->space;
   const std::size_t bytes = count * size;
-  void* const data = kind == memory::device && engine_->device.require() != nullptr
+  void* const data = kind == memory::device && engine_->devices.require() != nullptr
                          ? space.allocate_on_device(bytes)
                          : space.allocate_shared(bytes, std::max(alignment, detail::gpu::line_bytes),
                                                  detail::address_space::contents::zeroes);
@@ -72,9 +72,8 @@ task<void> runtime::copy_bytes(std::span<const std::byte> from, std::span<std::b
 }
 
 std::vector<std::string> runtime::wait_for_devices() {
-  const detail::gpu_agent* const agent = engine_->device.require();
-  if (agent == nullptr) return {};
-  return {agent->description().name};
+  engine_->devices.require();
+  return engine_->devices.names();
 }
 
 unsigned runtime::threads() const { return engine_->threads.limit(); }

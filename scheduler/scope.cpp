@@ -38,6 +38,7 @@ void outside_scope::forget_finished_cohorts() {
 }
 
 [[gnu::noinline]] void outside_scope::open_cohort() {
+  owner.threads.for_cores.make_room(tuning::cohort_size);
   forget_finished_cohorts();
   newest_ = cohorts_.emplace_back(std::make_shared<cohort>(*this, submitted_, tuning::cohort_size)).get();
   credit_ = tuning::cohort_size;

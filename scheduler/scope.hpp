@@ -29,6 +29,7 @@ class scope {
   engine& owner;
   job* const parent;  // null outside
   error_log errors;
+  cancellation skips;  // of the tasks whose ancestor's group was cancelled
 
   // Guards the rest. Only the outside scope has several submitters, but a dying buffer looks into every scope.
   alignas(cache_line) spin_lock lock;
@@ -57,7 +58,7 @@ inline std::uint64_t order_of(const task_record& task) { return task.counted_in-
 // The children of one job. Their count is one higher until the job's own code lets go.
 class child_scope : public scope {
  public:
-  child_scope(engine& in, job& under) : scope(in, &under) {}
+  child_scope(engine& in, job& under, const task_record* task) : scope(in, &under), enclosing(task) {}
   ~child_scope();
 
   void admit(task_record& task) {
@@ -76,6 +77,8 @@ class child_scope : public scope {
 
   // Returns true if no child is left. Otherwise the last one to finish takes the scope over, and finishes the parent.
   bool let_go() { return all_.unfinished.count_down(std::exchange(credit_, 0) + 1) == 0; }
+
+  const task_record* const enclosing;  // the parent, or the task that the parent is a branch of; may be null
 
  private:
   friend class scope_registry;

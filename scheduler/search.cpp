@@ -9,22 +9,42 @@ namespace tandem::detail {
 
 job* pool::search(worker& self) {
   spin_wait spin(tuning::search_time, single_cpu());
-  gpu_agent::idle_polling device(owner_.device.if_ready());
+  gpu_agent::idle_polling device(owner_.devices.if_ready());
   do {
     if (crowded()) break;
     device.poll();
+    if (job* const found = take_urgent()) return found;
     if (job* const found = self.jobs.pop()) return found;
     if (job* const found = take_shared(self)) return found;
     if (job* const found = steal_nearest(self)) return found;
+    if (job* const found = take_deferred()) return found;
   } while (spin.pause());
   return nullptr;
+}
+
+void pool::push_ranked(job& task, priority level, bool first) {
+  shared_queue& queue = level == priority::high ? urgent_ : deferred_;
+  if (level == priority::high) urgent_count_.fetch_add(1, relaxed);
+  first ? queue.push_front(&task) : queue.push(&task);
+}
+
+job* pool::take_ranked(priority level) {
+  job* const found = (level == priority::high ? urgent_ : deferred_).take_one();
+  if (found != nullptr && level == priority::high) urgent_count_.fetch_sub(1, relaxed);
+  return found;
+}
+
+job* pool::take_deferred() {
+  // A queue may seem empty to take_shared() for a moment when it is not.
+  const bool others_wait = deferred_.rough_size() == 0 || for_cores.rough_size() + for_anywhere.rough_size() != 0;
+  return others_wait ? nullptr : take_ranked(priority::low);
 }
 
 job* pool::take_shared(worker& self) {
   std::array<job*, tuning::most_taken_at_once> taken;
   std::size_t count = for_cores.take(taken, limit_);
-  // One at a time, because the device cannot take from a deque.
-  if (count == 0) count = for_anywhere.take(std::span(taken).first(1), 1);
+  // Only a few, because a device cannot take from a deque.
+  if (count == 0) count = for_anywhere.take(std::span(taken).first(owner_.placer.worth_taking_at_once()), limit_);
   if (count == 0) return nullptr;
   for (std::size_t i = 0; i < count; ++i) __builtin_prefetch(taken[i], 1);
   for (std::size_t i = count - 1; i > 0; --i) self.jobs.push(taken[i], i == 1 ? seq_cst : release);

@@ -24,21 +24,45 @@ void require_one_of(std::string_view name, std::string_view value, std::initiali
   throw error(fmt::format("{} is \"{}\"; the choices are {}", name, value, fmt::join(choices, ", ")));
 }
 
-unsigned parse_threads(std::string_view name, std::string_view text) {
-  unsigned threads = 0;
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), threads);
-  if (status == std::errc{} && end == text.data() + text.size() && threads <= most_threads) return threads;
-  throw error(fmt::format("{} is \"{}\"; it must be a number from 1 to {}, or 0 for every CPU that the process may use",
-                          name, text, most_threads));
+// `rule` completes "it must be".
+template <class Number>
+Number parse(std::string_view name, std::string_view text, Number least, Number most, std::string_view rule) {
+  Number value{};
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (status == std::errc{} && end == text.data() + text.size() && value >= least && value <= most) return value;
+  throw error(fmt::format("{} is \"{}\"; it must be {}", name, text, rule));
+}
+
+// Checks an option, or takes it from its variable if it is at its default.
+template <class Number>
+void settle(Number options::* field, options& given, std::string_view option, const char* name, Number least,
+            Number most, std::string_view rule) {
+  const bool from_environment = given.*field == options{}.*field && !variable(name).empty();
+  given.*field = from_environment ? parse(name, variable(name), least, most, rule)
+                                  : parse(option, fmt::to_string(given.*field), least, most, rule);
+}
+
+fixed_shape parse_shape(std::string_view text) {
+  for (const unsigned members : {256U, 128U, 64U, 32U}) {
+    for (unsigned rounds = 1; rounds <= tuning::most_rounds; rounds *= 2) {
+      if (text == fmt::format("{}x{}", members, rounds)) return {members, rounds};
+    }
+  }
+  throw error(
+      fmt::format("TANDEM_SHAPE is \"{}\"; it must be WIDTHxROUNDS, such as 64x2, where the choices are 256, 128, 64, "
+                  "32 and 1, 2, 4, 8",
+                  text));
 }
 
 }  // namespace
 
 settings::settings(options given) : options(std::move(given)) {
-  if (const std::string_view text = variable("TANDEM_THREADS"); threads == 0 && !text.empty()) {
-    threads = parse_threads("TANDEM_THREADS", text);
-  }
-  parse_threads("options::threads", std::to_string(threads));
+  settle(&options::threads, *this, "options::threads", "TANDEM_THREADS", 0U, most_threads,
+         fmt::format("a number from 1 to {}, or 0 for every CPU that the process may use", most_threads));
+  settle(&options::gpus, *this, "options::gpus", "TANDEM_GPUS", 1U, tuning::most_gpus,
+         fmt::format("a number from 1 to {}", tuning::most_gpus));
+  settle(&options::stall_seconds, *this, "options::stall_seconds", "TANDEM_STALL_SECONDS", 0.0, 1e9,
+         "a number of seconds, such as 2.5, or 0 for no reports");
 
   const bool from_environment = devices == "auto" && !variable("TANDEM_DEVICES").empty();
   if (from_environment) devices = variable("TANDEM_DEVICES");
@@ -46,6 +70,9 @@ settings::settings(options given) : options(std::move(given)) {
                  {"auto", "none", "cuda", "hsa", "sim"});
 
   if (trace.empty()) trace = variable("TANDEM_TRACE");
+
+  if (cost_model.empty()) cost_model = variable("TANDEM_COST_MODEL");
+  if (const std::string_view text = variable("TANDEM_SHAPE"); !text.empty()) forced_shape = parse_shape(text);
 
   if (const std::string_view side = variable("TANDEM_PLACE"); !side.empty()) {
     require_one_of("TANDEM_PLACE", side, {"cpu", "gpu"});

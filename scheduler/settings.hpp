@@ -1,5 +1,7 @@
 #pragma once
 
+#include "scheduler/shape.hpp"
+
 #include <tandem/detail/engine.hpp>
 #include <tandem/options.hpp>
 
@@ -12,6 +14,7 @@ struct settings : options {
   explicit settings(options given);
 
   std::optional<placement> forced_side;
+  std::optional<fixed_shape> forced_shape;
 };
 
 }  // namespace tandem::detail

@@ -3,6 +3,7 @@
 // that submits a stream of tasks keeps its cache lines, however many workers are looking.
 #pragma once
 
+#include "runtime/insist.hpp"
 #include "scheduler/tuning.hpp"
 
 #include <algorithm>
@@ -21,15 +22,15 @@ class shared_queue {
     outgoing_.reserve(256);
   }
 
-  void push(job* last) {
+  void push(job* last) noexcept {
     const std::lock_guard lock(producers_);
-    incoming_.push_back(last);
+    insist([&] { incoming_.push_back(last); });
     incoming_size_.store(incoming_.size(), relaxed);
   }
 
-  void push_front(job* first) {
+  void push_front(job* first) noexcept {
     const std::lock_guard lock(consumers_);
-    outgoing_.push_back(first);
+    insist([&] { outgoing_.push_back(first); });
     outgoing_size_.store(outgoing_.size(), relaxed);
   }
 
@@ -41,9 +42,30 @@ class shared_queue {
     const std::size_t count = std::min(taken.size(), (outgoing_.size() + shares - 1) / shares);
     std::copy_n(outgoing_.rbegin(), count, taken.begin());
     outgoing_.resize(outgoing_.size() - count);
+    takings_.add();
     outgoing_size_.store(outgoing_.size(), relaxed);
     return count;
   }
+
+  // The oldest job, and null only if there was none.
+  job* take_one() {
+    const std::lock_guard lock(consumers_);
+    if (outgoing_.empty()) refill();
+    if (outgoing_.empty()) return nullptr;
+    job* const oldest = outgoing_.back();
+    outgoing_.pop_back();
+    outgoing_size_.store(outgoing_.size(), relaxed);
+    return oldest;
+  }
+
+  // Lets a producer find out that memory is short while it can still say so.
+  void make_room(std::size_t more) {
+    const std::lock_guard lock(producers_);
+    if (incoming_.capacity() - incoming_.size() < more) incoming_.reserve(2 * incoming_.size() + more);
+  }
+
+  // How many times a consumer has taken something. Only its growth means anything.
+  std::uint64_t takings() const { return takings_.read(); }
 
   // Either this sees a job, or whoever pushes it sees what the caller wrote before.
   bool empty() {
@@ -87,6 +109,7 @@ class shared_queue {
   std::vector<job*> outgoing_;  // oldest last
   std::atomic<std::size_t> outgoing_size_{0};
   std::atomic<clock::time_point> quiet_until_{};
+  tally takings_;
 };
 
 }  // namespace tandem::detail

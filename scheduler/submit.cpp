@@ -1,75 +1,14 @@
 #include "scheduler/submit.hpp"
 
-#include "scheduler/engine.hpp"
-#include "scheduler/finisher.hpp"
-#include "scheduler/gpu_links.hpp"
+#include "scheduler/execute.hpp"
+#include "scheduler/linker.hpp"
 #include "scheduler/placement.hpp"
 #include "scheduler/relations.hpp"
-#include "scheduler/wait.hpp"
 
 #include <fmt/format.h>
 
 namespace tandem::detail {
 namespace {
-
-// Gives a new task its edges. Its `pending` holds a large bias meanwhile, so it cannot become ready too soon.
-class linker {
- public:
-  linker(engine& scheduler, task_record& task)
-      : scheduler_(scheduler), task_(task), may_go_early_(task.where == placement::gpu && !task.kind->loop) {}
-
-  // Returns false if `earlier` has finished.
-  bool follow(weak_task earlier, edge_kind kind) {
-    task_record& from = earlier.record();
-    if (!from.lock(earlier)) return false;
-    const edge link(task_, kind);
-    if (!from.successors.ends_with(link)) {
-      from.successors.add(link);
-      ++edges_;
-      may_go_early_ = may_go_early_ && device_can_order(from, kind);
-      if (may_go_early_) predecessors_.push_back(earlier);
-    }
-    from.unlock(task_record::has_successors);
-    return true;
-  }
-
-  void follow_handle(task_record& earlier, edge_kind kind) {
-    if (!follow(earlier.weak(), kind) && earlier.has_failed()) inherit_failure(task_, earlier, kind);
-  }
-
-  void follow_views(scope& home, std::span<const viewed_range> views) {
-    task_.weakly_known = !views.empty();
-    const weak_task self = task_.weak();
-    for (const viewed_range& view : views) {
-      home.views.add(self, view, [&](weak_task earlier) { follow(earlier, edge_kind::data); });
-    }
-  }
-
-  void start() {
-    const bool for_device = task_.where == placement::gpu && !task_.kind->loop;
-    if (edges_ != 0 && may_go_early_) {
-      scheduler_.device.agent_for(task_).send_early(task_, std::make_unique<gpu_links>(predecessors_.all()));
-    }
-    const std::uint32_t bias = task_record::linking - edges_;
-    if (edges_ == 0) task_.pending.store(0, relaxed);
-    if (edges_ == 0 || task_.pending.fetch_sub(bias, acq_rel) == bias) make_ready(scheduler_, task_);
-    if (for_device) scheduler_.device.agent_for(task_).note_submission();
-  }
-
- private:
-  // A value must be in the wire, another scope's failures are not all in sight, and each class of workers has its own
-  // ring.
-  bool device_can_order(const task_record& from, edge_kind kind) const {
-    if (from.kind->gpu != nullptr && from.kind->gpu->heavy != task_.kind->gpu->heavy) return false;
-    return kind == edge_kind::data || (kind == edge_kind::after && &scope_of(from) == &scope_of(task_));
-  }
-
-  engine& scheduler_;
-  task_record& task_;
-  std::uint32_t edges_ = 0;
-  bool may_go_early_;
-  short_list<weak_task, 8> predecessors_;
-};
 
 worker* submitting_worker(engine& scheduler) {
   worker* const self = worker_in(scheduler);
@@ -77,8 +16,15 @@ worker* submitting_worker(engine& scheduler) {
 }
 
 child_scope& children_of(worker& self) {
-  if (self.children == nullptr) self.children = new child_scope(self.owner, *self.current);
+  if (self.children == nullptr) self.children = new child_scope(self.owner, *self.current, enclosing_task());
   return *self.children;
+}
+
+// For a task that nothing refers to yet.
+[[noreturn, gnu::cold]] void discard_and_rethrow(task_record& task) {
+  task.destroy_call();
+  discard(task);
+  throw;
 }
 
 // A parent finishes after its children, so a child cannot wait for anything that waits for the parent.
@@ -96,23 +42,94 @@ void refuse_cycle(const worker& self, const task_record& child, task_record& ear
                           child.label(), earlier.label()));
 }
 
-// Everything that may refuse the task, before anything refers to it.
-void prepare(engine& scheduler, worker* self, task_record& task, placement asked, const modifiers& extra,
-             const needs& wants, std::unique_lock<std::mutex>& turn) {
-  try {
-    if (!extra.name.empty()) give_name(task, extra.name);
-    choose_place(scheduler, task, asked, wants.views.all());
-    if (self == nullptr) return;
-    for (const handle& earlier : extra.predecessors) refuse_cycle(*self, task, *earlier.record(), turn);
-    for (task_record* const earlier : wants.values.all()) refuse_cycle(*self, task, *earlier, turn);
-    child_scope& home = children_of(*self);
-    if (!wants.views.all().empty()) home.make_findable();
-  } catch (...) {
-    turn = {};
-    task.destroy_call();
-    discard(task);
-    throw;
+// One task on its way into the calling thread's scope.
+class submission {
+ public:
+  submission(engine& scheduler, task_record& task, const modifiers& extra)
+      : scheduler_(scheduler), task_(task), extra_(extra), self_(submitting_worker(scheduler)), wants_(task) {}
+
+  // Everything that may refuse the task, ending with its admission.
+  void admit(placement asked) {
+    const task_record* const parent = self_ != nullptr ? children_of(*self_).enclosing : nullptr;
+    annotate(task_, extra_, parent, scheduler_.trace != nullptr);
+    choose_place(scheduler_, task_, asked, views());
+    if (self_ != nullptr) check_child(parent);
+    if ((cached_ = scheduler_.cache.turn_for(views()))) prepare_cached_memory(parent);
+
+    in_scope_ = std::unique_lock(home().lock);
+    if (self_ != nullptr) {
+      self_->children->admit(task_);
+    } else {
+      check_limit_ = scheduler_.outside.admit(task_);
+    }
+    if (group_state* const members = group_of(task_)) members->enter();
+    if (task_.kind->declare != nullptr || task_.notes != nullptr || !extra_.predecessors.empty()) task_.list();
   }
+
+  void release_locks() {
+    in_scope_ = {};
+    cached_.reset();
+    crossing_scopes_ = {};
+  }
+
+  void link_and_start() {
+    linker edges(scheduler_, task_);
+    try {
+      edges.follow_views(home(), views());
+      in_scope_.unlock();
+      for (const handle& earlier : extra_.predecessors) edges.follow_handle(*earlier.record(), edge_kind::after);
+      for (task_record* const earlier : wants_.values.all()) edges.follow_handle(*earlier, edge_kind::value);
+    } catch (...) {
+      release_locks();
+      task_.withdraw();
+      edges.start();
+      drop_handle(task_);
+      throw;
+    }
+    release_locks();
+    edges.start();
+    if (check_limit_ && worker_in(scheduler_) == nullptr) scheduler_.outside.throttle();
+  }
+
+ private:
+  std::span<const viewed_range> views() const { return wants_.views.all(); }
+  scope& home() const { return self_ != nullptr ? static_cast<scope&>(*self_->children) : scheduler_.outside; }
+
+  void check_child([[maybe_unused]] const task_record* parent) {
+    for (const handle& earlier : extra_.predecessors) refuse_cycle(*self_, task_, *earlier.record(), crossing_scopes_);
+    for (task_record* const earlier : wants_.values.all()) refuse_cycle(*self_, task_, *earlier, crossing_scopes_);
+    if (!views().empty()) self_->children->make_findable();
+  }
+
+  [[gnu::noinline]] void prepare_cached_memory(const task_record* parent) {
+    if (self_ != nullptr) return cached_->use_in_place(task_, parent);
+    if (task_.where == placement::anywhere && (!task_.kind->loop || cached_->writes())) {
+      scheduler_.placer.place_with_cached_memory(task_, cached_->to_move());
+    }
+    cached_->make_coherent(task_);
+  }
+
+  engine& scheduler_;
+  task_record& task_;
+  const modifiers& extra_;
+  worker* const self_;
+  const needs wants_;
+  std::unique_lock<std::mutex> crossing_scopes_;
+  std::optional<device_cache::turn> cached_;
+  std::unique_lock<spin_lock> in_scope_;
+  bool check_limit_ = false;
+};
+
+[[gnu::noinline]] void submit_with_needs(engine& scheduler, task_record& task, placement asked,
+                                         const modifiers& extra) {
+  std::optional<submission> entering;
+  try {
+    entering.emplace(scheduler, task, extra).admit(asked);
+  } catch (...) {
+    entering.reset();  // the task's destructors may submit
+    discard_and_rethrow(task);
+  }
+  entering->link_and_start();
 }
 
 }  // namespace
@@ -123,66 +140,58 @@ void declare_view(needs& sink, unsigned argument, const volatile void* data, std
 
 void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&producer); }
 
-[[gnu::noinline]] static void submit_with_needs(engine& scheduler, task_record& task, placement asked,
-                                                const modifiers& extra) {
-  const needs wants(task);
-  worker* const self = submitting_worker(scheduler);
-  std::unique_lock<std::mutex> turn;
-  prepare(scheduler, self, task, asked, extra, wants, turn);
-
-  linker edges(scheduler, task);
+[[gnu::flatten]] void submit(engine& scheduler, task_record& task, placement asked, const modifiers& extra) {
+  bool independent = task.kind->declare == nullptr && extra.empty() && this_worker == nullptr && !scheduler.trace;
   bool check_limit = false;
-  {
-    scope& home = self != nullptr ? static_cast<scope&>(*self->children) : scheduler.outside;
-    const std::lock_guard lock(home.lock);
-    if (self != nullptr) {
-      self->children->admit(task);
-    } else {
+  try {
+    independent = independent && place_as_asked(scheduler, task, asked, {});
+    if (independent) {
+      const std::lock_guard lock(scheduler.outside.lock);
       check_limit = scheduler.outside.admit(task);
     }
-    edges.follow_views(home, wants.views.all());
+  } catch (...) {
+    discard_and_rethrow(task);
   }
-  for (const handle& earlier : extra.predecessors) edges.follow_handle(*earlier.record(), edge_kind::after);
-  for (task_record* const earlier : wants.values.all()) edges.follow_handle(*earlier, edge_kind::value);
-  if (turn) turn.unlock();
-  edges.start();
-  if (check_limit && worker_in(scheduler) == nullptr) scheduler.outside.throttle();
-}
+  if (!independent) return submit_with_needs(scheduler, task, asked, extra);
 
-[[gnu::flatten]] void submit(engine& scheduler, task_record& task, placement asked, const modifiers& extra) {
-  const bool independent = task.kind->declare == nullptr && extra.name.empty() && extra.predecessors.empty();
-  if (!independent || this_worker != nullptr || !place_as_asked(scheduler, task, asked, {})) {
-    return submit_with_needs(scheduler, task, asked, extra);
-  }
-  std::unique_lock lock(scheduler.outside.lock);
-  const bool check_limit = scheduler.outside.admit(task);
-  lock.unlock();
-  if (asked == placement::gpu && !task.kind->loop) {
+  if (task.is_bound_for_device()) {
     task.pending.store(0, relaxed);
-    gpu_agent& agent = *scheduler.device.if_ready();
+    gpu_agent& agent = *scheduler.devices.if_ready();
     agent.send(task);
     agent.note_submission();
   } else {
-    make_ready(scheduler, task);
+    linker(scheduler, task).start();
   }
   if (check_limit) scheduler.outside.throttle();
 }
 
-void submit_child(engine& scheduler, task_record& task, std::span<task_record* const> earlier) {
-  children_of(*this_worker).admit(task);
+void submit_child(engine& scheduler, task_record& task, std::string_view name, std::span<task_record* const> earlier) {
+  try {
+    child_scope& home = children_of(*this_worker);
+    give_name(task, name);
+    annotate(task, {}, home.enclosing, scheduler.trace != nullptr);
+    home.admit(task);
+  } catch (...) {
+    discard_and_rethrow(task);
+  }
   linker edges(scheduler, task);
-  for (task_record* const each : earlier) edges.follow_handle(*each, edge_kind::after);
+  for (task_record* const each : earlier) insist([&] { edges.follow_handle(*each, edge_kind::after); });
   edges.start();
 }
 
-handle submit_chore_record(engine& scheduler, std::span<const weak_task> earlier, task_record& task) {
+handle submit_chore_record(engine& scheduler, task_record& task, std::span<const weak_task> earlier,
+                           std::span<const viewed_range> views) noexcept {
   task.where = placement::cpu;
+  task.why = reason::asked_for;
+  if (scheduler.trace) insist([&] { annotate(task, {}, nullptr, true); });
+  linker edges(scheduler, task);
   {
     const std::lock_guard lock(scheduler.outside.lock);
-    scheduler.outside.admit(task);
+    insist([&] { scheduler.outside.admit(task); });
+    task.list();
+    insist([&] { edges.follow_views(scheduler.outside, views); });
   }
-  linker edges(scheduler, task);
-  for (const weak_task& each : earlier) edges.follow(each, edge_kind::data);
+  for (const weak_task& each : earlier) insist([&] { edges.follow(each, edge_kind::data); });
   edges.start();
   return handle(&task);
 }

@@ -16,6 +16,7 @@ void collect_users(scope&, byte_range range, std::vector<weak_task>& users);
 template <class Fn>
 struct chore {
   using result = void;
+  using callable = chore;
   static constexpr bool declares = false;
   static constexpr work_traits traits{.counted = false};
 
@@ -25,15 +26,17 @@ struct chore {
   Fn fn;
 };
 
-handle submit_chore_record(engine&, std::span<const weak_task> earlier, task_record&);
+// It also comes after the users of `views`, and later users come after it.
+handle submit_chore_record(engine&, task_record&, std::span<const weak_task> earlier,
+                           std::span<const viewed_range> views = {}) noexcept;
 
 // Runs work of the runtime's own on a core after `earlier`, whether or not they succeed.
 template <class Fn>
 handle submit_chore(engine& scheduler, std::span<const weak_task> earlier, Fn fn) {
-  return submit_chore_record(scheduler, earlier, make_task<chore<Fn>, host_compiler>(std::move(fn)));
+  return submit_chore_record(scheduler, make_task<chore<Fn>, host_compiler>(std::move(fn)), earlier);
 }
 
-// Submits a child whose place is already set, after `earlier` and regardless of its views.
-void submit_child(engine&, task_record&, std::span<task_record* const> earlier = {});
+// Submits a child whose place is already set, after `earlier` and regardless of its views. Discards it if it throws.
+void submit_child(engine&, task_record&, std::string_view name, std::span<task_record* const> earlier = {});
 
 }  // namespace tandem::detail

@@ -16,7 +16,7 @@ constexpr std::size_t most_events = 2'000'000;  // 128 MB
 std::string_view in_words(reason why) {
   switch (why) {
     case reason::asked_for: return "its policy or TANDEM_PLACE asked for this side";
-    case reason::taken_first: return "this side took it first";
+    default: return "the cost model chose it";
     case reason::no_device: return "no device was ready";
     case reason::no_device_code: return "it was compiled without a GPU compiler";
     case reason::unreachable_view: return "it views memory that the device cannot reach";
@@ -73,8 +73,13 @@ tracer::~tracer() {
   }
 }
 
-void tracer::add(const task_record& task, const char* device, unsigned lane, clock::time_point begun) {
-  event next{task.name != nullptr ? *task.name : "task", device, lane, task.why, begun - origin_, clock::now() - begun};
+void tracer::add(task_record& task, const execution& ran) noexcept {
+  event next{name_of(task).empty() ? "task" : std::string(name_of(task)),
+             ran.device == execution::on_core ? "cpu" : "sim",
+             ran.lane,
+             task.why,
+             ran.begun - origin_,
+             ran.ended - ran.begun};
   const std::lock_guard guard(lock_);
   if (events_.size() < most_events) {
     events_.push_back(std::move(next));

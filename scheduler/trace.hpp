@@ -1,7 +1,7 @@
 // Records where each task ran and why, and writes it as Chrome trace JSON. docs/tracing.md describes the format.
 #pragma once
 
-#include "scheduler/record.hpp"
+#include "scheduler/notes.hpp"
 
 #include <cstdio>
 #include <deque>
@@ -19,8 +19,7 @@ class tracer {
   tracer& operator=(const tracer&) = delete;
   ~tracer();
 
-  // A task that ran from `begun` until now. `device` must be a literal; `lane` is a thread or a device's worker.
-  void add(const task_record&, const char* device, unsigned lane, clock::time_point begun);
+  void add(task_record&, const execution&) noexcept;
 
  private:
   struct event {

@@ -13,7 +13,7 @@ template <class Task>
 class tracker {
  public:
   // Enters a view, and calls follow(earlier) for the tasks that must finish first: perhaps repeatedly, and perhaps
-  // with some that already have.
+  // with some that already have. If that throws, every byte still leads to all its users, perhaps through `task`.
   template <class Follow>
   void add(Task task, const viewed_range& view, Follow follow) {
     const auto follow_other = [&](const Task& earlier) {
@@ -100,7 +100,7 @@ class tracker {
     };
     if (users_.cover(range, take_over) <= 2) return;
     users_.erase_if(range, [](users&) { return true; });
-    users_.cover(range, take_over);
+    insist([&] { users_.cover(range, take_over); });
   }
 
   template <class Follow>

@@ -3,6 +3,8 @@
 
 #include "runtime/sync.hpp"
 
+#include <tandem/gpu/ring.hpp>
+
 namespace tandem::detail::tuning {
 
 // Waking a thread takes 5 to 50 µs, so looking for work about that long costs at most as much as sleeping would.
@@ -58,7 +60,44 @@ inline constexpr auto agent_linger = 300us;
 inline constexpr auto agent_patience = 1ms;
 inline constexpr auto agent_nap = 50us;
 // Longer chains are cut, so that their first results do not wait for their last.
-inline constexpr unsigned most_steps = 64;
+inline constexpr unsigned most_steps = gpu::timed_steps;
 inline constexpr std::size_t most_open_batches = 8;
+// A task's `slot` has room for the rings of this many, with two classes of workers each.
+inline constexpr unsigned most_gpus = 16;
+
+// The cost model's constants are floats of nanoseconds, as measured on an H100 with a Xeon.
+// Timing a task costs 50 ns and a contended cache line: 1% of a task this long, and of every so many shorter ones.
+inline constexpr float always_timed_ns = 20'000;
+inline constexpr unsigned sampling_period = 61;  // prime, so that tasks of alternating types all get their turn
+// Trials take a quarter of the time at first, and less with each, down to 1 part in `trial_patience`.
+inline constexpr unsigned trial_patience_step = 4, trial_patience = 128;
+inline constexpr unsigned trials_credited_to_guess = 8;
+// Until it is timed: one thread of a GPU has a third of a core's clock, and issues one instruction in four or more.
+inline constexpr float gpu_thread_slowness = 20;
+inline constexpr float round_trip_ns = 4000;  // until it is timed
+inline constexpr float submission_ns = 150;
+// What following a predecessor costs on a device, beyond what it costs on a core.
+inline constexpr float device_link_ns = 300;
+// Between PCIe 4 and 5. It only sizes estimates that measured times then correct.
+inline constexpr float bus_bytes_per_ns = 36;
+inline constexpr float copy_start_ns = 15'000;
+inline constexpr std::size_t long_queue = 4096;
+// When no core has taken from their queue for this long, a device looks at its oldest task whatever the others are.
+inline constexpr float neglect_ns = 1'000'000;
+// A loop is shared only if each side would get this much of it, and it takes several launches' time.
+inline constexpr float least_share_of_loop = 0.06F;
+inline constexpr float least_shared_loop_ns = 60'000;
+
+// Teams of 256, 128, 64 and 32. A warp is the narrowest that does not diverge from its neighbours.
+inline constexpr unsigned team_widths = 4;
+inline constexpr unsigned most_rounds = 8;
+// What a batch costs the host to publish and retire, and a worker to draw, stage and report.
+inline constexpr float host_batch_ns = 400, worker_batch_ns = 4000;
+// Batching may add this much to a task's latency, or this share of the time that tasks have kept coming.
+inline constexpr float short_batch_ns = 8000, batch_share_of_stream = 1.F / 16;
+inline constexpr auto gap_between_streams = 50us;
+inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.03F, hopeless_slowdown = 1.9F;
+// One batch in so many tries another width: until each has been timed a few times, and afterwards.
+inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 4, later_width_trials = 128;
 
 }  // namespace tandem::detail::tuning

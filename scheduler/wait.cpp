@@ -2,6 +2,7 @@
 
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
+#include "scheduler/group_state.hpp"
 #include "scheduler/spin_wait.hpp"
 
 #include <fmt/format.h>
@@ -16,6 +17,10 @@ struct awaited {
   latch* count = nullptr;
   std::uint32_t floor = 0;
   const branch* forked = nullptr;
+  // Waits for a branch or for children may not throw: jobs that use the waiter's stack would be left running.
+  bool may_throw = false;
+
+  std::string label() const { return task != nullptr ? task->label() : "a group"; }
 
   bool over() const { return task != nullptr ? task->is_finished() : count->count() <= floor; }
 
@@ -37,14 +42,26 @@ class suspension {
   suspended_job entry_;
 };
 
-// Runs a job from a queue if the waiter needs it, and otherwise leaves it to the other threads.
-void run_or_set_aside(worker& self, job& queued, const awaited& target) {
+// Runs a job from a queue if the waiter needs it, and otherwise leaves it to the other threads and returns false.
+bool run_or_set_aside(worker& self, job& queued, const awaited& target) {
   auto* const task = queued.kind != nullptr ? static_cast<task_record*>(&queued) : nullptr;
-  if (task != nullptr && !task->claim_from_queue()) return;
-  if (is_needed_by(queued, target.id)) return run_nested(self, queued);
+  if (task != nullptr && !task->claim_from_queue()) return true;
+  if (is_needed_by(queued, target.id)) return run_nested(self, queued), true;
+  const priority level = task != nullptr ? urgency_of(*task) : priority::normal;
   if (task != nullptr) task->pending.store(task_record::claimable, release);
-  self.owner.threads.for_cores.push_front(&queued);
-  self.owner.threads.announce();
+  pool& threads = self.owner.threads;
+  level == priority::normal ? threads.for_cores.push_front(&queued) : threads.push_ranked(queued, level, true);
+  threads.announce();
+  return false;
+}
+
+// Children whose priority is not normal are at the front of its queue, and not on the deque.
+bool help_with_ranked(worker& self, const awaited& target) {
+  pool& threads = self.owner.threads;
+  return std::ranges::any_of(std::array{priority::high, priority::low}, [&](priority level) {
+    job* const found = threads.ranked_waiting(level) != 0 ? threads.take_ranked(level) : nullptr;
+    return found != nullptr && run_or_set_aside(self, *found, target);
+  });
 }
 
 // What the thief of a branch has on its deque is nearly always part of that branch. If the thief itself waits for
@@ -62,8 +79,9 @@ job* help_with(worker& self, const branch& forked) {
   return nullptr;
 }
 
-bool help_once(worker& self, const awaited& target) {
+bool help_once(worker& self, const awaited& target, bool at_first) {
   if (target.task != nullptr && target.task->claim_in_place()) return run_nested(self, *target.task), true;
+  if (at_first && target.forked == nullptr && help_with_ranked(self, target)) return true;
   job* found = self.jobs.pop();
   if (found == nullptr && target.forked != nullptr) found = help_with(self, *target.forked);
   if (found != nullptr) run_or_set_aside(self, *found, target);
@@ -86,12 +104,13 @@ void help_and_poll(engine& scheduler, const awaited& target) {
   worker* helper = worker_in(scheduler);
   if (helper != nullptr && helper->stack_is_deep()) return;
   if (helper == nullptr) scheduler.threads.for_cores.end_quiet_time();
-  gpu_agent* const agent = scheduler.device.if_ready();
+
   spin_wait spin(tuning::wait_spin_time, scheduler.threads.single_cpu());
-  while (!target.over()) {
-    if (helper != nullptr && help_once(*helper, target)) {
+  for (bool helped = true; !target.over();) {
+    helped = helper != nullptr && help_once(*helper, target, helped);
+    if (helped) {
       spin.restart();
-    } else if ((agent == nullptr || !agent->poll_for_waiter()) && !spin.pause()) {
+    } else if (!scheduler.devices.poll_for_waiter() && !spin.pause()) {
       return;
     }
   }
@@ -102,7 +121,7 @@ std::string label_of_current_task() {
   return task != nullptr ? task->label() : "a branch of a join";
 }
 
-// Only a wait for a task may throw: the others have jobs above them that use their stack. Every cycle includes one.
+// Every cycle includes a wait that may throw.
 void sleep_as_worker(worker& self, const awaited& target) {
   pool& threads = self.owner.threads;
   const pool::blocked lending(threads, self);
@@ -111,7 +130,7 @@ void sleep_as_worker(worker& self, const awaited& target) {
   clock::duration interval = tuning::first_wait_check;
   for (clock::time_point check_at = clock::now() + interval; target.sleep(interval), !target.over();) {
     if (clock::now() < check_at) continue;
-    if (!threads.ensure_progress() && target.task != nullptr) {
+    if (!threads.ensure_progress() && target.may_throw) {
       throw error(
           fmt::format("{} cannot wait: thousands of tasks are waiting already, and no further thread can be "
                       "started; order them with views or .after instead of get()",
@@ -119,13 +138,25 @@ void sleep_as_worker(worker& self, const awaited& target) {
     }
     // The search may cover every pending task, so it waits for things to settle, though not for ever.
     const bool settled = !listed.others_have_moved() || interval == tuning::longest_wait_check;
-    if (target.task != nullptr && interval >= tuning::first_cycle_check && settled && listed.breaks_cycle()) {
+    if (target.may_throw && interval >= tuning::first_cycle_check && settled && listed.breaks_cycle()) {
       throw error(fmt::format("{} waits for {}, which cannot finish before it: the waits form a cycle",
-                              label_of_current_task(), target.task->label()));
+                              label_of_current_task(), target.label()));
     }
     interval = std::min<clock::duration>(2 * interval, tuning::longest_wait_check);
     check_at = clock::now() + interval;
   }
+}
+
+// Runs nothing, since any job might outlast the deadline.
+bool sleep_until(const awaited& target, clock::time_point deadline) {
+  worker* const self = this_worker;
+  std::optional<pool::blocked> lending;
+  if (self != nullptr) lending.emplace(self->owner.threads, *self);
+  for (clock::time_point now; !target.over() && (now = clock::now()) < deadline;) {
+    target.sleep(std::min<clock::duration>(deadline - now, tuning::first_cycle_check));
+    if (self != nullptr) self->owner.threads.ensure_progress();
+  }
+  return target.over();
 }
 
 void wait_for(engine& scheduler, const awaited& target) {
@@ -150,7 +181,7 @@ void await(task_record& task) {
   std::optional<engine::visit> staying;
   if (worker_in(scheduler) == nullptr) staying.emplace(scheduler);
   task.unlock();
-  wait_for(scheduler, {.id = static_cast<job*>(&task), .task = &task});
+  wait_for(scheduler, {.id = static_cast<job*>(&task), .task = &task, .may_throw = true});
 }
 
 void await(worker& self, branch& forked) {
@@ -160,6 +191,17 @@ void await(worker& self, branch& forked) {
 
 void await(engine& scheduler, latch& unfinished, std::uint32_t floor, awaited_id id) {
   if (unfinished.count() > floor) wait_for(scheduler, {.id = id, .count = &unfinished, .floor = floor});
+}
+
+bool await(group_state& members, clock::duration patience) {
+  const awaited target{.id = &members, .count = &members.unfinished, .may_throw = true};
+  if (target.over()) return true;
+  if (patience != forever) return sleep_until(target, clock::now() + patience);
+  if (this_worker != nullptr) return wait_for(this_worker->owner, target), true;
+  for (spin_wait spin(tuning::wait_spin_time, false); !target.over();) {
+    if (!spin.pause()) target.sleep(forever);
+  }
+  return true;
 }
 
 void await_children(worker& self) {

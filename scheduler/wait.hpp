@@ -6,6 +6,8 @@
 
 namespace tandem::detail {
 
+class group_state;
+
 // The caller holds a handle. Throws if the wait is part of a cycle.
 void await(task_record&);
 
@@ -13,6 +15,9 @@ void await(worker& self, branch& forked);
 
 // Until the count is down to `floor`.
 void await(engine&, latch& unfinished, std::uint32_t floor, awaited_id);
+
+// Returns false if `patience` runs out first. Throws if the wait is part of a cycle.
+bool await(group_state&, clock::duration patience);
 
 // For the innermost scope on the caller's stack, if it has any children.
 void await_children(worker& self);

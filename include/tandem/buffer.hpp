@@ -15,6 +15,7 @@ class runtime;
 enum class memory : std::uint8_t {
   shared,  // one address on every processor, never copied
   device,  // for GPU tasks and runtime::copy only; host memory when there is no GPU
+  cached,  // shared, with a coherent copy on the GPU; outside tasks, touch it only after runtime::wait(range)
 };
 
 namespace detail {

@@ -27,8 +27,7 @@ namespace detail {
 #else
 [[noreturn]] TANDEM_FN inline void fail(const char* why) {
 #if TANDEM_DEVICE_PASS
-  detail::gpu::note_failure(why);
-  detail::gpu::depart();
+  detail::gpu::fail_member(why);
   detail::gpu::machine::stop_member();
 #else
   detail::throw_task_failure(why);

@@ -16,6 +16,14 @@ struct options {
   std::string trace = {};
   // Bytes of stack for each GPU thread. The device reserves this for every thread that it can hold.
   std::size_t gpu_stack = 4096;
+  // How many GPUs to use, if there are that many. Those after the first take only `anywhere` tasks. TANDEM_GPUS
+  unsigned gpus = 1;
+  // A file that keeps what placement and tuning have learned, from one run to the next. TANDEM_COST_MODEL
+  std::string cost_model = {};
+  // The most device memory for copies of memory::cached buffers; 0 is whatever the device has free.
+  std::size_t cache_bytes = 0;
+  // Prints a stall report when tasks are pending and none has finished for this long; 0 is never. TANDEM_STALL_SECONDS
+  double stall_seconds = 0;
 };
 
 // Counts since the runtime was made. A loop counts once on each side that ran a part of it.
@@ -24,7 +32,7 @@ struct statistics {
   std::uint64_t gpu_tasks = 0;
   std::uint64_t steals = 0;        // jobs that one thread took from another
   std::uint64_t batches = 0;       // groups of tasks sent to the device
-  std::uint64_t bytes_copied = 0;  // by runtime::copy; nothing else copies
+  std::uint64_t bytes_copied = 0;  // by runtime::copy and for memory::cached; nothing else copies
 };
 
 }  // namespace tandem

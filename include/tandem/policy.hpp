@@ -4,17 +4,31 @@
 #include <tandem/detail/compiler.hpp>
 #include <tandem/task.hpp>
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace tandem {
+
+class group;
+
+// Among ready tasks, a core takes a high one before any other, and a low one only when it finds no other.
+enum class priority : std::int8_t { low = -1, normal = 0, high = 1 };
+
 namespace detail {
+
+class group_state;
 
 class modifiers {
  public:
+  bool empty() const { return name.empty() && predecessors.empty() && !group && !urgency; }
+
   std::string name;
   std::vector<handle> predecessors;
+  std::shared_ptr<group_state> group;
+  std::optional<priority> urgency;  // unset, it is the parent's
 };
 
 template <placement Where, class Compiler>
@@ -38,6 +52,24 @@ class policy {
   template <class... Tasks>
   [[nodiscard]] policy after(const Tasks&... tasks) && {
     (add(tasks), ...);
+    return std::move(*this);
+  }
+
+  // Makes the task and its descendants part of a group.
+  template <std::same_as<group> Group>
+  [[nodiscard]] policy within(const Group& members) const& {
+    return policy(*this).within(members);
+  }
+  template <std::same_as<group> Group>
+  [[nodiscard]] policy within(const Group& members) && {
+    modifiers_.group = state_of(members);
+    return std::move(*this);
+  }
+
+  // The task's children inherit this unless they set their own.
+  [[nodiscard]] policy priority(tandem::priority level) const& { return policy(*this).priority(level); }
+  [[nodiscard]] policy priority(tandem::priority level) && {
+    modifiers_.urgency = level;
     return std::move(*this);
   }
 
@@ -77,7 +109,7 @@ inline namespace TANDEM_COMPILER {
 // On the GPU, or an error that says why not.
 inline const detail::policy<detail::placement::gpu, detail::TANDEM_COMPILER> on_gpu{};
 
-// On whichever side takes it first.
+// On whichever side is expected to finish it sooner.
 inline const detail::policy<detail::placement::anywhere, detail::TANDEM_COMPILER> anywhere{};
 
 }  // namespace TANDEM_COMPILER

@@ -142,6 +142,9 @@ class runtime {
   unsigned threads() const;
   statistics stats() const;
 
+  // In words: which tasks are unfinished, and what each waits for.
+  std::string stall_report() const;
+
  private:
   friend const std::shared_ptr<detail::memory_home>& detail::home_of(runtime&);
 

@@ -4,6 +4,7 @@
 #include <tandem/buffer.hpp>
 #include <tandem/error.hpp>
 #include <tandem/graph.hpp>
+#include <tandem/group.hpp>
 #include <tandem/options.hpp>
 #include <tandem/policy.hpp>
 #include <tandem/runtime.hpp>

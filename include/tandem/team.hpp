@@ -17,7 +17,7 @@ inline constexpr bool commutes =
 
 }  // namespace detail
 
-// The threads that run one task together: a few hundred on a GPU, one on a core. Every member runs the task's body,
+// The threads that run one task together: from 32 to 256 on a GPU, one on a core. Every member runs the task's body,
 // so all must make the same calls on the team, and writes belong inside for_each() or once().
 class team {
  public:
@@ -50,11 +50,11 @@ class team {
   TANDEM_FN T reduce(std::size_t n, T identity, Combine combine, Fn&& fn) {
     if (alone()) return fold(0, n, 1, identity, combine, fn);
 
-    const std::size_t first_free = aligned_offset(alignof(T));
-    const std::size_t room = (scratch_limit + detail::gpu::reduce_bytes - first_free) / sizeof(T);
+    const std::size_t first_free = detail::gpu::round_up(used_, alignof(T));
+    const std::size_t room = (detail::gpu::team_bytes - first_free) / sizeof(T);
     if (room == 0) fail("team.reduce has no room for one value of this type; use less scratch or a smaller type");
     const std::size_t lanes = room < members_ ? room : members_;
-    T* const partials = reinterpret_cast<T*>(scratch_ + first_free);
+    T* const partials = place<T>(first_free, lanes);
 
     if (rank_ < lanes) {
       const std::size_t share = (n + lanes - 1) / lanes;
@@ -67,32 +67,38 @@ class team {
 
   // Waits for all members, and makes their writes visible.
   TANDEM_FN void sync() const {
-    if (!alone()) detail::gpu::sync_team();
+    if (!alone()) detail::gpu::sync_team(index_, static_cast<unsigned>(members_));
   }
 
   // n uninitialised elements of fast memory, the same for all members, until the task ends.
   template <class T>
   TANDEM_FN slice<T> scratch(std::size_t n) {
     static_assert(std::is_trivially_copyable_v<T>, "tandem: scratch memory holds only trivially copyable types");
-    const std::size_t first = aligned_offset(alignof(T));
+    const std::size_t first = detail::gpu::round_up(used_, alignof(T));
     if (first > scratch_limit || n > (scratch_limit - first) / sizeof(T)) {
       fail("team.scratch was asked for more than 32768 bytes in one task; use a buffer for the rest");
     }
     used_ = first + n * sizeof(T);
-    return {reinterpret_cast<T*>(scratch_ + first), n};
+    return {place<T>(first, n), n};
   }
 
  private:
   friend detail::team_access;
 
-  TANDEM_FN team(unsigned rank, unsigned members, unsigned char* scratch)
-      : rank_(rank), members_(members), scratch_(scratch) {}
+  TANDEM_FN team(detail::gpu::team_place where, unsigned char* fast, std::size_t fast_bytes)
+      : rank_(where.rank), members_(where.width), index_(where.team), fast_(fast), fast_bytes_(fast_bytes) {}
+
+  // Teams that share a worker share its fast memory. What does not fit goes to device memory, which makes the task
+  // slower, and so its teams wider next time.
+  template <class T>
+  TANDEM_FN T* place(std::size_t offset, std::size_t count) const {
+    if (offset + count * sizeof(T) <= fast_bytes_) return reinterpret_cast<T*>(fast_ + offset);
+    const detail::gpu::lease& terms = detail::gpu::machine::state().terms;
+    const std::size_t number = std::size_t{detail::gpu::machine::worker()} * terms.most_teams + index_;
+    return reinterpret_cast<T*>(terms.spill + number * detail::gpu::team_bytes + offset);
+  }
 
   TANDEM_FN bool alone() const { return !TANDEM_DEVICE_PASS && members_ == 1; }
-
-  TANDEM_FN std::size_t aligned_offset(std::size_t alignment) const {
-    return (used_ + alignment - 1) / alignment * alignment;
-  }
 
   template <class T, class Combine, class Fn>
   TANDEM_FN static T fold(std::size_t begin, std::size_t end, std::size_t stride, T total, Combine& combine, Fn& fn) {
@@ -121,7 +127,9 @@ class team {
 
   std::size_t rank_;
   std::size_t members_;
-  unsigned char* scratch_;
+  unsigned index_;
+  unsigned char* fast_;
+  std::size_t fast_bytes_;
   std::size_t used_ = 0;
 };
 
@@ -132,10 +140,14 @@ struct team_access {
     alignas(gpu::line_bytes) unsigned char bytes[team::scratch_limit];
   };
 
-  static team on_core(scratch_space& space) { return {0, 1, space.bytes}; }
+  static team on_core(scratch_space& space) { return {{0, 0, 1}, space.bytes, sizeof space.bytes}; }
 
   TANDEM_FN static team on_device() {
-    return {gpu::machine::rank(), gpu::machine::members(), gpu::machine::state().memory + gpu::payload_bytes};
+    gpu::worker_state& worker = gpu::machine::state();
+    const unsigned teams = gpu::machine::load_local(worker.teams);
+    const gpu::team_place where = gpu::place_in_team(teams);
+    const unsigned share = static_cast<unsigned>(gpu::team_bytes) / teams;
+    return {where, worker.memory + gpu::payload_bytes + std::size_t{where.team} * share, share};
   }
 };
 

@@ -69,10 +69,14 @@ stream make_stream() {
   return {made, &cudaStreamDestroy};
 }
 
-int current_device() {
+int device_count() {
   int count = 0;
-  int device = 0;
   check(cudaGetDeviceCount(&count), "find an NVIDIA GPU and driver");
+  return count;
+}
+
+int current_device() {
+  int device = 0;
   check(cudaGetDevice(&device), "choose a GPU");
   return device;
 }
@@ -100,7 +104,10 @@ class cuda_backend final : public backend {
         .heavy_workers = workers_on(std::max(1, multiprocessors * 3 / 4), heavy_workers),
         .teams_in_launch = static_cast<unsigned>(multiprocessors * launched_per_multiprocessor),
         .team_size = team_size,
+        .most_teams = team_size / static_cast<unsigned>(properties.warpSize),
+        .devices_alike = static_cast<unsigned>(device_count()),  // pin() is portable between them
         .ticks_per_microsecond = attribute(cudaDevAttrClockRate) / 1000.0,
+        .wall_ticks_per_microsecond = 1000,
         .reaches_all_host_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0};
   }
 
@@ -218,5 +225,9 @@ class cuda_backend final : public backend {
 }  // namespace tandem::detail
 
 extern "C" tandem::detail::backend* tandem_open_cuda(const tandem::detail::backend_settings& settings) {
-  return new tandem::detail::cuda_backend(settings);
+  using namespace tandem::detail;
+  // The application's current device is the first, and the others follow it round.
+  const int count = device_count();
+  const device_scope scope((current_device() + static_cast<int>(settings.index)) % count);
+  return new cuda_backend(settings);
 }

@@ -37,6 +37,7 @@ device_description describe_device(const platform& machine, const gpu_agent& gpu
           .teams_in_launch = 4 * gpu.compute_units,
           .team_size = std::min(gpu.largest_group, largest_team),
           .ticks_per_microsecond = static_cast<double>(gpu.ticks_per_second) / 1e6,
+          .wall_ticks_per_microsecond = static_cast<double>(gpu.ticks_per_second) / 1e6,
           .reaches_all_host_memory = machine.gpus_reach_all_host_memory};
 }
 

@@ -11,11 +11,12 @@
 namespace tandem::detail {
 namespace {
 
-// Few enough threads for a two-core machine, yet several workers, and a team size that divides nothing evenly.
+// Few enough threads for a two-core machine, yet several workers that can each hold two teams.
 constexpr unsigned worker_count = 2;
 constexpr unsigned heavy_worker_count = 1;
 constexpr unsigned teams_in_launch = 3;
-constexpr unsigned team_size = 3;
+constexpr unsigned team_size = 4;
+constexpr unsigned devices_alike = 4;
 
 constexpr std::align_val_t device_alignment{256};
 
@@ -56,7 +57,10 @@ class sim_backend final : public backend {
                                   .heavy_workers = heavy_worker_count,
                                   .teams_in_launch = teams_in_launch,
                                   .team_size = team_size,
+                                  .most_teams = sim::most_teams,
+                                  .devices_alike = devices_alike,
                                   .ticks_per_microsecond = sim::ticks_per_microsecond,
+                                  .wall_ticks_per_microsecond = sim::ticks_per_microsecond,
                                   .reaches_all_host_memory = false,
                                   .runs_host_code = true};
   sim::workers workers_{worker_count, team_size};

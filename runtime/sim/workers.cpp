@@ -13,15 +13,11 @@ struct member_place {
   unsigned worker, rank, members;
   gpu::worker_state* state;
   sim::crew* crew;
+  sim::crew* teams;
 };
 thread_local constinit member_place here{};
 
 struct member_stopped {};
-
-void fail_member(const char* why) {
-  gpu::note_failure(why);
-  gpu::depart();
-}
 
 // Compiled for the host, tandem::fail throws, and here ends the member as it would on a GPU.
 void serve_as_member(const gpu::lease& terms) {
@@ -30,9 +26,9 @@ void serve_as_member(const gpu::lease& terms) {
   } catch (const member_stopped&) {
     return;
   } catch (const std::exception& failure) {
-    fail_member(failure.what());
+    gpu::fail_member(failure.what());
   } catch (...) {
-    fail_member("it threw an exception, which a portable task must not do");
+    gpu::fail_member("it threw an exception, which a portable task must not do");
   }
 }
 
@@ -45,6 +41,7 @@ unsigned members() { return here.members; }
 unsigned worker() { return here.worker; }
 worker_state& state() { return *here.state; }
 bool any(bool vote) { return here.crew->any(vote); }
+bool any_in_team(unsigned team, unsigned, bool vote) { return here.teams[team].any(vote); }
 word now() { return static_cast<word>(clock::now().time_since_epoch() / 1ns); }
 void pause() { std::this_thread::yield(); }
 void stop_member() { throw member_stopped{}; }
@@ -72,7 +69,10 @@ workers::~workers() {
 void workers::launch(const gpu::lease& terms) {
   std::unique_lock lock(mutex_);
   emptied_.wait(lock, [&] { return serving_ == 0; });
-  for (worker& each : workers_) each.members.assemble(team_size_);
+  for (worker& each : workers_) {
+    each.members.assemble(team_size_);
+    for (crew& team : each.teams) team.assemble(team_size_ / most_teams);
+  }
   terms_ = terms;
   serving_ = threads_.size();
   ++launches_;
@@ -85,7 +85,7 @@ void workers::drain() {
 }
 
 void workers::serve_leases(unsigned index, unsigned rank) {
-  here = {index, rank, team_size_, &workers_[index].state, &workers_[index].members};
+  here = {index, rank, team_size_, &workers_[index].state, &workers_[index].members, workers_[index].teams.data()};
   std::unique_lock lock(mutex_);
   for (std::uint64_t served = 0;; ++served) {
     started_.wait(lock, [&] { return stopping_ || launches_ != served; });

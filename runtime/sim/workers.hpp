@@ -5,12 +5,14 @@
 
 #include <tandem/gpu/ring.hpp>
 
+#include <array>
 #include <thread>
 #include <vector>
 
 namespace tandem::detail::sim {
 
 inline constexpr double ticks_per_microsecond = 1000;
+inline constexpr unsigned most_teams = 2;
 
 class workers {
  public:
@@ -27,6 +29,7 @@ class workers {
   struct worker {
     gpu::worker_state state;
     crew members;
+    std::array<crew, most_teams> teams;
   };
 
   void serve_leases(unsigned index, unsigned rank);

@@ -42,6 +42,12 @@ void declare_one(needs& sink, unsigned argument, View view) {
 }
 
 template <class View>
+View seen_by_device(View view, const device_cache* cache) {
+  if (cache == nullptr) return view;
+  return {static_cast<typename View::element_type*>(on_device(*cache, view.data())), view.size()};
+}
+
+template <class View>
 struct view_binding {
   static constexpr bool declares = true;
 
@@ -50,12 +56,14 @@ struct view_binding {
 
   void declare(needs& sink, unsigned argument) const { declare_one(sink, argument, kept); }
   View lend() const { return kept; }
+  View lend_to_device(const device_cache* cache) const { return seen_by_device(kept, cache); }
   View give() const { return kept; }
 
   View kept;
 };
 
-// The views of a task that a device may run are kept where it can read them.
+// The views of a task that a device may run are kept where it can read them, with room for as many again, which
+// point at its copies of cached memory.
 template <class List>
 class list_binding {
  public:
@@ -65,7 +73,7 @@ class list_binding {
   list_binding(binding_site site, Ranges&& ranges)
       : views_(nullptr, {site.sendable ? &home_of(site.scheduler) : nullptr, std::size(ranges)}) {
     const auto [home, count] = views_.get_deleter();
-    views_.reset(static_cast<View*>(home != nullptr ? allocate_shared(*home, count, sizeof(View), alignof(View))
+    views_.reset(static_cast<View*>(home != nullptr ? allocate_shared(*home, 2 * count, sizeof(View), alignof(View))
                                                     : ::operator new(count * sizeof(View))));
     View* next = views_.get();
     for (auto&& range : ranges) ::new (next++) View(range);
@@ -75,6 +83,16 @@ class list_binding {
     for (const View& each : lend()) declare_one(sink, argument, each);
   }
   List lend() const { return {views_.get(), views_.get_deleter().count}; }
+  List lend_to_device(const device_cache* cache) const {
+    const List views = lend();
+    if (cache == nullptr) return views;
+    View* const moved = views_.get() + views.size();
+    // Only once: the device may be reading them for an earlier part of a loop.
+    if (!std::exchange(has_moved_, true)) {
+      for (std::size_t i = 0; i < views.size(); ++i) ::new (moved + i) View(seen_by_device(views[i], cache));
+    }
+    return {moved, views.size()};
+  }
   List give() const { return lend(); }
 
  private:
@@ -84,11 +102,12 @@ class list_binding {
     memory_home* home;
     std::size_t count;
     void operator()(View* views) const {
-      home != nullptr ? deallocate_shared(*home, views, count * sizeof(View)) : ::operator delete(views);
+      home != nullptr ? deallocate_shared(*home, views, 2 * count * sizeof(View)) : ::operator delete(views);
     }
   };
 
   std::unique_ptr<View, give_back> views_;
+  mutable bool has_moved_ = false;
 };
 
 template <class T>

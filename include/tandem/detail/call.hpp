@@ -4,14 +4,13 @@
 #include <tandem/detail/binding.hpp>
 #include <tandem/detail/signature.hpp>
 
+#include <bit>
 #include <cstring>
 #include <utility>
 
 namespace tandem::detail {
 
-TANDEM_FN constexpr std::size_t round_up(std::size_t n, std::size_t multiple) {
-  return (n + multiple - 1) / multiple * multiple;
-}
+using gpu::round_up;
 
 // nvcc gives a lambda another size and alignment on the host than on the device. Both sides still agree on where one
 // starts, provided that it is aligned at least like a pointer and only other callables follow it.
@@ -98,6 +97,7 @@ class bound_call;
 template <class Fn, std::size_t... I, class... Parameters, class... Bindings>
 class bound_call<Fn, std::index_sequence<I...>, type_list<Parameters...>, Bindings...> {
  public:
+  using callable = Fn;
   using wire = wire_format<Fn, std::index_sequence<I...>, Parameters...>;
   static constexpr bool declares = (Bindings::declares || ...);
   // Such parameters are destroyed with the expression that calls, which must therefore outlast the task's children.
@@ -125,15 +125,32 @@ class bound_call<Fn, std::index_sequence<I...>, type_list<Parameters...>, Bindin
     return user(fn_, get<I>(bindings_).lend()...);
   }
 
-  void pack(void* to) const {
-    if constexpr (sizeof...(I) != 0) ::new (to) typename wire::values{{converted<Parameters>(get<I>(bindings_))}...};
+  void pack(void* to, [[maybe_unused]] const device_cache* cache) const {
+    if constexpr (sizeof...(I) != 0) {
+      ::new (to) typename wire::values{{converted<Parameters>(get<I>(bindings_), cache)}...};
+    }
     pack_callable(to, wire::callable_at, fn_);
   }
 
+  unsigned magnitude() const { return (bits_of(get<I>(bindings_)) + ... + 0U); }
+
  private:
   template <class Parameter, class Binding>
-  static std::remove_cvref_t<Parameter> converted(const Binding& from) {
-    return from.lend();
+  static std::remove_cvref_t<Parameter> converted(const Binding& from, [[maybe_unused]] const device_cache* cache) {
+    if constexpr (requires { from.lend_to_device(cache); }) {
+      return from.lend_to_device(cache);
+    } else {
+      return from.lend();
+    }
+  }
+
+  template <class Binding>
+  static unsigned bits_of(const Binding&) {
+    return 0;
+  }
+  template <std::integral T>
+  static unsigned bits_of(const value_binding<T>& number) {
+    return number.kept > T{} ? static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(number.kept))) : 0;
   }
 
   [[no_unique_address]] Fn fn_;

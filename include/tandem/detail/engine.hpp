@@ -8,6 +8,7 @@
 
 namespace tandem::detail {
 
+class device_cache;
 class engine;
 class memory_home;
 class modifiers;
@@ -20,8 +21,10 @@ enum class placement : std::uint8_t { cpu, gpu, anywhere };
 struct gpu_kind {
   gpu::entry_function host_entry;  // what sim runs
   const void* (*device_symbol)();  // by which the back end finds the entry; null without a GPU compiler
-  void (*pack)(const void* payload, void* wire, void* result);
+  // With a cache, views of cached memory are pointed at the device's copy.
+  void (*pack)(const void* payload, void* wire, void* result, const device_cache*);
   void (*unpack)(void* payload, const void* result);  // null for a void result
+
   std::size_t wire_size, result_size, alignment;
   bool team;
   bool heavy;
@@ -34,12 +37,18 @@ struct task_kind {
   void (*declare)(const void* payload, needs&);  // this and the next two are null when there is nothing to do
   void (*destroy_call)(void* payload);
   void (*destroy_result)(void* payload);
-  const gpu_kind* gpu;  // null for a task that only a core can run
-  bool loop;            // always starts on a core, which shares out the iterations; `gpu` describes a part of it
-  bool counted;         // appears in statistics and traces by itself
+  // The bits that its integer arguments take, since they may be sizes. Null unless it is a loop or portable.
+  unsigned (*magnitude)(const void* payload);
+  const gpu_kind* gpu;        // null for a task that only a core can run
+  const char* (*spelling)();  // a sentence of the compiler's that holds the callable's type
+  bool loop;                  // always starts on a core, which shares out the iterations; `gpu` describes a part of it
+  bool counted;               // appears in statistics and traces by itself
 };
 
 memory_home& home_of(engine&);
+
+// Where the device keeps its copy of the byte at `address`, or that same address if it has none.
+void* on_device(const device_cache&, const volatile void* address) noexcept;
 
 // Arguments are numbered from 1, for messages.
 void declare_view(needs&, unsigned argument, const volatile void* data, std::size_t bytes, access);

@@ -1,7 +1,8 @@
 // Turns the C++ type of a task's work into the tables that the scheduler calls through, and submits it.
 //
-// A Work has: result, declares, declare(needs&), run(payload), and `traits`. One that a device can run also has
-// pack(wire), wire_size, and a type `device` with alignment, is_team, is_heavy and a static execute(wire).
+// A Work has: result, callable, declares, declare(needs&), run(payload), and `traits`. One that a device can run also
+// has pack(wire, cache), magnitude(), wire_size, and a type `device` with alignment, is_team, is_heavy and a static
+// execute(wire).
 #pragma once
 
 #include <tandem/detail/call.hpp>
@@ -35,6 +36,7 @@ struct payload_layout {
 
   static void run(void* payload) { work(payload).run(payload); }
   static void declare(const void* payload, needs& sink) { work(payload).declare(sink); }
+  static unsigned magnitude(const void* payload) { return work(payload).magnitude(); }
   static void destroy_work(void* payload) { work(payload).~Work(); }
   static void destroy_result(void* payload) { static_cast<slot*>(payload)->~slot(); }
 };
@@ -51,7 +53,7 @@ struct entry {
       Device::execute(wire);
     } else {
       const R result = Device::execute(static_cast<const char*>(wire) + call_at);
-      if (!Device::is_team || gpu::machine::rank() == 0) ::new (*static_cast<void* const*>(wire)) R(result);
+      if (!Device::is_team || gpu::place_in_team().rank == 0) ::new (*static_cast<void* const*>(wire)) R(result);
     }
   }
 };
@@ -64,14 +66,15 @@ constexpr gpu_kind make_gpu_kind() {
                 Compiler::template device_symbol<code>,
                 nullptr,
                 nullptr,
+
                 code::call_at + Work::wire_size,
                 0,
                 Work::device::alignment,
                 Work::device::is_team,
                 code::is_heavy};
-  kind.pack = [](const void* payload, void* wire, [[maybe_unused]] void* result) {
+  kind.pack = [](const void* payload, void* wire, [[maybe_unused]] void* result, const device_cache* cache) {
     if constexpr (!std::is_void_v<R>) ::new (wire) void*(result);
-    payload_layout<Work>::work(payload).pack(static_cast<char*>(wire) + code::call_at);
+    payload_layout<Work>::work(payload).pack(static_cast<char*>(wire) + code::call_at, cache);
   };
   if constexpr (!std::is_void_v<R>) {
     kind.unpack = [](void* payload, const void* result) {
@@ -85,6 +88,11 @@ constexpr gpu_kind make_gpu_kind() {
 
 template <class Work, class Compiler>
 inline constexpr gpu_kind gpu_kind_of = make_gpu_kind<Work, Compiler>();
+
+template <class Callable>
+const char* spelling_of() {
+  return __PRETTY_FUNCTION__;
+}
 
 template <class Work, class Compiler>
 constexpr task_kind make_task_kind() {
@@ -102,6 +110,8 @@ constexpr task_kind make_task_kind() {
   } else if constexpr (Work::traits.sendable) {
     kind.gpu = &gpu_kind_of<Work, Compiler>;
   }
+  if constexpr (Work::traits.sendable || Work::traits.loop) kind.magnitude = &layout::magnitude;
+  kind.spelling = &spelling_of<typename Work::callable>;
   kind.loop = Work::traits.loop;
   kind.counted = Work::traits.counted;
   return kind;

@@ -61,11 +61,13 @@ class loop_work : Call {
   using result = loop_result<T>;
   using Call::declare;
   using Call::declares;
+  using typename Call::callable;
   static constexpr work_traits traits{.sendable = Policy::where != placement::cpu, .loop = true, .counted = false};
 
   // A child task of the loop that only ever runs on the device.
   struct part {
     using result = loop_result<T>;
+    using callable = typename Call::callable;
     using device = device_loop<typename Call::wire, T, Combine>;
     static constexpr bool declares = false;
     static constexpr work_traits traits{.sendable = true, .counted = false};
@@ -77,9 +79,11 @@ class loop_work : Call {
 
     void run(void*) { throw error("a part of a loop that was meant for the device reached a core"); }
 
-    void pack(void* wire) const {
+    unsigned magnitude() const { return loop.Call::magnitude(); }
+
+    void pack(void* wire, const device_cache* cache) const {
       ::new (wire) typename device::header{range, share, combine_at, loop.identity_};
-      loop.Call::pack(static_cast<char*>(wire) + device::call_at);
+      loop.Call::pack(static_cast<char*>(wire) + device::call_at, cache);
       pack_callable(wire, combine_at, loop.combine_);
     }
 
@@ -94,6 +98,8 @@ class loop_work : Call {
         iterations_(iterations),
         identity_(std::move(identity)),
         combine_(std::forward<C>(combine)) {}
+
+  unsigned magnitude() const { return Call::magnitude() + static_cast<unsigned>(std::bit_width(iterations_)); }
 
   void run([[maybe_unused]] void* payload) {
     loop_control control(iterations_);

@@ -7,6 +7,8 @@
 
 namespace tandem::detail {
 
+class task_costs;
+
 struct index_range {
   std::size_t begin, end;
   TANDEM_FN std::size_t size() const { return end - begin; }
@@ -24,7 +26,7 @@ class loop_control {
   engine& scheduler() const { return scheduler_; }
   placement where() const { return where_; }
 
-  // The next piece for a side, sized by how long its last one took. Empty when none is left.
+  // The next piece for a side, sized by the two sides' measured rates. Empty when none is left.
   index_range next_piece(placement side);
   // If a piece is large enough for an ordinary launch, how many iterations each team gets; otherwise 0.
   std::size_t share_in_launch(index_range piece) const;
@@ -47,16 +49,25 @@ class loop_control {
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
  private:
+  // Times are in nanoseconds. The other side reads only the atomic members.
   struct pace {
-    std::size_t piece = 0;
-    std::int64_t begun = 0;
+    std::size_t piece = 0, done = 0;
+    std::int64_t begun = 0, busy = 0;
+    std::atomic<float> each{0};        // iteration, with the whole side at work; 0 if unknown
+    std::atomic<std::int64_t> due{0};  // when its piece should end
   };
 
+  static std::size_t end_piece(pace&, std::int64_t now);
+  static std::size_t fair_share(const pace& mine, const pace& other, std::size_t left, std::int64_t now);
+  void learn();
+  void trace_side(const pace&, int device) const;
+
   engine& scheduler_;
-  const task_record& loop_;
+  task_record& loop_;
+  task_costs& costs_;
   placement where_;
   std::size_t largest_grain_;
-  std::atomic<std::size_t> grain_{1};
+  std::atomic<std::size_t> grain_;
   std::atomic<bool> stopped_{false};
   std::atomic<std::size_t> unclaimed_;
   index_range unclaimed_range_;  // each end is moved by its own side only

@@ -3,6 +3,8 @@
 //
 //   rank(), members(), worker(), state()   who and where the caller is
 //   sync(), any(vote)                      barriers over the members that have not left
+//   any_in_team(team, width, vote)         a barrier over one of several teams, none of whose members may have left
+//   wall()                                 a clock that all workers share, and that may be slow to read
 //   now(), pause()                         a clock in the back end's ticks, and a short rest while polling
 //   load_host(), store_host()              acquire and release towards the host
 //   peek(), poke(), add()                  relaxed, between workers

@@ -45,8 +45,12 @@ TANDEM_FN inline bool any(bool vote) {
   return outcome;
 }
 
+// A work-group has one barrier, so it is never divided.
+TANDEM_FN inline bool any_in_team(unsigned, unsigned, bool vote) { return any(vote); }
+
 // The clock of constant rate that the agent reports as its timestamp frequency.
 TANDEM_FN inline word now() { return __builtin_readsteadycounter(); }
+TANDEM_FN inline word wall() { return now(); }
 TANDEM_FN inline void pause() { __builtin_amdgcn_s_sleep(2); }
 
 TANDEM_FN inline word load_host(const word& from) {

@@ -18,6 +18,39 @@ TANDEM_FN inline worker_state& state() {
 TANDEM_FN inline void sync() { __syncthreads(); }
 TANDEM_FN inline bool any(bool vote) { return __syncthreads_or(vote) != 0; }
 
+template <int Barrier>
+TANDEM_FN inline bool any_at_barrier(unsigned width, bool vote) {
+  unsigned outcome;
+  asm volatile(
+      "{ .reg .pred mine, all; setp.ne.u32 mine, %1, 0; barrier.red.or.pred all, %2, %3, mine; selp.u32 %0, 1, 0, all; "
+      "}"
+      : "=r"(outcome)
+      : "r"(unsigned{vote}), "n"(Barrier), "r"(width)
+      : "memory");
+  return outcome != 0;
+}
+
+// With a barrier's number in a register, every kernel would be given all sixteen, and fewer would fit.
+// One copy of this serves all callers, because the threads of a warp must meet at the same barrier.
+[[gnu::noinline]] TANDEM_FN inline bool any_in_team(unsigned team, unsigned width, bool vote) {
+  if (width == 32) {
+    __syncwarp();
+    return __any_sync(~0U, vote) != 0;
+  }
+  switch (team) {
+    case 0: return any_at_barrier<1>(width, vote);
+    case 1: return any_at_barrier<2>(width, vote);
+    case 2: return any_at_barrier<3>(width, vote);
+    default: return any_at_barrier<4>(width, vote);
+  }
+}
+
+TANDEM_FN inline word wall() {
+  word nanoseconds;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds;
+}
+
 // The multiprocessor's cycle counter: the global timer is far slower to read.
 TANDEM_FN inline word now() { return static_cast<word>(clock64()); }
 TANDEM_FN inline void pause() { __nanosleep(100); }

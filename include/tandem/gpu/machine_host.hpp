@@ -10,11 +10,13 @@ TANDEM_FN unsigned members();
 TANDEM_FN unsigned worker();
 TANDEM_FN worker_state& state();
 TANDEM_FN bool any(bool vote);
+TANDEM_FN bool any_in_team(unsigned team, unsigned width, bool vote);
 TANDEM_FN word now();
 TANDEM_FN void pause();
 [[noreturn]] TANDEM_FN void stop_member();
 
 TANDEM_FN inline void sync() { any(false); }
+TANDEM_FN inline word wall() { return now(); }
 
 TANDEM_FN inline word load_host(const word& from) { return __atomic_load_n(&from, __ATOMIC_ACQUIRE); }
 TANDEM_FN inline void store_host(word& to, word value) { __atomic_store_n(&to, value, __ATOMIC_RELEASE); }

@@ -15,9 +15,9 @@ TANDEM_FN inline void tell_workers(const worker_state& self, bool stopped) {
   machine::add(device.settled);
 }
 
-TANDEM_FN inline void tell_host(const worker_state& self, unsigned steps_done, bool failed) {
-  const completion news{
-      static_cast<std::uint16_t>(steps_done), static_cast<std::uint16_t>(machine::worker()), failed, {}, 0};
+TANDEM_FN inline void tell_host(const worker_state& self, unsigned steps_done, word ticks, bool failed) {
+  const completion news{static_cast<std::uint16_t>(steps_done), static_cast<std::uint16_t>(machine::worker()),
+                        compressed(ticks), failed, 0};
   word bits = 0;
   __builtin_memcpy(&bits, &news, sizeof bits);
   // The batch's one fence towards the host. Pairs with the acquire in channel::completion_in().
@@ -53,17 +53,43 @@ TANDEM_FN inline void depart() {
   if (const unsigned failed_step = machine::load_local(self.failed_step); failed_step != 0) {
     machine::poke(device.closing, 1);
     tell_workers(self, true);
-    tell_host(self, failed_step - 1, true);
+    tell_host(self, failed_step - 1, 0, true);
   }
   if (machine::arrive(device.departed) + 1 == self.terms.workers) end_lease(self.terms);
 }
 
+// Where the caller stands in its team, when the worker is divided into `teams`, a power of two.
+struct team_place {
+  unsigned team, rank, width;
+};
+TANDEM_FN inline team_place place_in_team(unsigned teams) {
+  if (teams <= 1) return {0, machine::rank(), machine::members()};
+  const unsigned width = machine::members() / teams;
+  return {machine::rank() / width, machine::rank() % width, width};
+}
+TANDEM_FN inline team_place place_in_team() { return place_in_team(machine::load_local(machine::state().teams)); }
+
 // A barrier inside a team's task. Nobody passes it once a member has failed.
-TANDEM_FN inline void sync_team() {
-  machine::sync();
-  if (machine::load_local(machine::state().failed_step) == 0) return;
+// The barrier of one team among several would wait for ever for a member that has left. So a member that fails meets
+// the others there once more, to tell them, and the other teams go on.
+TANDEM_FN inline void sync_team(unsigned team, unsigned width) {
+  if (width == machine::members()) {
+    machine::sync();
+    if (machine::load_local(machine::state().failed_step) == 0) return;
+  } else if (!machine::any_in_team(team, width, false)) {
+    return;
+  }
   depart();
   machine::stop_member();
+}
+
+// The caller must end its member next.
+TANDEM_FN inline void fail_member(const char* why) {
+  note_failure(why);
+  if (const team_place place = place_in_team(); place.width != machine::members()) {
+    machine::any_in_team(place.team, place.width, true);
+  }
+  depart();
 }
 
 #if defined(__HIP_DEVICE_COMPILE__)

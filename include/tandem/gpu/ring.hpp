@@ -25,7 +25,14 @@ inline constexpr std::size_t scratch_bytes = 32768;  // with the rest of worker_
 inline constexpr std::size_t reduce_bytes = 4096;    // 16 bytes for each of 256 members, even when scratch is full
 inline constexpr std::size_t fast_bytes =
     payload_bytes + scratch_bytes + reduce_bytes;  // steps without a team may fill it
+inline constexpr std::size_t team_bytes = scratch_bytes + reduce_bytes;
 inline constexpr std::size_t wire_alignment = 16;
+inline constexpr unsigned timed_steps = 64;  // of a batch, in a trace
+
+// `alignment` is a power of two.
+TANDEM_FN constexpr std::size_t round_up(std::size_t n, std::size_t alignment) {
+  return (n + alignment - 1) & ~(alignment - 1);
+}
 
 // A task's arguments and callable as the device sees them are its "wire". An entry runs one task from its wire.
 using entry_function = void (*)(const void* wire);
@@ -36,7 +43,7 @@ struct alignas(wire_alignment) step {
   std::uint16_t tasks;
   std::uint16_t stride;
   std::uint16_t bytes;  // from this step to the next
-  bool team;            // one task for all members, instead of one task each
+  std::uint8_t teams;   // into how many the members are divided, each with a task; 0 for a task each
   bool indirect;        // the wire is too large to stage, and its address stands in its place
 };
 
@@ -55,8 +62,10 @@ struct alignas(line_bytes) packet {
   std::uint16_t top_bits;
   std::uint16_t bytes;
   std::uint16_t steps;
-  std::uint8_t wait_count;
-  std::uint8_t look_ahead;  // how many workers should poll for later packets, besides the next one's; below 128
+  std::uint8_t wait_count : 3;
+  std::uint8_t timed : 1;       // its clock readings are wanted
+  std::uint8_t recallable : 1;  // it heeds host_block::recalled_before
+  std::uint8_t look_ahead;      // how many workers should poll for later packets, besides the next one's; below 128
   wait_range waits[max_waits];
   const void* payload;  // null when the steps fit below
   alignas(wire_alignment) unsigned char inline_payload[96];
@@ -70,10 +79,19 @@ TANDEM_FN constexpr word lap_of(word position) { return (position / ring_slots) 
 struct completion {
   std::uint16_t steps_done;
   std::uint16_t worker;
+  std::uint16_t ticks;  // that the steps took, compressed
   bool failed;
-  std::uint8_t unused[2];
   std::uint8_t lap;
 };
+
+// The upper half of a float.
+TANDEM_FN inline std::uint16_t compressed(word ticks) {
+  const auto value = static_cast<float>(ticks);
+  std::uint32_t bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  return static_cast<std::uint16_t>(bits >> 16);
+}
+inline double expanded(std::uint16_t ticks) { return __builtin_bit_cast(float, std::uint32_t{ticks} << 16); }
 
 struct failure_note {
   bool written;
@@ -82,9 +100,11 @@ struct failure_note {
 
 // In host memory.
 struct host_block {
-  word packets[ring_slots][packet::words];                                // written by the host
-  word completions[ring_slots];                                           // written by the device
-  alignas(line_bytes) word leases_ended;                                  // written by the device
+  word packets[ring_slots][packet::words];   // written by the host
+  word completions[ring_slots];              // written by the device
+  alignas(line_bytes) word leases_ended;     // written by the device
+  alignas(line_bytes) word recalled_before;  // written by the host: recallable batches below this ticket stop
+  alignas(line_bytes) word clocks[ring_slots][timed_steps + 1];  // written by the device, before and after each step
   alignas(line_bytes) unsigned char payloads[ring_slots][payload_bytes];  // the host's wires, then the device's results
 };
 
@@ -107,14 +127,17 @@ TANDEM_FN constexpr word mark_for(word ticket, bool stopped) { return 2 * (ticke
 struct lease {
   host_block* host;
   device_block* device;
-  failure_note* notes;  // in host memory, one for each member of each worker
+  failure_note* notes;   // in host memory, one for each member of each worker
+  unsigned char* spill;  // in device memory, team_bytes for each team of each worker that can be divided
   word number;
   word first_ticket;  // every earlier batch is retired; later ones that bear a mark are passed over
   word duration;
   word idle_limit;
-  word grace;  // how long a batch may go on starting steps, even past the end of the lease
-  word hush;   // how long a lone task keeps others from polling
+  word grace;            // how long a batch may go on starting steps, even past the end of the lease
+  word hush;             // how long a lone task keeps others from polling
+  word recall_interval;  // how often a batch of several steps asks whether it is recalled
   unsigned workers;
+  unsigned most_teams;
   bool heavy;  // for the class of task types that need many registers
   // If set, this is an ordinary launch and no lease: every worker runs this one step, which uses no scratch, and
   // leaves. There is then no ring, and one failure note for all.
@@ -129,6 +152,7 @@ struct worker_state {
   word ticket;
   word deadline;
   unsigned step;
+  unsigned teams;        // of that step
   unsigned failed_step;  // one more than the step in which a member failed, or 0
   unsigned members_gone;
   unsigned lone_task_done;                               // the low bits of one more than its ticket

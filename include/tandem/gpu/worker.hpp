@@ -143,24 +143,51 @@ struct call_any_entry {
   TANDEM_FN void operator()(word entry, const void* wire) const { reinterpret_cast<entry_function>(entry)(wire); }
 };
 
+TANDEM_FN inline bool is_recalled(const worker_state& self) {
+  // Pairs with the release in channel::recall().
+  return self.batch.recallable && self.ticket < machine::load_host(self.terms.host->recalled_before);
+}
+
+TANDEM_FN inline void read_clock(const worker_state& self, unsigned steps_done) {
+  if (self.batch.timed && is_first_member())
+    self.terms.host->clocks[self.ticket % ring_slots][steps_done] = machine::wall();
+}
+
+template <class Call>
+TANDEM_FN void run_step(worker_state& self, const unsigned char* at, unsigned index, Call call) {
+  const step header = *reinterpret_cast<const step*>(at);
+  const team_place place = place_in_team(header.teams);
+  const std::size_t task = header.teams != 0 ? place.team : place.rank;
+  if (task >= header.tasks) return;
+  const void* wire = at + sizeof(step) + task * header.stride;
+  machine::store_local(self.step, index);
+  machine::store_local(self.teams, header.teams);
+  call(header.entry, header.indirect ? *static_cast<const void* const*>(wire) : wire);
+  if (header.teams > 1) sync_team(place.team, place.width);  // a member may have failed since the last one
+}
+
 // Returns how many steps ran to their end.
 template <class Call>
 TANDEM_FN unsigned run_steps(worker_state& self, const unsigned char* at, Call call) {
   const unsigned steps = self.batch.steps;
-  const word begun = machine::now();
-  const word deadline = begun + self.terms.grace > self.deadline ? begun + self.terms.grace : self.deadline;
+  word looked = machine::now();
+  const word deadline = looked + self.terms.grace > self.deadline ? looked + self.terms.grace : self.deadline;
+  const auto should_stop = [&] {
+    const word now = machine::now();
+    if (now > deadline) return true;
+    if (now - looked < self.terms.recall_interval) return false;
+    looked = now;
+    return is_recalled(self);
+  };
+  read_clock(self, 0);
   for (unsigned index = 0; index < steps; ++index) {
-    const step next = *reinterpret_cast<const step*>(at);
-    const std::size_t task = next.team ? 0 : machine::rank();
-    if (task < next.tasks) {
-      const void* wire = at + sizeof(step) + task * next.stride;
-      machine::store_local(self.step, index);
-      call(next.entry, next.indirect ? *static_cast<const void* const*>(wire) : wire);
-    }
-    at += next.bytes;
-    const bool overdue = machine::any(is_last_member() && machine::now() > deadline);
+    const unsigned bytes = reinterpret_cast<const step*>(at)->bytes;
+    run_step(self, at, index, call);
+    at += bytes;
+    const bool stop = machine::any(is_last_member() && should_stop());
+    read_clock(self, index + 1);
     if (machine::load_local(self.failed_step) == index + 1) return index;
-    if (overdue) return index + 1;
+    if (stop) return index + 1;
   }
   return steps;
 }
@@ -170,7 +197,7 @@ TANDEM_FN unsigned run_steps(worker_state& self, const unsigned char* at, Call c
 TANDEM_FN inline bool is_lone_task(const packet& batch) {
   const auto& only = *reinterpret_cast<const step*>(batch.inline_payload);
   return (batch.look_ahead == 0) & (batch.payload == nullptr) & (batch.wait_count == 0) & (batch.steps == 1) &
-         (only.tasks == 1) & !only.team & !only.indirect;
+         !batch.timed & !batch.recallable & (only.tasks == 1) & (only.teams == 0) & !only.indirect;
 }
 
 template <class Call>
@@ -178,9 +205,11 @@ TANDEM_FN bool serve_lone_task(worker_state& self, Call call) {
   const auto tag = static_cast<unsigned>(self.ticket + 1);
   if (is_first_member()) {
     machine::store_local(self.step, 0);
+    machine::store_local(self.teams, 0);
+    const word begun = machine::now();
     call(reinterpret_cast<const step*>(self.batch.inline_payload)->entry, self.batch.inline_payload + sizeof(step));
     if (machine::load_local(self.failed_step) == 0) {
-      tell_host(self, 1, false);
+      tell_host(self, 1, machine::now() - begun, false);
       machine::store_local(self.lone_task_done, tag);
       tell_workers(self, false);
     }
@@ -203,10 +232,12 @@ TANDEM_FN bool serve_one_batch(worker_state& self, Call call) {
   const unsigned char* const steps = stage_payload(self);
   const go_ahead verdict = await_predecessors(self);
   if (verdict == go_ahead::lease_closing) return false;
-  const unsigned steps_done = verdict == go_ahead::yes ? run_steps(self, steps, call) : 0;
+  const bool recalled = self.batch.recallable && machine::any(is_first_member() && is_recalled(self));
+  const word begun = machine::now();
+  const unsigned steps_done = verdict == go_ahead::yes && !recalled ? run_steps(self, steps, call) : 0;
   if (machine::load_local(self.failed_step) != 0) return false;  // depart() reports it
   if (is_last_member()) tell_workers(self, steps_done != self.batch.steps);
-  if (is_first_member()) tell_host(self, steps_done, false);
+  if (is_first_member()) tell_host(self, steps_done, machine::now() - begun, false);
   return !machine::any(is_last_member() && lease_is_closing(self));
 }
 
@@ -223,6 +254,7 @@ TANDEM_FN void serve(const lease& terms, Call call = {}) {
     self.batch.payload = terms.only_step;
     self.batch.bytes = static_cast<std::uint16_t>(terms.only_step_bytes);
     self.batch.steps = 1;
+    self.batch.timed = self.batch.recallable = 0;
   }
   if (terms.only_step != nullptr) {
     machine::sync();

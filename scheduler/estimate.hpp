@@ -1,0 +1,45 @@
+#pragma once
+
+#include "runtime/sync.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace tandem::detail {
+
+// Times in the cost model are floats of nanoseconds, and 0 is unknown.
+inline float nanoseconds_in(clock::duration span) { return std::chrono::duration<float, std::nano>(span).count(); }
+
+// The median of the last few samples: two outliers do not move it, and three samples of a change do.
+// One thread at a time adds to it, and any may read it.
+class estimate {
+ public:
+  operator float() const { return value_; }
+  unsigned samples() const { return samples_; }
+
+  void add(float sample) {
+    const unsigned count = samples_ + 1;
+    recent_[(count - 1) % window] = std::max(sample, least);
+    samples_ = count < 2 * window ? count : window;
+    auto sorted = recent_;
+    const unsigned used = std::min(count, window);
+    // The lower of two, because first runs are cold.
+    std::nth_element(sorted.begin(), sorted.begin() + (used - 1) / 2, sorted.begin() + used);
+    value_ = sorted[(used - 1) / 2];
+  }
+
+  // A value to go by until the first sample.
+  void guess(float value) {
+    if (samples_ == 0) value_ = value;
+  }
+
+ private:
+  static constexpr unsigned window = 5;
+  static constexpr float least = 1e-6F;  // since 0 is unknown
+
+  loose<float> value_;
+  loose<unsigned> samples_;  // stays from `window` to twice that, once there
+  std::array<float, window> recent_{};
+};
+
+}  // namespace tandem::detail

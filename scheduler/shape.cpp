@@ -1,0 +1,83 @@
+#include "scheduler/shape.hpp"
+
+#include <bit>
+
+namespace tandem::detail {
+namespace {
+
+unsigned widths_of(const device_description& device) {
+  return std::min(tuning::team_widths, static_cast<unsigned>(std::bit_width(device.most_teams)));
+}
+
+// Whichever is the bottleneck: the host, which pays for each batch, or the workers.
+float time_per_task(shape of, float round, const device_description& device) {
+  const auto rounds = static_cast<float>(of.rounds);
+  const float on_workers = (rounds * round + tuning::worker_batch_ns) / static_cast<float>(device.workers);
+  return std::max(tuning::host_batch_ns, on_workers) / (rounds * static_cast<float>(of.teams()));
+}
+
+// Halving stops where a round takes twice as long, since that gains nothing. So a trial costs little.
+std::optional<unsigned> width_to_try(task_costs& costs, const task_costs::by_width& times, unsigned widths) {
+  const unsigned turn = costs.batches = costs.batches + 1;
+  unsigned promising = std::min(2U, widths);
+  while (promising < widths && times[promising - 1] != 0 &&
+         times[promising - 1] < tuning::hopeless_slowdown * times[promising - 2]) {
+    ++promising;
+  }
+  for (unsigned width = 0; width < promising; ++width) {
+    if (times[width].samples() < tuning::samples_of_a_width && turn % tuning::first_width_trials == 0) return width;
+  }
+  if (turn % tuning::later_width_trials == 0) return turn / tuning::later_width_trials % promising;
+  return std::nullopt;
+}
+
+// A batch may take a small share of the time that its stream has taken, or that it will spend in the queue anyway.
+float allowance(const batch_outlook& outlook, float quickest) {
+  return std::max({tuning::short_batch_ns, outlook.stream_ns * tuning::batch_share_of_stream,
+                   outlook.queue * quickest / 2, quickest * tuning::as_quick});
+}
+
+}  // namespace
+
+shape fixed_shape::on(const device_description& device) const {
+  const auto halvings = static_cast<unsigned>(std::bit_width(std::max(device.team_size / members, 1U))) - 1;
+  return {std::min(halvings, widths_of(device) - 1), rounds};
+}
+
+shape choose_shape(task_costs& costs, unsigned side, const device_description& device, const batch_outlook& outlook) {
+  const task_costs::by_width& times = costs.widths_on(side);
+  const float quickest = costs.time_on(side);
+  if (quickest == 0) return {};
+  if (const std::optional<unsigned> width = width_to_try(costs, times, widths_of(device))) return {*width, 1};
+
+  const float longest = allowance(outlook, quickest);
+  const float slowest_round = outlook.alone || outlook.waits ? quickest * tuning::as_quick : longest;
+  shape best;
+  float least = std::numeric_limits<float>::max();
+  for (shape next; next.width < widths_of(device); ++next.width) {
+    const float round = times[next.width];
+    if (round == 0 || round > slowest_round) continue;
+    for (next.rounds = 1; next.rounds <= tuning::most_rounds; next.rounds *= 2) {
+      if (next.rounds > 1 && static_cast<float>(next.rounds) * round > longest) break;
+      if (const float time = time_per_task(next, round, device); time * tuning::worthwhile_gain < least) {
+        best = next;
+        least = time;
+      }
+    }
+  }
+  return best;
+}
+
+float occupancy(const task_costs& costs, unsigned side, const device_description& device) {
+  const float alone = costs.presumed_time_on(side);
+  float on_worker = costs.kind.gpu->team ? alone : alone / static_cast<float>(device.team_size);
+  for (shape each{.width = 1}; each.width < tuning::team_widths; ++each.width) {
+    const float round = costs.widths_on(side)[each.width];
+    if (round != 0) on_worker = std::min(on_worker, round / static_cast<float>(each.teams()));
+  }
+  // A task need not touch all that it views, but cannot have used the bus for longer than it ran.
+  const float on_bus = costs.crosses_bus ? std::min(alone, costs.viewed_bytes / tuning::bus_bytes_per_ns) : 0;
+  return std::max(on_worker / static_cast<float>(device.workers), on_bus);
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,35 @@
+// Chooses how wide the teams of a batch are and how many run one after another, from the times of earlier batches.
+#pragma once
+
+#include "runtime/backend.hpp"
+#include "scheduler/task_costs.hpp"
+
+namespace tandem::detail {
+
+struct shape {
+  unsigned width = 0;  // how many times the worker is halved
+  unsigned rounds = 1;
+
+  unsigned teams() const { return 1U << width; }
+};
+
+// As TANDEM_SHAPE gives it.
+struct fixed_shape {
+  unsigned members, rounds;
+
+  shape on(const device_description&) const;
+};
+
+struct batch_outlook {
+  bool alone;       // the device is idle
+  bool waits;       // for other batches, and so may be on the critical path
+  float stream_ns;  // how long tasks have kept coming
+  float queue;      // batches that are out or yet to go, for each worker
+};
+
+shape choose_shape(task_costs&, unsigned side, const device_description&, const batch_outlook&);
+
+// How much of a full device's time one task takes.
+float occupancy(const task_costs&, unsigned side, const device_description&);
+
+}  // namespace tandem::detail

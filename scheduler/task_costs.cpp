@@ -1,0 +1,99 @@
+#include "scheduler/task_costs.hpp"
+
+#include <mutex>
+
+namespace tandem::detail {
+
+task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t bytes, unsigned devices)
+    : kind(of), size(of_size), viewed_bytes(static_cast<float>(bytes)), sides_(devices + 1) {
+  // One thread of a GPU is so slow that its first trial has to be earned like any other.
+  const bool worth_a_try = kind.gpu != nullptr && kind.gpu->team;
+  trials_due_.store(worth_a_try ? (1U << sides()) - 1 : 1U << cores, relaxed);
+}
+
+void task_costs::side_costs::refresh() {
+  float least = 0;
+  for (const float time : widths) {
+    if (time != 0 && (least == 0 || time < least)) least = time;
+  }
+  quickest = least;
+}
+
+bool task_costs::side_costs::is_guessed() const {
+  return quickest != 0 && std::ranges::all_of(widths, [](const estimate& each) { return each.samples() == 0; });
+}
+
+float task_costs::presumed_time_on(unsigned side) const {
+  const float known = time_on(side);
+  return known != 0 ? known : time_on(cores) * (kind.gpu->team ? 1 : tuning::gpu_thread_slowness);
+}
+
+void task_costs::add_core_sample(clock::duration took, clock::time_point now) {
+  const float time = nanoseconds_in(took);
+  add_sample(cores, 0, time, time * static_cast<float>(sampling_period()), now);
+}
+
+void task_costs::add_sample(unsigned side, unsigned width, float took, float work, clock::time_point now) {
+  const std::unique_lock guard(lock_, std::try_to_lock);
+  if (!guard) return;
+  side_costs& timed = sides_[side];
+  if (timed.is_guessed() && timed.widths[width] != 0) rescale_guesses(took / timed.widths[width]);
+  timed.widths[width].add(took);
+  timed.refresh();
+  timed.timed_at = now;
+  timed.others_work = 0;
+
+  // Outliers are slow, never fast. So one fast run is worth following up at once.
+  unsigned due = took < timed.quickest / 2 ? 1U << side : 0;
+  if (due == 0 && (trials_due_.load(relaxed) >> side & 1U) != 0) trials_due_.fetch_and(~(1U << side), relaxed);
+  for (unsigned other = 0; other < sides() && kind.gpu != nullptr; ++other) {
+    if (other == side) continue;
+    sides_[other].others_work += work;
+    if (!has_earned_trial(other, now)) continue;
+    sides_[other].others_work = 0;
+    sides_[other].timed_at = now;
+    due |= 1U << other;
+  }
+  if (due != 0) trials_due_.fetch_or(due, relaxed);
+}
+
+// The size that the guesses came from was cheaper or dearer on every side alike.
+void task_costs::rescale_guesses(float factor) {
+  for (side_costs& each : sides_) {
+    for (estimate& width : each.widths) width.guess(width * factor);
+    each.refresh();
+  }
+}
+
+bool task_costs::has_earned_trial(unsigned side, clock::time_point now) const {
+  const side_costs& loser = sides_[side];
+  const float running = presumed_time_on(side) * (kind.loop ? static_cast<float>(iterations) : 1);
+  const float cost = running + (side == cores ? 0 : nanoseconds_in(tuning::agent_linger));
+  const auto patience =
+      static_cast<float>(std::min(tuning::trial_patience_step * (loser.trials + 1), tuning::trial_patience));
+  return std::min(loser.others_work, nanoseconds_in(now - loser.timed_at)) > patience * cost;
+}
+
+bool task_costs::take_trial(unsigned side) {
+  const unsigned bit = 1U << side;
+  if ((trials_due_.load(relaxed) & bit) == 0 || (trials_due_.fetch_and(~bit, relaxed) & bit) == 0) return false;
+  sides_[side].trials = std::min(sides_[side].trials + 1, tuning::trial_patience);
+  return true;
+}
+
+void task_costs::guess(unsigned side, unsigned width, float time) {
+  if (time == 0) return;
+  const std::lock_guard guard(lock_);
+  sides_[side].widths[width].guess(time);
+  sides_[side].refresh();
+  sides_[side].trials = std::max<unsigned>(sides_[side].trials, tuning::trials_credited_to_guess);
+  trials_due_.fetch_and(~(1U << side), relaxed);
+}
+
+void task_costs::guess_from(const task_costs& alike) {
+  for (unsigned side = 0; side < sides(); ++side) {
+    for (unsigned width = 0; width < tuning::team_widths; ++width) guess(side, width, alike.widths_on(side)[width]);
+  }
+}
+
+}  // namespace tandem::detail

@@ -1,0 +1,90 @@
+// What has been learned about the tasks of one type and size: how long they run on each side.
+//
+// Only real runs are timed. The side that loses is given a task again, a trial, once the others have worked for many
+// times what that trial is expected to cost. So a wrong estimate mends itself, and mending stays cheap.
+#pragma once
+
+#include "scheduler/estimate.hpp"
+#include "scheduler/tuning.hpp"
+
+#include <tandem/detail/engine.hpp>
+
+#include <vector>
+
+namespace tandem::detail {
+
+// Tasks are taken to cost alike if they agree in the bits of their viewed bytes and of their integer arguments.
+struct size_class {
+  unsigned view_bits, argument_bits;
+
+  auto operator<=>(const size_class&) const = default;
+};
+
+// Any thread may call any member.
+class task_costs {
+ public:
+  // A side is the cores, or one more than a device's index.
+  static constexpr unsigned cores = 0;
+  static constexpr unsigned side_of(unsigned device) { return device + 1; }
+
+  // The time of one round on a worker that is divided into 1, 2, 4 and 8 teams. Other than teams use only the first.
+  using by_width = std::array<estimate, tuning::team_widths>;
+
+  task_costs(const task_kind& of, size_class size, std::size_t bytes, unsigned devices);
+
+  const task_kind& kind;
+  const size_class size;
+  const float viewed_bytes;  // of the first such task
+
+  unsigned sides() const { return static_cast<unsigned>(sides_.size()); }
+  // Of one task alone, or for a loop of one iteration with the whole side at work.
+  float time_on(unsigned side) const { return sides_[side].quickest; }
+  // The same for a device, with an assumption in place of 0.
+  float presumed_time_on(unsigned side) const;
+  const by_width& widths_on(unsigned side) const { return sides_[side].widths; }
+
+  // Timing costs 50 ns, so only every so many of a thread's `runs` of a short task are timed.
+  bool wants_core_sample(std::uint64_t runs) const { return runs % sampling_period() == 0; }
+  void add_core_sample(clock::duration took, clock::time_point now);
+  // `work` is what all the runs that the sample stands for took together.
+  void add_sample(unsigned side, unsigned width, float took, float work, clock::time_point now);
+
+  bool has_trial_due() const { return trials_due_.load(relaxed) != 0; }
+  // Returns true to one caller, who must then run a task on that side.
+  bool take_trial(unsigned side);
+
+  // Starts from another size's figures, or from saved ones.
+  void guess(unsigned side, unsigned width, float time);
+  void guess_from(const task_costs& alike);
+
+  loose<bool> crosses_bus;        // its views are of plain shared memory
+  loose<float> regret;            // what staying with their neighbours has cost since a task last moved
+  loose<std::size_t> grain;       // of a loop
+  loose<std::size_t> iterations;  // of a recent loop
+  loose<unsigned> batches;        // that have been given a shape
+
+ private:
+  struct side_costs {
+    by_width widths;
+    loose<float> quickest;
+    float others_work = 0;  // since it was last timed or tried
+    clock::time_point timed_at;
+    loose<unsigned> trials;
+
+    void refresh();
+    bool is_guessed() const;
+  };
+
+  unsigned sampling_period() const {
+    const float time = time_on(cores);
+    return time == 0 || time > tuning::always_timed_ns ? 1 : tuning::sampling_period;
+  }
+  void rescale_guesses(float factor);
+  bool has_earned_trial(unsigned side, clock::time_point now) const;
+
+  std::atomic<unsigned> trials_due_{0};  // a bit for each side
+  std::vector<side_costs> sides_;
+  alignas(cache_line) spin_lock lock_;  // held for writing to sides_
+};
+
+}  // namespace tandem::detail
