@@ -1,7 +1,10 @@
 // Records where each task ran and why, and writes it as Chrome trace JSON. docs/tracing.md describes the format.
 #pragma once
 
+#include "scheduler/needs.hpp"
 #include "scheduler/notes.hpp"
+
+#include <tandem/buffer.hpp>
 
 #include <cstdio>
 #include <deque>
@@ -20,6 +23,8 @@ class tracer {
   ~tracer();
 
   void add(task_record&, const execution&) noexcept;
+  void note_buffer(byte_range, std::string_view /*name*/, memory) noexcept {}
+  void set_devices(std::vector<std::string> names) noexcept { devices_ = std::move(names); }
 
  private:
   struct event {
@@ -35,6 +40,7 @@ class tracer {
   const std::string path_;
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
   const clock::time_point origin_ = clock::now();
+  std::vector<std::string> devices_;
   spin_lock lock_;
   std::deque<event> events_;
   std::uint64_t dropped_ = 0;
