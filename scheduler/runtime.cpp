@@ -38,7 +38,8 @@ void runtime::wait_for_bytes(const void* data, std::size_t bytes) {
   rethrow_if(scope->errors.deliver_within(range));
 }
 
-detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind) {
+detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind,
+                                        std::string_view /*name*/) {
   if (count == 0) return {};
   if (count > PTRDIFF_MAX / size) {
     throw error(
@@ -53,7 +54,7 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
   return {data, {engine_->memory, bytes, false}};
 }
 
-detail::buffer_memory runtime::share_bytes(const void* data, std::size_t bytes) {
+detail::buffer_memory runtime::share_bytes(const void* data, std::size_t bytes, std::string_view /*name*/) {
   if (bytes == 0) return {};
   engine_->memory->space.share(data, bytes);
   return {data, {engine_->memory, bytes, true}};

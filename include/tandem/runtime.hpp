@@ -9,9 +9,12 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace tandem {
+
+struct profile;
 
 // A pool of threads, the devices beside it, and the memory they share. Every member may be called from any thread,
 // tasks included.
@@ -104,20 +107,21 @@ class runtime {
   }
 
   // n zeroed elements. The memory lasts until the buffer is gone and the tasks that view it have finished.
+  // Reports call the buffer by `name`.
   template <class T>
-  [[nodiscard]] buffer<T> alloc(std::size_t n, memory kind = memory::shared) {
+  [[nodiscard]] buffer<T> alloc(std::size_t n, memory kind = memory::shared, std::string_view name = {}) {
     static_assert(std::is_trivially_destructible_v<T>,
                   "tandem: a buffer holds plain zeroed data; for other types use a container with tandem::allocator");
-    return buffer<T>(allocate(n, sizeof(T), alignof(T), kind));
+    return buffer<T>(allocate(n, sizeof(T), alignof(T), kind, name));
   }
 
   // Lets the GPU reach memory that the application owns, for as long as the returned buffer lives.
   // Destroying that buffer waits for the tasks that view the memory.
   template <detail::contiguous Range>
     requires detail::borrowed<Range>
-  [[nodiscard]] buffer<detail::element_type<Range>> share(Range&& range) {
+  [[nodiscard]] buffer<detail::element_type<Range>> share(Range&& range, std::string_view name = {}) {
     const auto elements = detail::elements_of(range);
-    return buffer<detail::element_type<Range>>(share_bytes(elements.data(), elements.size_bytes()));
+    return buffer<detail::element_type<Range>>(share_bytes(elements.data(), elements.size_bytes(), name));
   }
 
   // A task that copies between two ranges of equal size, in any kinds of memory.
@@ -142,6 +146,9 @@ class runtime {
   unsigned threads() const;
   statistics stats() const;
 
+  // A summary of the trace so far; see tandem/profile.hpp.
+  tandem::profile profile() const;
+
   // In words: which tasks are unfinished, and what each waits for.
   std::string stall_report() const;
 
@@ -149,8 +156,9 @@ class runtime {
   friend const std::shared_ptr<detail::memory_home>& detail::home_of(runtime&);
 
   void wait_for_bytes(const void* data, std::size_t bytes);
-  detail::buffer_memory allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind);
-  detail::buffer_memory share_bytes(const void* data, std::size_t bytes);
+  detail::buffer_memory allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind,
+                                 std::string_view name);
+  detail::buffer_memory share_bytes(const void* data, std::size_t bytes, std::string_view name);
   task<void> copy_bytes(std::span<const std::byte> from, std::span<std::byte> to);
 
   detail::engine* engine_;  // owned; a plain pointer because tasks use it while the destructor waits for them
