@@ -26,7 +26,15 @@ inline std::size_t scaled(std::size_t on_gpu) {
   return on_gpu / divisor + 2;
 }
 
-inline tandem::options on_device(unsigned threads = 2) { return {.threads = threads, .devices = device()}; }
+// The workers of a test that does not choose.
+inline unsigned usual_threads() {
+  const char* const count = std::getenv("TANDEM_TEST_THREADS");
+  return count != nullptr ? static_cast<unsigned>(std::stoul(count)) : 2;
+}
+
+inline tandem::options on_device(unsigned threads = usual_threads()) {
+  return {.threads = threads, .devices = device()};
+}
 inline tandem::options on_cores(unsigned threads) { return {.threads = threads, .devices = "none"}; }
 
 // Runs a test with 1, 2 and 8 workers.
