@@ -1,0 +1,79 @@
+// Team tasks give the same results at every width, and several that share a worker do not disturb each other.
+#include "support/support.hpp"
+
+#include <numeric>
+#include <vector>
+
+using tandem::on_gpu;
+
+namespace {
+
+// Reverses through scratch memory, and returns the sum.
+struct reverse {
+  TANDEM_FN long operator()(tandem::team& team, tandem::inout<long> x, bool fails) const {
+    const auto copy = team.scratch<long>(x.size());
+    team.for_each(x.size(), [&](std::size_t i) { copy[i] = x[i]; });
+    team.for_each(x.size(), [&](std::size_t i) {
+      if (fails && i == x.size() / 2) tandem::fail("halfway");
+      x[i] = copy[x.size() - 1 - i];
+    });
+    return team.reduce(x.size(), 0L, std::plus<>{}, [&](std::size_t i) { return x[i]; });
+  }
+};
+
+struct count_run {
+  TANDEM_FN void operator()(tandem::team& team, tandem::inout<int> runs) const {
+    team.once([&] { ++runs[0]; });
+  }
+};
+
+// Reverses each row three times, so that chains form too. The last time, some rows may fail.
+void check_reversals(tandem::runtime& rt, std::size_t length, bool with_failures) {
+  const auto fails = [=](std::size_t row) { return with_failures && row % 7 == 1; };
+  const std::size_t tasks = test::scaled(300);
+  auto x = rt.alloc<long>(tasks * length);
+  std::iota(x.begin(), x.end(), 0L);
+  std::vector<tandem::task<long>> sums(tasks);
+  for (int round = 0; round < 3; ++round) {
+    for (std::size_t i = 0; i < tasks; ++i) {
+      sums[i] = rt.submit(on_gpu, reverse{}, x.slice(i * length, length), round == 2 && fails(i));
+    }
+  }
+  for (std::size_t i = 0; i < tasks; ++i) {
+    const auto first = static_cast<long>(i * length);
+    const auto last = first + static_cast<long>(length) - 1;
+    if (fails(i)) {
+      REQUIRE(test::message_of([&] { sums[i].get(); }) == "halfway");
+    } else {
+      REQUIRE(sums[i].get() == (first + last) * static_cast<long>(length) / 2);
+      REQUIRE(x[i * length] == last);
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("every shape gives the same results, with scratch that fits its share and scratch that does not") {
+  for (const char* const shape : {"256x4", "128x1", "64x2", "32x8"}) {
+    CAPTURE(shape);
+    const test::variable fixed("TANDEM_SHAPE", shape);
+    tandem::runtime rt(test::on_device());
+    for (const std::size_t length : {std::size_t{70}, tandem::team::scratch_limit / sizeof(long)}) {
+      check_reversals(rt, length, false);
+      check_reversals(rt, length, true);
+    }
+  }
+}
+
+TEST_CASE("tuning runs no task twice, and gathers a stream of small teams into batches") {
+  tandem::runtime rt(test::on_device());
+  const std::size_t tasks = test::scaled(20'000);
+  auto runs = rt.alloc<int>(tasks);
+  for (int round = 0; round < 3; ++round) {
+    for (std::size_t i = 0; i < tasks; ++i) rt.submit(on_gpu, count_run{}, runs.slice(i, 1));
+    rt.wait();
+  }
+  CHECK(std::count(runs.begin(), runs.end(), 3) == static_cast<std::ptrdiff_t>(tasks));
+  CHECK(rt.stats().gpu_tasks == 3 * tasks);
+  CHECK(rt.stats().batches < 3 * tasks);
+}
