@@ -14,7 +14,8 @@ target_link_libraries(bench_common INTERFACE tandem::tandem)
 
 # The program's own sources submit Tandem's GPU tasks, so they alone go through the GPU compiler.
 add_executable(tandem-bench
-  systems/tandem_gpu.cpp systems/tandem_placement.cpp systems/tandem_tracing.cpp systems/tandem_tuning.cpp)
+  systems/tandem_diffusion.cpp systems/tandem_gpu.cpp systems/tandem_placement.cpp
+  systems/tandem_tracing.cpp systems/tandem_tuning.cpp)
 target_compile_definitions(tandem-bench PRIVATE TANDEM_BENCH_BACKEND="${TANDEM_GPU_BACKEND}")
 target_link_libraries(tandem-bench PRIVATE bench_common)
 tandem_set_warnings(tandem-bench)
@@ -30,7 +31,7 @@ endfunction()
 
 bench_part(bench_harness
   harness/main.cpp harness/planner.cpp harness/process.cpp harness/report.cpp harness/rows.cpp harness/runner.cpp
-  harness/sampling.cpp workloads/placement.cpp workloads/placement_work.cpp workloads/stencil.cpp
+  harness/sampling.cpp workloads/diffusion.cpp workloads/placement.cpp workloads/placement_work.cpp workloads/stencil.cpp
   LINK CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # These are on no timed path, and their libraries take long to optimise.
 set_source_files_properties(harness/main.cpp harness/planner.cpp harness/report.cpp harness/runner.cpp
@@ -67,7 +68,8 @@ endif()
 
 if(TANDEM_GPU_BACKEND STREQUAL "cuda")
   find_package(CUDAToolkit REQUIRED)
-  bench_part(bench_cuda systems/cuda_floors.cu systems/cuda_small_tasks.cu systems/cuda_stencil.cu)
+  bench_part(bench_cuda
+    systems/cuda_diffusion.cu systems/cuda_floors.cu systems/cuda_small_tasks.cu systems/cuda_stencil.cu)
   _tandem_set_cuda_options(bench_cuda)
   # Whole-program device code is the fastest, and keeps these kernels apart from Tandem's workers.
   set_target_properties(bench_cuda PROPERTIES CUDA_SEPARABLE_COMPILATION OFF)

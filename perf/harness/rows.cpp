@@ -23,6 +23,7 @@ const std::vector<row>& all_rows() {
       {"gpu_metg", "us", gpu, {"cuda-streams", "cuda-graphs"}},
       {"circuit", "us", gpu, {"cuda-graphs"}},
       {"spectrogram", "ms", gpu, {"cuda-streams"}},
+      {"cached", "ms", gpu, {"cuda-streams"}},
       {"placement", "us/task", gpu, {"all-cpu", "all-gpu"}, {}, rivals::in_turns},
       {"tuning", "ns/task", gpu, {"best-shape"}, {"256x1"}, rivals::in_turns},
       {"tracing", "ns/task", gpu, {"untraced"}, {}, rivals::in_turns},

@@ -67,7 +67,24 @@ figures copied(const setting& given) {
   });
 }
 
-const enrolment rows("tandem", {{"spectrogram", in_place, "in place"}, {"spectrogram", copied, "copied"}});
+// The same tasks as in place, and the runtime does the copying.
+figures cached(const setting& given) {
+  const auto rt = start_gpu(given);
+  const filtering work(given);
+  arrays data(*rt, work, tandem::memory::cached);
+  return work.time(given, data.signal, data.power, [&] {
+    const double seconds = seconds_of([&] {
+      submit_filters(*rt, work, 0, work.bands().size(), data);
+      rt->wait(data.power);
+    });
+    rt->wait(data.signal);  // drops the GPU's copy, so that the next sample pays for it too
+    return seconds;
+  });
+}
+
+const enrolment rows("tandem", {{"spectrogram", cached, "cached"},
+                                {"spectrogram", in_place, "in place"},
+                                {"spectrogram", copied, "copied"}});
 
 }  // namespace
 }  // namespace bench
