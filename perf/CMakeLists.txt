@@ -10,13 +10,13 @@ endforeach()
 add_library(bench_common INTERFACE)
 target_include_directories(bench_common INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(bench_common INTERFACE -O3)
+target_compile_definitions(bench_common INTERFACE TANDEM_BENCH_BACKEND="${TANDEM_GPU_BACKEND}")
 target_link_libraries(bench_common INTERFACE tandem::tandem)
 
 # The program's own sources submit Tandem's GPU tasks, so they alone go through the GPU compiler.
 add_executable(tandem-bench
   systems/tandem_diffusion.cpp systems/tandem_gpu.cpp systems/tandem_placement.cpp
   systems/tandem_tracing.cpp systems/tandem_tuning.cpp)
-target_compile_definitions(tandem-bench PRIVATE TANDEM_BENCH_BACKEND="${TANDEM_GPU_BACKEND}")
 target_link_libraries(tandem-bench PRIVATE bench_common)
 tandem_set_warnings(tandem-bench)
 
@@ -29,9 +29,11 @@ function(bench_part name)
   target_link_libraries(tandem-bench PRIVATE ${name})
 endfunction()
 
+bench_part(bench_process harness/process.cpp LINK fmt::fmt)
 bench_part(bench_harness
-  harness/main.cpp harness/planner.cpp harness/process.cpp harness/report.cpp harness/rows.cpp harness/runner.cpp
-  harness/sampling.cpp workloads/diffusion.cpp workloads/placement.cpp workloads/placement_work.cpp workloads/stencil.cpp
+  harness/main.cpp harness/planner.cpp harness/report.cpp harness/rows.cpp harness/runner.cpp
+  harness/sampling.cpp workloads/diffusion.cpp workloads/placement.cpp workloads/placement_work.cpp
+  workloads/stencil.cpp
   LINK CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # These are on no timed path, and their libraries take long to optimise.
 set_source_files_properties(harness/main.cpp harness/planner.cpp harness/report.cpp harness/runner.cpp
@@ -95,3 +97,5 @@ tandem_enable_gpu(tandem-bench)
 
 add_test(NAME bench_effects COMMAND tandem-bench --quick --timeout 120)
 set_tests_properties(bench_effects PROPERTIES ENVIRONMENT STARPU_HOME=${CMAKE_CURRENT_BINARY_DIR})
+
+add_subdirectory(soak)

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
@@ -96,6 +97,14 @@ double in_fresh_process(const std::function<double()>& measure) {
   const std::string ending = child.wait();
   if (!value) throw std::runtime_error(ending);
   return std::stod(*value);
+}
+
+double resident_bytes() {
+  double mapped_pages = 0;
+  double resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  if (resident_pages == 0) throw std::runtime_error("/proc/self/statm cannot be read");
+  return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
 unsigned allowed_cores() {

@@ -52,6 +52,8 @@ class child_process {
 // For what happens only once in a process's life.
 double in_fresh_process(const std::function<double()>& measure);
 
+double resident_bytes();
+
 unsigned allowed_cores();
 void restrict_to_cores(unsigned count);
 

@@ -3,11 +3,9 @@
 #include "harness/sampling.hpp"
 
 #include <tandem/tandem.hpp>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
-#include <fstream>
 #include <latch>
 
 namespace bench {
@@ -19,14 +17,6 @@ tandem::options cores_only(const setting& given) { return {.threads = given.thre
 
 bool all_equal(const std::vector<counter>& values, counter expected) {
   return std::ranges::all_of(values, [&](counter value) { return value == expected; });
-}
-
-double resident_bytes() {
-  double mapped_pages = 0;
-  double resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  expect(resident_pages > 0, "/proc/self/statm cannot be read");
-  return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
 // Tasks that each read one element and write another, none of which can start until all have been submitted.
