@@ -22,6 +22,7 @@ using namespace std::chrono_literals;
 using clock = std::chrono::steady_clock;
 
 constexpr auto busy_spell = 250ms;
+constexpr auto overtime = 500ms;
 constexpr int quiet_scripts = 48;
 constexpr auto between_cuda_calls = 20ms;
 constexpr auto between_reports = 5s;
@@ -93,11 +94,13 @@ class mixed_run {
     });
   }
 
-  // The lanes on the cores go on until the slower ones have ended their last scripts.
+  // The lanes on the cores work overtime while the slower ones end their last scripts.
   void keep_busy(std::size_t number) {
     lane mine(rt_, profiles_[number], given_.seed, number);
     const bool on_cores = profiles_[number].places == std::vector{place::cpu};
-    const auto is_wanted = [&] { return clock::now() < spell_ends_ || (on_cores && slow_lanes_busy_ > 0); };
+    const auto is_wanted = [&] {
+      return clock::now() < spell_ends_ + (on_cores && slow_lanes_busy_ > 0 ? overtime : 0ms);
+    };
     for (turn_.arrive_and_wait(); !over_; turn_.arrive_and_wait()) {
       if (!on_cores) ++slow_lanes_busy_;
       do tasks_ += mine.run_script();
