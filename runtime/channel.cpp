@@ -60,7 +60,8 @@ channel::channel(backend& device, address_space& memory, bool heavy)
              .most_teams = device.description().most_teams,
              .heavy = heavy,
              .only_step = nullptr,
-             .only_step_bytes = 0} {}
+             .only_step_bytes = 0,
+             .only_kernel = nullptr} {}
 
 channel::~channel() { device_.drain(); }
 

@@ -4,7 +4,7 @@
 
 namespace tandem::detail {
 
-std::optional<std::string> launcher::run(std::span<const std::byte> step, unsigned teams, bool heavy) {
+std::optional<std::string> launcher::run(std::span<const std::byte> step, unsigned teams, const gpu_kind& kind) {
   const std::lock_guard lock(mutex_);
   if (!host_memory_) host_memory_ = own_shared(memory_, sizeof(host_part), gpu::line_bytes);
   if (!device_memory_) device_memory_ = allocate_private(device_, sizeof(gpu::device_block));
@@ -15,9 +15,11 @@ std::optional<std::string> launcher::run(std::span<const std::byte> step, unsign
   terms.device = static_cast<gpu::device_block*>(device_memory_.get());
   terms.notes = &host.note;
   terms.workers = teams;
-  terms.heavy = heavy;
+  terms.heavy = kind.heavy;
   terms.only_step = host.step;
   terms.only_step_bytes = static_cast<unsigned>(step.size());
+  const bool fits = kind.wire_size <= sizeof(gpu::launch_wire) && kind.alignment <= alignof(gpu::launch_wire);
+  if (kind.launch_symbol != nullptr && fits) terms.only_kernel = kind.launch_symbol();
   device_.run_once(terms);
 
   if (!std::exchange(host.note.written, false)) return std::nullopt;

@@ -13,7 +13,7 @@ class launcher {
   launcher(backend& device, address_space& memory) : device_(device), memory_(memory) {}
 
   // Returns when all the teams have run the encoded step, with the reason if some failed.
-  std::optional<std::string> run(std::span<const std::byte> step, unsigned teams, bool heavy);
+  std::optional<std::string> run(std::span<const std::byte> step, unsigned teams, const gpu_kind&);
 
  private:
   struct host_part {

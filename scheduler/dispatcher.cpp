@@ -12,6 +12,7 @@ namespace tandem::detail {
 dispatcher::dispatcher(engine& owner, backend& device, worker_class served)
     : owner_(owner),
       device_(device),
+      description_(device.description()),
       class_(served),
       first_slot_((2 * served.device + (served.heavy ? 1 : 0)) * gpu::ring_slots),
       memory_(owner.memory->space),
@@ -26,10 +27,11 @@ dispatcher::dispatcher(engine& owner, backend& device, worker_class served)
 
 float dispatcher::time_to_finish(const task_costs& costs) const {
   const unsigned side = task_costs::side_of(class_.device);
-  const float alone = costs.presumed_time_on(side);
-  const float queued =
-      gauge_.load() + static_cast<float>(backlog_size_ + 1) * occupancy(costs, side, device_.description());
-  return round_trip() + std::max(alone, queued + (has_free_workers() ? 0 : alone / 2));
+  const bool shares_warps = !costs.kind.gpu->team && !device_is_idle();
+  const float running =
+      std::max<float>(costs.presumed_time_on(side), shares_warps ? float(costs.times_on(side).crowded[0]) : 0);
+  const float queued = gauge_.load() + static_cast<float>(backlog_size_ + 1) * occupancy_of(costs);
+  return round_trip() + std::max(running, queued + (has_free_workers() ? 0 : running / 2));
 }
 
 void dispatcher::send(task_record& task) {
@@ -88,16 +90,15 @@ void dispatcher::refuse_if_failed(const task_record& task) const {
 shape dispatcher::shape_for(task_record& task, const prerequisites& first) {
   if (!task.kind->gpu->team) return {0, tuning::most_steps};
   if (task.costs() == nullptr) return {};
-  if (owner_.forced_shape) return owner_.forced_shape->on(device_.description());
+  if (owner_.forced_shape) return owner_.forced_shape->on(description_);
   const clock::time_point now = clock::now();
   const bool after_pause = device_is_idle() && now - stream_seen_ > tuning::gap_between_streams;
   clock::time_point begun = stream_begun_;
   if (after_pause || begun == clock::time_point{}) stream_begun_ = begun = now;
   stream_seen_ = now;
-  const auto queue =
-      static_cast<float>(channel_.in_flight() + backlog_.size()) / static_cast<float>(channel_.workers());
-  return choose_shape(*task.costs(), task_costs::side_of(class_.device), device_.description(),
-                      {device_is_idle(), !first.batches.empty(), nanoseconds_in(now - begun), queue});
+  const float queued = gauge_.load() + static_cast<float>(backlog_.size()) * occupancy_of(*task.costs());
+  return choose_shape(*task.costs(), task_costs::side_of(class_.device), description_,
+                      {device_is_idle() || !first.batches.empty(), is_crowded(), nanoseconds_in(now - begun), queued});
 }
 
 dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prerequisites& first) {
@@ -112,7 +113,7 @@ dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prer
   unused_.pop_back();
   fresh.form = shape_for(task, first);
   fresh.reset(fresh.payload + gpu::payload_bytes,
-              {gpu::payload_bytes, fresh.form.rounds, device_.description().team_size, fresh.form.teams()});
+              {gpu::payload_bytes, fresh.form.rounds, description_.team_size, fresh.form.teams()});
   fresh.has_teams = task.kind->gpu->team;
   fresh.costs = task.costs();
   fresh.uniform = true;
@@ -157,7 +158,7 @@ void dispatcher::place(task_record& task, const prerequisites& first) {
   home->recallable = home->recallable || can_be_cancelled(task);
   home->uniform = home->uniform && task.costs() == home->costs;
   if (const task_costs* const costs = task.costs()) {
-    const float load = occupancy(*costs, task_costs::side_of(class_.device), device_.description());
+    const float load = occupancy_of(*costs);
     if (costs == home->costs) home->load_of_each = load;
     add_load(*home, load);
   }
@@ -184,6 +185,7 @@ void dispatcher::publish(ticketed_batch& full) {
     full.encode(packet.payload != nullptr ? full.payload : packet.inline_payload, owner_.cache);
   }
   full.waits.encode(full.ticket, packet);
+  full.crowded = is_crowded() && full.waits.empty();
   packet.recallable = full.recallable;
   packet.timed = full.timed = owner_.trace != nullptr;
   full.shows_round_trip = full.costs != nullptr && device_is_idle() && !channel_.lease_over();

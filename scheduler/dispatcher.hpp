@@ -71,6 +71,9 @@ class dispatcher {
   float round_trip() const { return gauge_.round_trip(); }
   // For a waiter that has nothing left to wait for: whatever comes next is a new stream.
   void end_stream() { stream_begun_ = clock::time_point{}; }
+  float occupancy_of(const task_costs& costs) const {
+    return occupancy(costs, task_costs::side_of(class_.device), description_);
+  }
   // From now until the host would hear of one more such task.
   float time_to_finish(const task_costs&) const;
 
@@ -93,7 +96,7 @@ class dispatcher {
     shape form;
     float load = 0, load_of_each = 0;
     clock::time_point sent_at;  // only when it is timed, or is to show the round trip
-    bool timed = false, shows_round_trip = false;
+    bool crowded = false, timed = false, shows_round_trip = false;
   };
 
   // What must be over on the device before a task may start.
@@ -113,6 +116,7 @@ class dispatcher {
     to.load += more;
     gauge_.add_load(more);
   }
+  bool is_crowded() const { return 4 * channel_.in_flight() >= 3 * channel_.workers(); }
   bool may_hold_newest() const {
     return !open_.empty() && channel_.in_flight() >= 2 * channel_.workers() &&
            channel_.age_of(open_.back()->ticket) == 1;
@@ -139,6 +143,7 @@ class dispatcher {
   void retire(ticketed_batch&, gpu::completion);
   void retire_members(const ticketed_batch&, gpu::completion, const failure_notes&);
   void retire_stored(const ticketed_batch&, gpu::completion, const failure_notes&);
+  void add_sample(const ticketed_batch&, float round, clock::time_point now);
   void learn_from(const ticketed_batch&, gpu::completion);
   void count_run(const batch::member&, const ticketed_batch&, gpu::completion, unsigned first_step);
   void hand_back(task_record&, std::uint16_t as);
@@ -146,6 +151,7 @@ class dispatcher {
 
   engine& owner_;
   backend& device_;
+  const device_description& description_;
   const worker_class class_;
   const unsigned first_slot_;
   address_space& memory_;

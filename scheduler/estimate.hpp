@@ -28,6 +28,11 @@ class estimate {
     value_ = sorted[(used - 1) / 2];
   }
 
+  void forget() {
+    samples_ = 0;
+    value_ = 0;
+  }
+
   // A value to go by until the first sample.
   void guess(float value) {
     if (samples_ == 0) value_ = value;
@@ -41,5 +46,15 @@ class estimate {
   loose<unsigned> samples_;  // stays from `window` to twice that, once there
   std::array<float, window> recent_{};
 };
+
+// Of those that are known.
+template <class Times>
+float least_of(const Times& times) {
+  float least = 0;
+  for (const float time : times) {
+    if (time != 0 && (least == 0 || time < least)) least = time;
+  }
+  return least;
+}
 
 }  // namespace tandem::detail

@@ -34,6 +34,7 @@ class gpu_agent {
   bool is_idle() const { return !busy_.load(relaxed) && dispatcher_.device_is_idle(); }
   bool has_free_workers() const { return dispatcher_.has_free_workers(); }
   float round_trip() const { return dispatcher_.round_trip(); }
+  float occupancy(const task_costs& costs) const { return dispatcher_.occupancy_of(costs); }
   float time_to_finish(const task_costs& costs) const { return dispatcher_.time_to_finish(costs); }
 
   gpu::word entry_of(const gpu_kind&);

@@ -56,7 +56,7 @@ void loop_control::learn() {
   if (cores_.done != 0) costs_.grain = grain();
   for (const auto& [side, index] : {std::pair(&cores_, on_cores), std::pair(&device_, on_first_device)}) {
     const auto busy = static_cast<float>(side->busy);
-    if (side->done != 0) costs_.add_sample(index, 0, busy / static_cast<float>(side->done), busy, clock::now());
+    if (side->done != 0) costs_.add_sample(index, {}, busy / static_cast<float>(side->done), busy, clock::now());
   }
 }
 

@@ -30,7 +30,7 @@ void loop_control::launch(task_record& part, std::size_t teams) {
   std::optional<std::string> why;
   try {
     why = scheduler_.devices.launches().run(std::as_bytes(std::span(encoded)), static_cast<unsigned>(teams),
-                                            part.kind->gpu->heavy);
+                                            *part.kind->gpu);
   } catch (const error& fault) {
     why = fault.what();
   }

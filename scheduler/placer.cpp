@@ -12,23 +12,21 @@ float time_to_move(std::size_t bytes) {
   return bytes == 0 ? 0 : tuning::copy_start_ns + static_cast<float>(bytes) / tuning::bus_bytes_per_ns;
 }
 
-}  // namespace
-
-void placer::note_predictions(task_record& task, unsigned side) const {
-  task.notes->traced.predicted_cpu = task.costs()->time_on(cores);
-  task.notes->traced.predicted_gpu = task.costs()->time_on(std::max(side, task_costs::side_of(0)));
+// Moving pays once staying has cost as much. A chain then loses at most one move's cost to one that knew its length.
+bool has_regretted(task_costs& costs, float loss, float cost_of_moving) {
+  const float regret = costs.regret + loss;
+  costs.regret = regret < cost_of_moving ? regret : 0;
+  return regret >= cost_of_moving;
 }
 
-// Reading the queue's length costs a cache miss, so each thread looks only now and then.
-bool placer::cores_fall_behind() {
-  static thread_local constinit unsigned looks = 0;
-  static thread_local constinit bool behind = false;
-  if (++looks % tuning::sends_between_polls == 0) {
-    const pool& threads = owner_.threads;
-    behind =
-        threads.for_cores.rough_size() + threads.for_anywhere.rough_size() > tuning::long_queue && threads.saturated();
-  }
-  return behind;
+}  // namespace
+
+placer::placer(engine& owner, unsigned threads)
+    : owner_(owner), serial_(owner.costs.serial()), threads_(static_cast<float>(threads)) {}
+
+void placer::note_predictions(task_record& task, unsigned side) {
+  task.notes->traced.predicted_cpu = task.costs()->time_on(cores);
+  task.notes->traced.predicted_gpu = task.costs()->time_on(std::max(side, task_costs::side_of(0)));
 }
 
 std::optional<placement> placer::run_as_trial(task_record& task, unsigned first_side, unsigned last_side) const {
@@ -56,57 +54,71 @@ std::optional<float> placer::gain_on_device(const task_costs& costs, unsigned de
   return gain > 0 ? std::optional(gain) : std::nullopt;
 }
 
-placement placer::assign_device(task_record& task, unsigned device) const {
-  const unsigned side = task_costs::side_of(device);
-  const float on_cores = task.costs()->time_on(cores);
-  const float on_device = task.costs()->time_on(side);
-  return assign(task, side,
-                on_cores == 0 || on_device == 0 ? reason::unmeasured
-                : on_device < on_cores          ? reason::sooner
-                                                : reason::other_busy);
+reason placer::reason_for(const task_costs& costs, unsigned side) const {
+  const bool on_device = side != cores && side != either_side;
+  const unsigned device = on_device ? side - 1 : 0;
+  const float core_time = costs.time_on(cores);
+  const float device_time = costs.time_on(task_costs::side_of(device));
+  const float round_trip = owner_.devices.agent_for(costs.kind, device).round_trip();
+  if (!on_device && core_time != 0 && core_time < round_trip) return reason::too_small;
+  if (core_time == 0 || device_time == 0) return reason::unmeasured;
+  return (device_time + round_trip < core_time) == on_device ? reason::sooner : reason::other_busy;
 }
 
-[[gnu::noinline]] placement placer::weigh_ready(task_record& task) {
-  task_costs& costs = *task.costs();
-  if (!costs.crosses_bus) costs.crosses_bus = true;
-  const unsigned devices = owner_.devices.count();
-  if (costs.has_trial_due()) {
-    // Cores that are all busy may stay so. Until they have been timed, they get what the devices leave anyway.
-    const bool skip_cores = owner_.threads.saturated() || costs.time_on(cores) == 0;
-    if (const std::optional<placement> tried = run_as_trial(task, skip_cores ? cores + 1 : cores, devices))
-      return *tried;
-  }
+// Tasks come too fast for the cores, but not for the device that got the last ones. Giving the cores a share would
+// then gain nothing, and waking them would slow the submitter.
+bool placer::device_keeps_up_alone(const verdict& last, clock::time_point now) const {
+  if (last.side == cores || last.side == either_side) return false;
+  const gpu_agent& agent = owner_.devices.agent_for(last.costs->kind, last.side - 1);
+  const float interval = nanoseconds_in(now - last.reached) / static_cast<float>(last.used);
+  return !agent.broken() && agent.has_free_workers() && agent.occupancy(*last.costs) < interval &&
+         interval * threads_ < last.costs->time_on(cores);
+}
 
-  const priority level = urgency_of(task);
+unsigned placer::soonest_side(const task_record& task, const task_costs& costs) const {
   const pool& threads = owner_.threads;
-  const queue_state queue{level == priority::normal ? threads.for_anywhere.rough_size() : threads.ranked_waiting(level),
-                          0};
+  const priority level = urgency_of(task);
+  const float on_cores = costs.time_on(cores);
+  const bool is_short = on_cores != 0 && on_cores < tuning::short_task_ns;
+  // Short tasks share the queue of those that only a core can run, which are taken to be short too.
+  const float ahead =
+      static_cast<float>(threads.for_cores.rough_size()) * std::min(on_cores, tuning::short_task_ns) / threads_;
+  const queue_state queue = level == priority::normal ? queue_state{threads.for_anywhere.rough_size(), ahead}
+                                                      : queue_state{threads.ranked_waiting(level), 0};
+
   std::optional<float> most;
-  unsigned best = 0;
-  for (unsigned device = 0; device < devices; ++device) {
+  unsigned best = is_short && queue.length == 0 && !threads.saturated() ? cores : either_side;
+  for (unsigned device = 0; device < owner_.devices.count(); ++device) {
     if (const std::optional<float> gain = gain_on_device(costs, device, queue); gain > most) {
       most = gain;
-      best = device;
+      best = task_costs::side_of(device);
     }
   }
-  if (most) return assign_device(task, best);
-
-  const float on_cores = costs.time_on(cores);
-  const float on_device = costs.time_on(task_costs::side_of(0));
-  const float round_trip = owner_.devices.agent_for(costs.kind, 0).round_trip();
-  task.why = on_cores == 0 || on_device == 0     ? reason::unmeasured
-             : on_cores < on_device + round_trip ? reason::sooner
-                                                 : reason::other_busy;
-  if (task.notes != nullptr) note_predictions(task, cores);
-  if (lately_queued_ != &costs) lately_queued_ = &costs;
-  return placement::anywhere;
+  return best;
 }
 
-// Moving pays once staying has cost as much. A chain then loses at most one move's cost to one that knew its length.
-bool placer::has_regretted(task_costs& costs, float loss, float cost_of_moving) const {
-  const float regret = costs.regret + loss;
-  costs.regret = regret < cost_of_moving ? regret : 0;
-  return regret >= cost_of_moving;
+[[gnu::noinline]] placement placer::weigh_ready(task_record& task, verdict& last) {
+  task_costs& costs = *task.costs();
+  if (!costs.crosses_bus) costs.crosses_bus = true;
+  if (costs.has_trial_due()) {
+    // Cores that are all busy may stay so. Until they have been timed, they get what the devices leave anyway.
+    const unsigned first = owner_.threads.saturated() || costs.time_on(cores) == 0 ? cores + 1 : cores;
+    if (const std::optional<placement> tried = run_as_trial(task, first, owner_.devices.count())) return *tried;
+  }
+
+  const clock::time_point now = clock::now();
+  const bool goes_on = last.costs == &costs && last.placer == serial_ && device_keeps_up_alone(last, now);
+  const unsigned side = goes_on ? last.side : soonest_side(task, costs);
+  if (side == either_side && lately_queued_ != &costs) lately_queued_ = &costs;
+
+  const reason why = reason_for(costs, side);
+  const float each = side == cores || side == either_side
+                         ? costs.time_on(cores) / threads_
+                         : owner_.devices.agent_for(costs.kind, side - 1).occupancy(costs);
+  const float good_for =
+      why == reason::unmeasured ? 1 : std::clamp(tuning::verdict_ns / each, 1.F, tuning::longest_verdict);
+  last = {serial_, &costs, now, side, 1, static_cast<unsigned>(good_for), why};
+  return assign(task, side, why);
 }
 
 void placer::place_waiting(task_record& task, const neighbourhood& earlier) {
@@ -170,9 +182,10 @@ placement placer::place_loop(task_record& loop, std::size_t iterations) {
     if (share_of_device < tuning::least_share_of_loop) return assign(loop, cores, reason::sooner);
     if (share_of_device > 1 - tuning::least_share_of_loop) return assign(loop, device, reason::sooner);
   }
-  loop.why = !measured ? reason::unmeasured : tries_cores || tries_device ? reason::trial : reason::split;
-  if (loop.notes != nullptr) note_predictions(loop, cores);
-  return placement::anywhere;
+  return assign(loop, either_side,
+                !measured                     ? reason::unmeasured
+                : tries_cores || tries_device ? reason::trial
+                                              : reason::split);
 }
 
 bool placer::device_might_take(unsigned device, queue_state queue) const {
@@ -181,7 +194,8 @@ bool placer::device_might_take(unsigned device, queue_state queue) const {
 }
 
 bool placer::give_to_device(task_record& task, unsigned device, queue_state queue) {
-  if (gain_on_device(*task.costs(), device, queue)) return assign_device(task, device), true;
+  const unsigned side = task_costs::side_of(device);
+  if (gain_on_device(*task.costs(), device, queue)) return assign(task, side, reason_for(*task.costs(), side)), true;
   lately_queued_ = task.costs();
   return false;
 }

@@ -26,16 +26,15 @@ struct cached_bytes {
 // Any thread may call any member, for a task that it has to itself.
 class placer {
  public:
-  placer(engine& owner, unsigned threads) : owner_(owner), threads_(static_cast<float>(threads)) {}
+  placer(engine& owner, unsigned threads);
 
   // Returns `anywhere` for a task that should be queued for whichever side gets to it.
   placement place_ready(task_record& task) {
-    const task_costs& costs = *task.costs();
-    const float time = costs.time_on(task_costs::cores);
-    // The cores get through such tasks faster than a thread can submit them.
-    const bool too_small = time != 0 && time < threads_ * tuning::submission_ns;
-    if (!too_small || costs.has_trial_due() || cores_fall_behind()) return weigh_ready(task);
-    return assign(task, task_costs::cores, reason::too_small);
+    verdict& last = verdicts_[reinterpret_cast<std::uintptr_t>(task.costs()) / sizeof(task_costs) % verdicts_.size()];
+    if (last.costs != task.costs() || last.placer != serial_ || last.used == last.good_for)
+      return weigh_ready(task, last);
+    ++last.used;
+    return assign(task, last.side, last.why);
   }
 
   // May leave it to place_ready().
@@ -48,7 +47,7 @@ class placer {
   // The state of the cores' queue, as a device that might take from it sees it.
   struct queue_state {
     std::size_t length;
-    float unserved_ns;  // since a core last took from it, while all were busy
+    float unserved_ns;  // how long the cores have been, or will be, too busy to take from it
   };
   // Judges by a task that is or was lately in the queue.
   bool device_might_take(unsigned device, queue_state) const;
@@ -58,22 +57,39 @@ class placer {
   std::size_t worth_taking_at_once() const;
 
  private:
-  placement assign(task_record& task, unsigned side, reason why) const {
+  static constexpr unsigned either_side = ~0U;
+
+  // Weighing reads cache lines that other threads write, so each thread lets a verdict stand for some microseconds'
+  // work.
+  struct verdict {
+    std::uint64_t placer;
+    const task_costs* costs;
+    clock::time_point reached;
+    unsigned side, used, good_for;
+    reason why;
+  };
+
+  static placement assign(task_record& task, unsigned side, reason why) {
     task.why = why;
-    if (task.notes != nullptr) note_predictions(task, side);
+    if (task.notes != nullptr) note_predictions(task, side == either_side ? task_costs::cores : side);
+    if (side == either_side) return placement::anywhere;
     if (side != task_costs::cores) task.device = static_cast<std::uint8_t>(side - 1);
     return task.where = side == task_costs::cores ? placement::cpu : placement::gpu;
   }
-  void note_predictions(task_record&, unsigned side) const;
+  static void note_predictions(task_record&, unsigned side);
 
-  placement weigh_ready(task_record&);
+  placement weigh_ready(task_record&, verdict& last);
+  bool device_keeps_up_alone(const verdict& last, clock::time_point now) const;
+  unsigned soonest_side(const task_record&, const task_costs&) const;
   std::optional<placement> run_as_trial(task_record&, unsigned first_side, unsigned last_side) const;
-  bool cores_fall_behind();
+
   std::optional<float> gain_on_device(const task_costs&, unsigned device, queue_state) const;
-  placement assign_device(task_record&, unsigned device) const;
-  bool has_regretted(task_costs&, float loss, float cost_of_moving) const;
+  reason reason_for(const task_costs&, unsigned side) const;
+
+  static inline thread_local constinit std::array<verdict, 7> verdicts_{};
 
   engine& owner_;
+  const std::uint64_t serial_;
   const float threads_;
   loose<const task_costs*> lately_queued_;
 };

@@ -30,7 +30,7 @@ void dispatcher::retire_completed() {
 }
 
 void dispatcher::retire(ticketed_batch& over, gpu::completion news) {
-  failure_notes notes = insist([&] { return failure_notes(news.failed ? device_.description().team_size : 0); });
+  failure_notes notes = insist([&] { return failure_notes(news.failed ? description_.team_size : 0); });
   for (unsigned member = 0; member < notes.size(); ++member) {
     notes[member] = insist([&] { return channel_.take_failure(news.worker, member); });
   }
@@ -43,6 +43,16 @@ void dispatcher::retire(ticketed_batch& over, gpu::completion news) {
   unused_.push_back(&over);
 }
 
+void dispatcher::add_sample(const ticketed_batch& over, float round, clock::time_point now) {
+  const std::size_t tasks = over.members().size();
+  const std::size_t side_by_side = tasks / over.steps();
+  const bool crowded = over.has_teams ? over.crowded && is_crowded() : side_by_side >= tuning::crowded_batch;
+  // Fewer teams than the worker was divided for would make that width look better than it is.
+  if (crowded && side_by_side < over.form.teams()) return;
+  over.costs->add_sample(task_costs::side_of(class_.device), {over.form.width, crowded}, round,
+                         round * static_cast<float>(tasks), now);
+}
+
 void dispatcher::learn_from(const ticketed_batch& over, gpu::completion news) {
   channel_.in_flight() == 1 && open_.empty() ? gauge_.clear_load() : gauge_.add_load(-over.load);
   if (news.steps_done == 0 || news.failed) return;
@@ -51,11 +61,7 @@ void dispatcher::learn_from(const ticketed_batch& over, gpu::completion news) {
 
   const clock::time_point now = clock::now();
   if (over.shows_round_trip) gauge_.add_round_trip(nanoseconds_in(now - over.sent_at) - ran);
-  if (over.costs != nullptr && over.uniform) {
-    const float round = ran / static_cast<float>(news.steps_done);
-    over.costs->add_sample(task_costs::side_of(class_.device), over.form.width, round,
-                           round * static_cast<float>(over.members().size()), now);
-  }
+  if (over.costs != nullptr && over.uniform) add_sample(over, ran / static_cast<float>(news.steps_done), now);
   if (const gpu::word* const clocks = channel_.clocks_of(over.ticket); over.timed) {
     gauge_.align_clocks(clocks[0], clocks[news.steps_done], over.sent_at, now);
   }
@@ -114,7 +120,7 @@ void dispatcher::count_run(const batch::member& ran, const ticketed_batch& in, g
   traced.begun = has_clocks ? gauge_.on_host_clock(clocks[0]) : in.sent_at;
   traced.ended = has_clocks ? gauge_.on_host_clock(clocks[1]) : clock::now();
   traced.device = static_cast<std::int16_t>(class_.device);
-  traced.lane = news.worker + (class_.heavy ? device_.description().workers : 0);
+  traced.lane = news.worker + (class_.heavy ? description_.workers : 0);
   traced.place = ran.index;
   if (in.stored == nullptr) return;
   execution own = traced;

@@ -50,7 +50,9 @@ bool saved_costs::recall(task_costs& costs) {
   const figures& saved = found->second;
   costs.grain = saved.grain;
   for (unsigned side = 0; side < std::min<std::size_t>(costs.sides(), saved.sides.size()); ++side) {
-    for (unsigned width = 0; width < tuning::team_widths; ++width) costs.guess(side, width, saved.sides[side][width]);
+    for (std::size_t i = 0; i < task_costs::all_conditions.size(); ++i) {
+      costs.guess(side, task_costs::all_conditions[i], saved.sides[side][i]);
+    }
   }
   return true;
 }
@@ -63,8 +65,10 @@ void saved_costs::merge(cost_model& model) {
     ++spelled[key_of(costs)];
     saved.grain = costs.grain;
     saved.sides.resize(std::max<std::size_t>(saved.sides.size(), costs.sides()));
-    for (unsigned side = 0; side < costs.sides(); ++side)
-      std::ranges::copy(costs.widths_on(side), saved.sides[side].begin());
+    for (unsigned side = 0; side < costs.sides(); ++side) {
+      const auto time = [&](task_costs::conditions of) -> float { return costs.times_on(side).under(of); };
+      std::ranges::transform(task_costs::all_conditions, saved.sides[side].begin(), time);
+    }
   });
   for (const auto& [each, count] : spelled) {
     if (count > 1) kept_.entries.erase(each);

@@ -28,7 +28,7 @@ class saved_costs {
     auto operator<=>(const key&) const = default;
   };
   struct figures {
-    std::vector<std::array<float, tuning::team_widths>> sides;
+    std::vector<std::array<float, task_costs::all_conditions.size()>> sides;
     std::size_t grain = 0;
   };
   struct contents {

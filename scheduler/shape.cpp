@@ -12,7 +12,8 @@ unsigned widths_of(const device_description& device) {
 // Whichever is the bottleneck: the host, which pays for each batch, or the workers.
 float time_per_task(shape of, float round, const device_description& device) {
   const auto rounds = static_cast<float>(of.rounds);
-  const float on_workers = (rounds * round + tuning::worker_batch_ns) / static_cast<float>(device.workers);
+  const float batch = rounds * round + tuning::worker_batch_ns;
+  const float on_workers = batch * (1 + batch / 2 / tuning::lease_ns) / static_cast<float>(device.workers);
   return std::max(tuning::host_batch_ns, on_workers) / (rounds * static_cast<float>(of.teams()));
 }
 
@@ -24,17 +25,19 @@ std::optional<unsigned> width_to_try(task_costs& costs, const task_costs::by_wid
          times[promising - 1] < tuning::hopeless_slowdown * times[promising - 2]) {
     ++promising;
   }
-  for (unsigned width = 0; width < promising; ++width) {
-    if (times[width].samples() < tuning::samples_of_a_width && turn % tuning::first_width_trials == 0) return width;
+  if (turn % tuning::first_width_trials != 0) return std::nullopt;
+  if (const unsigned width = turn / tuning::first_width_trials % promising;
+      times[width].samples() < tuning::samples_of_a_width) {
+    return width;
   }
-  if (turn % tuning::later_width_trials == 0) return turn / tuning::later_width_trials % promising;
-  return std::nullopt;
+  if (turn % tuning::later_width_trials != 0) return std::nullopt;
+  return turn / tuning::later_width_trials % promising;
 }
 
 // A batch may take a small share of the time that its stream has taken, or that it will spend in the queue anyway.
 float allowance(const batch_outlook& outlook, float quickest) {
   return std::max({tuning::short_batch_ns, outlook.stream_ns * tuning::batch_share_of_stream,
-                   outlook.queue * quickest / 2, quickest * tuning::as_quick});
+                   outlook.queued_ns + quickest * tuning::as_quick});
 }
 
 }  // namespace
@@ -45,13 +48,17 @@ shape fixed_shape::on(const device_description& device) const {
 }
 
 shape choose_shape(task_costs& costs, unsigned side, const device_description& device, const batch_outlook& outlook) {
-  const task_costs::by_width& times = costs.widths_on(side);
-  const float quickest = costs.time_on(side);
-  if (quickest == 0) return {};
-  if (const std::optional<unsigned> width = width_to_try(costs, times, widths_of(device))) return {*width, 1};
+  if (costs.time_on(side) == 0) return {};
+  const task_costs::times& known = costs.times_on(side);
+  const bool crowded = outlook.crowded && !outlook.urgent;
+  if (const auto width = width_to_try(costs, crowded ? known.crowded : known.alone, widths_of(device)))
+    return {*width, 1};
+
+  const task_costs::by_width& times = known.preferably(crowded);
+  const float quickest = least_of(times);
 
   const float longest = allowance(outlook, quickest);
-  const float slowest_round = outlook.alone || outlook.waits ? quickest * tuning::as_quick : longest;
+  const float slowest_round = outlook.urgent ? quickest * tuning::as_quick : longest;
   shape best;
   float least = std::numeric_limits<float>::max();
   for (shape next; next.width < widths_of(device); ++next.width) {
@@ -70,11 +77,12 @@ shape choose_shape(task_costs& costs, unsigned side, const device_description& d
 
 float occupancy(const task_costs& costs, unsigned side, const device_description& device) {
   const float alone = costs.presumed_time_on(side);
-  float on_worker = costs.kind.gpu->team ? alone : alone / static_cast<float>(device.team_size);
-  for (shape each{.width = 1}; each.width < tuning::team_widths; ++each.width) {
-    const float round = costs.widths_on(side)[each.width];
-    if (round != 0) on_worker = std::min(on_worker, round / static_cast<float>(each.teams()));
+  const task_costs::by_width& times = costs.times_on(side).preferably(true);
+  float on_worker = least_of(times) == 0 ? alone : std::numeric_limits<float>::max();
+  for (shape each; each.width < tuning::team_widths; ++each.width) {
+    if (times[each.width] != 0) on_worker = std::min(on_worker, times[each.width] / static_cast<float>(each.teams()));
   }
+  if (!costs.kind.gpu->team) on_worker /= static_cast<float>(device.team_size);
   // A task need not touch all that it views, but cannot have used the bus for longer than it ran.
   const float on_bus = costs.crosses_bus ? std::min(alone, costs.viewed_bytes / tuning::bus_bytes_per_ns) : 0;
   return std::max(on_worker / static_cast<float>(device.workers), on_bus);

@@ -21,10 +21,10 @@ struct fixed_shape {
 };
 
 struct batch_outlook {
-  bool alone;       // the device is idle
-  bool waits;       // for other batches, and so may be on the critical path
+  bool urgent;      // the device is idle, or the batch waits for others and so may be on the critical path
+  bool crowded;     // most workers have a batch
   float stream_ns;  // how long tasks have kept coming
-  float queue;      // batches that are out or yet to go, for each worker
+  float queued_ns;  // how long the device will take over what it has
 };
 
 shape choose_shape(task_costs&, unsigned side, const device_description&, const batch_outlook&);

@@ -11,16 +11,11 @@ task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t byte
   trials_due_.store(worth_a_try ? (1U << sides()) - 1 : 1U << cores, relaxed);
 }
 
-void task_costs::side_costs::refresh() {
-  float least = 0;
-  for (const float time : widths) {
-    if (time != 0 && (least == 0 || time < least)) least = time;
-  }
-  quickest = least;
-}
+void task_costs::side_costs::refresh() { quickest = least_of(std::array{least_of(alone), least_of(crowded)}); }
 
 bool task_costs::side_costs::is_guessed() const {
-  return quickest != 0 && std::ranges::all_of(widths, [](const estimate& each) { return each.samples() == 0; });
+  return quickest != 0 &&
+         std::ranges::all_of(all_conditions, [&](conditions each) { return under(each).samples() == 0; });
 }
 
 float task_costs::presumed_time_on(unsigned side) const {
@@ -30,15 +25,23 @@ float task_costs::presumed_time_on(unsigned side) const {
 
 void task_costs::add_core_sample(clock::duration took, clock::time_point now) {
   const float time = nanoseconds_in(took);
-  add_sample(cores, 0, time, time * static_cast<float>(sampling_period()), now);
+  add_sample(cores, {}, time, time * static_cast<float>(sampling_period()), now);
 }
 
-void task_costs::add_sample(unsigned side, unsigned width, float took, float work, clock::time_point now) {
+void task_costs::add_sample(unsigned side, conditions of, float took, float work, clock::time_point now) {
   const std::unique_lock guard(lock_, std::try_to_lock);
   if (!guard) return;
   side_costs& timed = sides_[side];
-  if (timed.is_guessed() && timed.widths[width] != 0) rescale_guesses(took / timed.widths[width]);
-  timed.widths[width].add(took);
+  estimate& updated = timed.under(of);
+  if (updated != 0 && updated.samples() == 0 && timed.is_guessed()) rescale_guesses(took / updated);
+  const float before = updated;
+  updated.add(took);
+  // What has made the quickest much slower has done the same to those that were not seen meanwhile.
+  if (before == timed.quickest && before != 0 && updated > tuning::drift * before) {
+    for (const conditions each : all_conditions) {
+      if (&timed.under(each) != &updated) timed.under(each).forget();
+    }
+  }
   timed.refresh();
   timed.timed_at = now;
   timed.others_work = 0;
@@ -60,7 +63,7 @@ void task_costs::add_sample(unsigned side, unsigned width, float took, float wor
 // The size that the guesses came from was cheaper or dearer on every side alike.
 void task_costs::rescale_guesses(float factor) {
   for (side_costs& each : sides_) {
-    for (estimate& width : each.widths) width.guess(width * factor);
+    for (const conditions of : all_conditions) each.under(of).guess(each.under(of) * factor);
     each.refresh();
   }
 }
@@ -81,10 +84,10 @@ bool task_costs::take_trial(unsigned side) {
   return true;
 }
 
-void task_costs::guess(unsigned side, unsigned width, float time) {
+void task_costs::guess(unsigned side, conditions of, float time) {
   if (time == 0) return;
   const std::lock_guard guard(lock_);
-  sides_[side].widths[width].guess(time);
+  sides_[side].under(of).guess(time);
   sides_[side].refresh();
   sides_[side].trials = std::max<unsigned>(sides_[side].trials, tuning::trials_credited_to_guess);
   trials_due_.fetch_and(~(1U << side), relaxed);
@@ -92,7 +95,7 @@ void task_costs::guess(unsigned side, unsigned width, float time) {
 
 void task_costs::guess_from(const task_costs& alike) {
   for (unsigned side = 0; side < sides(); ++side) {
-    for (unsigned width = 0; width < tuning::team_widths; ++width) guess(side, width, alike.widths_on(side)[width]);
+    for (const conditions each : all_conditions) guess(side, each, alike.times_on(side).under(each));
   }
 }
 

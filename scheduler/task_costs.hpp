@@ -29,6 +29,23 @@ class task_costs {
 
   // The time of one round on a worker that is divided into 1, 2, 4 and 8 teams. Other than teams use only the first.
   using by_width = std::array<estimate, tuning::team_widths>;
+  // A device runs a task faster when it has little else.
+  struct conditions {
+    unsigned width = 0;
+    bool crowded = false;
+  };
+  struct times {
+    by_width alone, crowded;
+
+    // The other set, if nothing is known of this one.
+    const by_width& preferably(bool in_crowd) const {
+      return (least_of(in_crowd ? crowded : alone) != 0) == in_crowd ? crowded : alone;
+    }
+    estimate& under(conditions of) { return (of.crowded ? crowded : alone)[of.width]; }
+    const estimate& under(conditions of) const { return (of.crowded ? crowded : alone)[of.width]; }
+  };
+  static constexpr std::array<conditions, 2 * std::size_t{tuning::team_widths}> all_conditions{
+      {{0, false}, {1, false}, {2, false}, {3, false}, {0, true}, {1, true}, {2, true}, {3, true}}};
 
   task_costs(const task_kind& of, size_class size, std::size_t bytes, unsigned devices);
 
@@ -41,20 +58,20 @@ class task_costs {
   float time_on(unsigned side) const { return sides_[side].quickest; }
   // The same for a device, with an assumption in place of 0.
   float presumed_time_on(unsigned side) const;
-  const by_width& widths_on(unsigned side) const { return sides_[side].widths; }
+  const times& times_on(unsigned side) const { return sides_[side]; }
 
   // Timing costs 50 ns, so only every so many of a thread's `runs` of a short task are timed.
   bool wants_core_sample(std::uint64_t runs) const { return runs % sampling_period() == 0; }
   void add_core_sample(clock::duration took, clock::time_point now);
   // `work` is what all the runs that the sample stands for took together.
-  void add_sample(unsigned side, unsigned width, float took, float work, clock::time_point now);
+  void add_sample(unsigned side, conditions, float took, float work, clock::time_point now);
 
   bool has_trial_due() const { return trials_due_.load(relaxed) != 0; }
   // Returns true to one caller, who must then run a task on that side.
   bool take_trial(unsigned side);
 
-  // Starts from another size's figures, or from saved ones.
-  void guess(unsigned side, unsigned width, float time);
+  // Starts from saved figures, or from those of another size.
+  void guess(unsigned side, conditions, float time);
   void guess_from(const task_costs& alike);
 
   loose<bool> crosses_bus;        // its views are of plain shared memory
@@ -64,8 +81,7 @@ class task_costs {
   loose<unsigned> batches;        // that have been given a shape
 
  private:
-  struct side_costs {
-    by_width widths;
+  struct side_costs : times {
     loose<float> quickest;
     float others_work = 0;  // since it was last timed or tried
     clock::time_point timed_at;

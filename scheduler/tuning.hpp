@@ -69,19 +69,24 @@ inline constexpr unsigned most_gpus = 16;
 // Timing a task costs 50 ns and a contended cache line: 1% of a task this long, and of every so many shorter ones.
 inline constexpr float always_timed_ns = 20'000;
 inline constexpr unsigned sampling_period = 61;  // prime, so that tasks of alternating types all get their turn
-// Trials take a quarter of the time at first, and less with each, down to 1 part in `trial_patience`.
-inline constexpr unsigned trial_patience_step = 4, trial_patience = 128;
-inline constexpr unsigned trials_credited_to_guess = 8;
+// Trials take an eighth of the time at first, and less with each, down to 1 part in `trial_patience`.
+inline constexpr unsigned trial_patience_step = 8, trial_patience = 128;
+inline constexpr unsigned trials_credited_to_guess = 4;
+// A median that grows by this factor at once has met other work, and not noise.
+inline constexpr float drift = 3;
 // Until it is timed: one thread of a GPU has a third of a core's clock, and issues one instruction in four or more.
 inline constexpr float gpu_thread_slowness = 20;
 inline constexpr float round_trip_ns = 4000;  // until it is timed
-inline constexpr float submission_ns = 150;
+// Below this, the cores' own queue is enough cheaper than the one that devices take from to matter.
+inline constexpr float short_task_ns = 20'000;
+// A verdict stands for tasks that keep a side busy this long, and for so many at most.
+inline constexpr float verdict_ns = 8000, longest_verdict = 64;
 // What following a predecessor costs on a device, beyond what it costs on a core.
 inline constexpr float device_link_ns = 300;
 // Between PCIe 4 and 5. It only sizes estimates that measured times then correct.
 inline constexpr float bus_bytes_per_ns = 36;
 inline constexpr float copy_start_ns = 15'000;
-inline constexpr std::size_t long_queue = 4096;
+
 // When no core has taken from their queue for this long, a device looks at its oldest task whatever the others are.
 inline constexpr float neglect_ns = 1'000'000;
 // A loop is shared only if each side would get this much of it, and it takes several launches' time.
@@ -91,6 +96,10 @@ inline constexpr float least_shared_loop_ns = 60'000;
 // Teams of 256, 128, 64 and 32. A warp is the narrowest that does not diverge from its neighbours.
 inline constexpr unsigned team_widths = 4;
 inline constexpr unsigned most_rounds = 8;
+// A batch of one-thread tasks this large has full warps, whose branches hold each other up.
+inline constexpr std::size_t crowded_batch = 16;
+// Workers leave together, so each loses half a batch in every lease.
+inline constexpr float lease_ns = 5'000'000;
 // What a batch costs the host to publish and retire, and a worker to draw, stage and report.
 inline constexpr float host_batch_ns = 400, worker_batch_ns = 4000;
 // Batching may add this much to a task's latency, or this share of the time that tasks have kept coming.

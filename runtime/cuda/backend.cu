@@ -5,6 +5,7 @@
 #include <tandem/gpu/worker.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <mutex>
 
 namespace tandem::detail {
@@ -158,11 +159,20 @@ class cuda_backend final : public backend {
   }
 
   void launch(const gpu::lease& terms) override {
-    check(start(terms, sizeof(gpu::worker_state), terms.heavy ? heavy_leases_ : leases_), "start the workers");
+    check(start(workers_for(terms), terms, sizeof(gpu::worker_state), terms.heavy ? heavy_leases_ : leases_),
+          "start the workers");
   }
 
   void run_once(const gpu::lease& terms) override {
-    check(start(terms, offsetof(gpu::worker_state, memory) + terms.only_step_bytes, launches_), "launch a loop");
+    constexpr std::size_t state_bytes = offsetof(gpu::worker_state, memory);
+    if (terms.only_kernel != nullptr) {
+      gpu::launch_wire wire{};
+      std::memcpy(wire.bytes, static_cast<const gpu::step*>(terms.only_step) + 1,
+                  terms.only_step_bytes - sizeof(gpu::step));
+      check(start(terms.only_kernel, terms, state_bytes, launches_, &wire), "launch a loop");
+    } else {
+      check(start(workers_for(terms), terms, state_bytes + terms.only_step_bytes, launches_), "launch a loop");
+    }
     check(cudaStreamSynchronize(launches_.get()), "finish a loop");
   }
 
@@ -190,11 +200,15 @@ class cuda_backend final : public backend {
     return std::min(static_cast<unsigned>(workers), gpu::ring_slots / 2);
   }
 
-  cudaError_t start(gpu::lease terms, std::size_t shared_bytes, const stream& queue) const {
+  static const void* workers_for(const gpu::lease& terms) {
+    return reinterpret_cast<const void*>(terms.heavy ? heavy_workers : resident_workers);
+  }
+
+  cudaError_t start(const void* kernel, gpu::lease terms, std::size_t shared_bytes, const stream& queue,
+                    gpu::launch_wire* wire = nullptr) const {
     const device_scope scope(device_);
-    void* arguments[] = {&terms};
-    return cudaLaunchKernel(terms.heavy ? heavy_workers : resident_workers, terms.workers, team_size, arguments,
-                            shared_bytes, queue.get());
+    void* arguments[] = {&terms, wire};
+    return cudaLaunchKernel(kernel, terms.workers, team_size, arguments, shared_bytes, queue.get());
   }
 
   int attribute(cudaDeviceAttr which) const {

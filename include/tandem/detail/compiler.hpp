@@ -1,7 +1,7 @@
 // What differs between compilers in turning a task type into device code. TANDEM_COMPILER names the one at work.
 #pragma once
 
-#include <tandem/gpu/machine.hpp>
+#include <tandem/gpu/report.hpp>
 
 #include <string_view>
 #include <type_traits>
@@ -17,6 +17,9 @@ struct host_compiler {
 
   template <class Entry>
   static constexpr const void* (*device_symbol)() = nullptr;
+
+  template <class Entry>
+  static constexpr const void* (*launch_symbol)() = nullptr;
 };
 
 #if defined(__CUDACC__)
@@ -44,6 +47,20 @@ const void* device_entry_symbol() {
   return reinterpret_cast<const void*>(&report_entry_address<Entry>);
 }
 
+// An ordinary launch of one type, which so has the registers that it needs and no more, and its wire in constant
+// memory.
+template <class Entry>
+__global__ void __launch_bounds__(256)
+    launch_entry(const __grid_constant__ gpu::lease terms, const __grid_constant__ gpu::launch_wire wire) {
+  gpu::begin_launch(terms);
+  Entry::run(&wire);
+}
+
+template <class Entry>
+const void* launch_entry_symbol() {
+  return reinterpret_cast<const void*>(&launch_entry<Entry>);
+}
+
 template <class Fn>
 constexpr bool is_spelled_as_lambda() {
   return std::string_view(__PRETTY_FUNCTION__).find("Fn = lambda ") != std::string_view::npos;
@@ -68,6 +85,9 @@ struct cuda_compiler {
 
   template <class Entry>
   static constexpr const void* (*device_symbol)() = &device_entry_symbol<Entry>;
+
+  template <class Entry>
+  static constexpr const void* (*launch_symbol)() = &launch_entry_symbol<Entry>;
 };
 
 #elif defined(__HIP__)

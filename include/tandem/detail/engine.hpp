@@ -21,6 +21,7 @@ enum class placement : std::uint8_t { cpu, gpu, anywhere };
 struct gpu_kind {
   gpu::entry_function host_entry;  // what sim runs
   const void* (*device_symbol)();  // by which the back end finds the entry; null without a GPU compiler
+  const void* (*launch_symbol)();  // a kernel for the ordinary launches of a loop; may be null
   // With a cache, views of cached memory are pointed at the device's copy.
   void (*pack)(const void* payload, void* wire, void* result, const device_cache*);
   void (*unpack)(void* payload, const void* result);  // null for a void result

@@ -16,6 +16,7 @@ struct work_traits {
   bool sendable = false;
   bool loop = false;
   bool counted = true;
+  bool launched = false;  // may take an ordinary launch
 };
 
 template <class R>
@@ -66,12 +67,14 @@ constexpr gpu_kind make_gpu_kind() {
                 Compiler::template device_symbol<code>,
                 nullptr,
                 nullptr,
+                nullptr,
 
                 code::call_at + Work::wire_size,
                 0,
                 Work::device::alignment,
                 Work::device::is_team,
                 code::is_heavy};
+  if constexpr (Work::traits.launched) kind.launch_symbol = Compiler::template launch_symbol<code>;
   kind.pack = [](const void* payload, void* wire, [[maybe_unused]] void* result, const device_cache* cache) {
     if constexpr (!std::is_void_v<R>) ::new (wire) void*(result);
     payload_layout<Work>::work(payload).pack(static_cast<char*>(wire) + code::call_at, cache);

@@ -70,7 +70,7 @@ class loop_work : Call {
     using callable = typename Call::callable;
     using device = device_loop<typename Call::wire, T, Combine>;
     static constexpr bool declares = false;
-    static constexpr work_traits traits{.sendable = true, .counted = false};
+    static constexpr work_traits traits{.sendable = true, .counted = false, .launched = std::is_void_v<result>};
     static constexpr std::size_t combine_at = round_up(device::call_at + Call::wire::size, device::alignment);
     static constexpr std::size_t wire_size = combine_at + callable_bytes<Combine>;
 

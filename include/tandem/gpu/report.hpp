@@ -36,6 +36,17 @@ TANDEM_FN inline void note_failure(const char* why) {
   note.written = true;
 }
 
+// What a team's task needs of its worker, in a kernel that runs nothing else.
+TANDEM_FN inline void begin_launch(const lease& terms) {
+  worker_state& self = machine::state();
+  if (machine::rank() == 0) {
+    self.terms = terms;
+    self.step = self.failed_step = 0;
+    self.teams = 1;
+  }
+  machine::sync();
+}
+
 TANDEM_FN inline void end_lease(const lease& terms) {
   device_block& device = *terms.device;
   machine::poke(device.drawn, 0);

@@ -143,6 +143,12 @@ struct lease {
   // leaves. There is then no ring, and one failure note for all.
   const void* only_step;
   unsigned only_step_bytes;
+  const void* only_kernel;  // for the back end: one that runs just that step's type, from a launch_wire; may be null
+};
+
+// The wire of an ordinary launch that has a kernel of its own.
+struct launch_wire {
+  alignas(wire_alignment) unsigned char bytes[512];
 };
 
 // One worker's fast memory, which all its members see.
