@@ -1,7 +1,11 @@
 #include "scheduler/block_pool.hpp"
 
+#include <pthread.h>
+#include <tandem/error.hpp>
+
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -14,24 +18,61 @@ struct alignas(cache_line) warehouse {
   std::vector<void*> slabs;   // for leak checkers, which do not take a tagged address for a pointer
 };
 
-// Never destroyed: a static task<R> may give its block back after everything else is gone.
-warehouse& warehouse_for(unsigned size_class) {
-  static auto* const all = new std::array<warehouse, block_pool::classes>;
-  return (*all)[size_class];
-}
+constexpr std::align_val_t slab_alignment{2 * cache_line};
+
+// Not destroyed at exit: a static task<R> may give its block back after everything else is gone.
+std::array<warehouse, block_pool::classes>* warehouses = nullptr;
+// A thread_local with a destructor would keep the library loaded for as long as any thread that has used it lives.
+pthread_key_t at_thread_exit;
+
+warehouse& warehouse_for(unsigned size_class) { return (*warehouses)[size_class]; }
 
 }  // namespace
+
+void block_pool::open() {
+  if (warehouses != nullptr) return;
+  auto made = std::make_unique<std::array<warehouse, classes>>();
+  if (pthread_key_create(&at_thread_exit, close_shelves) != 0) {
+    throw error("the process has used up its keys for thread-specific data, and Tandem needs one");
+  }
+  warehouses = made.release();
+}
+
+void block_pool::close() noexcept {
+  pthread_key_delete(at_thread_exit);
+  for (const warehouse& store : *warehouses) {
+    for (void* const slab : store.slabs) ::operator delete(slab, slab_alignment);
+  }
+  delete warehouses;
+}
+
+void block_pool::lock_all() noexcept {
+  for (warehouse& store : *warehouses) store.lock.lock();
+}
+
+void block_pool::unlock_all() noexcept {
+  for (warehouse& store : *warehouses) store.lock.unlock();
+}
+
+char* block_pool::nth_slab(unsigned size_class, std::size_t n) {
+  warehouse& store = warehouse_for(size_class);
+  const std::lock_guard lock(store.lock);
+  return n < store.slabs.size() ? static_cast<char*>(store.slabs[n]) : nullptr;
+}
 
 void block_pool::add_slab(unsigned size_class) {
   warehouse& store = warehouse_for(size_class);
   const std::size_t total = (store.slabs.size() + 1) * slab_blocks;
   if (store.blocks.capacity() < total) store.blocks.reserve(2 * total);
   if (store.slabs.capacity() == store.slabs.size()) store.slabs.reserve(2 * store.slabs.size() + 1);
-  const std::size_t index = slabs_made_.fetch_add(1, relaxed);
-  if (index >= slabs_.size()) throw std::bad_alloc();
 
   const std::size_t bytes = bytes_in(size_class) * slab_blocks;
-  void* const slab = std::memset(::operator new(bytes, std::align_val_t{2 * cache_line}), 0, bytes);
+  void* const slab = std::memset(::operator new(bytes, slab_alignment), 0, bytes);
+  const std::size_t index = slabs_made_.fetch_add(1, relaxed);
+  if (index >= slabs_.size()) {
+    ::operator delete(slab, slab_alignment);
+    throw std::bad_alloc();
+  }
   store.slabs.push_back(slab);
   slabs_[index] = reinterpret_cast<std::uintptr_t>(slab) + size_class;
   for (std::size_t number = (index + 1) * slab_blocks; number-- > index * slab_blocks;) {
@@ -41,14 +82,15 @@ void block_pool::add_slab(unsigned size_class) {
 }
 
 void block_pool::open_shelves() noexcept {
-  struct closer {
-    ~closer() {
-      for (unsigned size_class = 0; size_class < classes; ++size_class)
-        hand_back(size_class, shelves_[size_class].count);
-    }
-  };
-  static thread_local const closer at_thread_exit;
+  pthread_setspecific(at_thread_exit, &shelves_);
   for (shelf& each : shelves_) each.capacity = each.blocks.size();
+}
+
+void block_pool::close_shelves(void*) noexcept {
+  for (unsigned size_class = 0; size_class < classes; ++size_class) {
+    hand_back(size_class, shelves_[size_class].count);
+    shelves_[size_class].capacity = 0;
+  }
 }
 
 [[gnu::noinline]] void block_pool::restock(unsigned size_class) {

@@ -1,5 +1,5 @@
 // Fixed-size blocks for task records and their edges, cached per thread.
-// A block never changes its size class and is never returned to the system, so a stale reference to a record can still
+// A block never changes its size class and stays until the library is unloaded, so a stale reference to a record can still
 // read that record's generation. A new block is zero but for its number, and the pool never writes into it again.
 #pragma once
 
@@ -39,6 +39,22 @@ class block_pool {
     mine.blocks[mine.count++] = block;
   }
 
+  // Visits every block of a class, taken or not. Blocks that are made meanwhile may be missed.
+  template <class Visit>
+  static void for_each_block(unsigned size_class, Visit visit) {
+    for (std::size_t i = 0; char* const slab = nth_slab(size_class, i); ++i) {
+      for (std::size_t block = 0; block < slab_blocks; ++block) visit(slab + block * bytes_in(size_class));
+    }
+  }
+
+  // Before the first block is taken, and when no code that uses blocks will run again.
+  static void open();
+  static void close() noexcept;
+
+  // Around a fork.
+  static void lock_all() noexcept;
+  static void unlock_all() noexcept;
+
  private:
   static constexpr std::size_t bundle = 128;  // blocks move between threads this many at a time
   static constexpr std::size_t look_ahead = 4;
@@ -56,8 +72,10 @@ class block_pool {
     if (size_class > 1) __builtin_prefetch(static_cast<char*>(block) + 2 * cache_line, 1);
   }
 
+  static char* nth_slab(unsigned size_class, std::size_t n);  // null past the last
   static void add_slab(unsigned size_class);
   static void open_shelves() noexcept;
+  static void close_shelves(void*) noexcept;
   static void restock(unsigned size_class);
   static void make_room(unsigned size_class) noexcept;
   static void hand_back(unsigned size_class, std::size_t count) noexcept;

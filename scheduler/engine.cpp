@@ -1,6 +1,8 @@
 #include "scheduler/engine.hpp"
 
 #include "scheduler/engine_list.hpp"
+#include "scheduler/fork.hpp"
+#include "scheduler/unload.hpp"
 
 #include <fmt/format.h>
 
@@ -17,19 +19,29 @@ std::string describe(const std::exception_ptr& cause) {
   }
 }
 
+std::shared_ptr<memory_home> make_memory_home() {
+  const auto destroy_unless_inherited = [origin = lineage()](const memory_home* home) {
+    if (!origin.is_inherited()) delete home;
+  };
+  return {new memory_home, destroy_unless_inherited};
+}
+
 }  // namespace
 
 engine::engine(const settings& chosen)
     : forced_side(chosen.forced_side),
       forced_shape(chosen.forced_shape),
       trace(chosen.trace.empty() ? nullptr : std::make_unique<tracer>(chosen.trace)),
-      memory(std::make_shared<memory_home>()),
+      memory(make_memory_home()),
       saved_costs(chosen.cost_model),
       costs(chosen.gpus, [this](task_costs& fresh) { return saved_costs.recall(fresh); }),
       cache(*this, chosen.cache_bytes),
       threads(*this, chosen.threads),
       placer(*this, threads.limit()),
       devices(*this, chosen) {
+  prepare_for_forks();
+  prepare_for_unloading();
+  if (chosen.stall_seconds != 0) stall_watch_.emplace(*this, chosen.stall_seconds);
   list_engine(*this);
 }
 
@@ -42,7 +54,9 @@ engine::~engine() {
   unlist_engine(*this);
   drain();
   for (unsigned turn = 0; visitors_.load(acquire) != 0; ++turn) back_off(turn);
+  stall_watch_.reset();
   threads.stop();
+  if (trace) trace->set_devices(insist([&] { return devices.names(); }));
   devices.stop();
   saved_costs.save(costs);
   report_untaken_errors();
@@ -51,8 +65,8 @@ engine::~engine() {
 void engine::report_untaken_errors() {
   for (const failure_ref& each : outside.errors.take_undelivered()) {
     if (each->is_cancellation()) continue;  // the application asked for it
-    const std::string line =
-        fmt::format("tandem: nobody took the error of {}: {}\n", each->task(), describe(each->cause()));
+    const std::string line = insist(
+        [&] { return fmt::format("tandem: nobody took the error of {}: {}\n", each->task(), describe(each->cause())); });
     std::fputs(line.c_str(), stderr);
   }
 }

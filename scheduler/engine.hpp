@@ -1,6 +1,7 @@
 // Everything that one runtime consists of.
 #pragma once
 
+#include "runtime/lineage.hpp"
 #include "scheduler/device_cache.hpp"
 #include "scheduler/devices.hpp"
 #include "scheduler/memory_home.hpp"
@@ -8,6 +9,7 @@
 #include "scheduler/saved_costs.hpp"
 #include "scheduler/scope.hpp"
 #include "scheduler/settings.hpp"
+#include "scheduler/stall_watch.hpp"
 #include "scheduler/trace.hpp"
 
 namespace tandem::detail {
@@ -18,6 +20,10 @@ class engine {
   engine(const engine&) = delete;
   engine& operator=(const engine&) = delete;
   ~engine();
+
+  // In the child of a fork, an engine of the parent's must be neither used nor destroyed.
+  bool is_forked() const { return origin_.is_inherited(); }
+  void refuse_if_forked() const { origin_.refuse_if_inherited(); }
 
   statistics stats() const;
   // Of any kind and with any outcome. Only its growth means anything.
@@ -54,6 +60,8 @@ class engine {
  private:
   void report_untaken_errors();
 
+  const lineage origin_;
+  std::optional<stall_watch> stall_watch_;
   alignas(cache_line) std::atomic<unsigned> visitors_{0};
 };
 

@@ -4,7 +4,7 @@
 
 namespace tandem::detail {
 
-// Never destroyed, because a static buffer may die last.
+// Not destroyed at exit, because a static buffer may die last.
 engine_list& engines() {
   static auto* const list = new engine_list;
   return *list;

@@ -80,6 +80,7 @@ class guest_stay {
   guest_stay& operator=(const guest_stay&) = delete;
   ~guest_stay() {
     this_worker = before_;
+    guest.current = nullptr;
     guest.owner.threads.dismiss_guest(guest);
     if (before_ != nullptr) before_->owner.threads.unblock();
   }
@@ -91,6 +92,7 @@ class guest_stay {
 };
 
 [[gnu::noinline]] void join_as_guest(engine& scheduler, callback left, callback right) {
+  scheduler.refuse_if_forked();
   branch outermost(left, nullptr);  // never queued: it only gives the join's children a parent
   const guest_stay stay(scheduler, outermost);
   join(scheduler, left, right);

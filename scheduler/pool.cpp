@@ -21,6 +21,12 @@ std::optional<pthread_t> spawn(const cpu_budget& budget, void* (*body)(void*), v
   return started ? std::optional(thread) : std::nullopt;
 }
 
+void* survey_machine(void*) {
+  const std::lock_guard lock(pool::survey_mutex);
+  topology::discover();
+  return nullptr;
+}
+
 void call(worker& sleeper) {
   sleeper.called.store(1, release);  // pairs with the acquire in sleep_until_called()
   futex_wake(&sleeper.called);
@@ -92,8 +98,7 @@ bool pool::start_thread(bool awake) {
   }
   if (!awake) parked_.push_back(fresh);
   // With a third thread there begins to be a choice of victims.
-  if (++threads_ == 3)
-    surveyor_ = spawn(budget_, [](void*) -> void* { return topology::discover(), nullptr; }, nullptr);
+  if (++threads_ == 3) surveyor_ = spawn(budget_, survey_machine, nullptr);
   return true;
 }
 

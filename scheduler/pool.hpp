@@ -80,6 +80,9 @@ class pool {
 
   std::span<worker* const> workers() const { return {roster_.get(), roster_size_.load(acquire)}; }
 
+  // Held while a thread surveys the machine, in a library whose locks a fork must not copy.
+  static inline std::mutex survey_mutex;
+
   shared_queue for_cores;     // jobs from outside, and those that a waiter set aside
   shared_queue for_anywhere;  // tasks that the device may take too
 

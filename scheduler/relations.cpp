@@ -3,7 +3,6 @@
 #include "scheduler/notes.hpp"
 #include "scheduler/scope.hpp"
 
-#include <mutex>
 #include <unordered_set>
 
 namespace tandem::detail {
@@ -89,7 +88,14 @@ bool would_wait_for(task_record& task, job& running) {
   return stuck.contains(static_cast<job*>(&task));
 }
 
-sleeping_waiter::sleeping_waiter(const worker& self, awaited_id awaited) : self_(self), awaited_(awaited) {
+void forget_waiters() {
+  std::construct_at(&crossing_scopes);
+  std::construct_at(&sleepers_mutex);
+  sleepers = nullptr;
+}
+
+sleeping_waiter::sleeping_waiter(const worker& self, awaited_id awaited, const task_record* task, std::string_view what)
+    : self_(self), awaited_(awaited), task_(task), what_(what) {
   const std::lock_guard lock(sleepers_mutex);
   next_ = std::exchange(sleepers, this);
   link_ = &sleepers;
@@ -107,6 +113,11 @@ void sleeping_waiter::unlist() {
   sleeper_changes.fetch_add(1, relaxed);
   if (next_ != nullptr) next_->link_ = link_;
   *std::exchange(link_, nullptr) = next_;
+}
+
+void sleeping_waiter::for_each(const std::function<void(const worker&, const task_record*, std::string_view)>& visit) {
+  const std::lock_guard lock(sleepers_mutex);
+  for (const sleeping_waiter* at = sleepers; at != nullptr; at = at->next_) visit(at->self_, at->task_, at->what_);
 }
 
 bool sleeping_waiter::others_have_moved() {

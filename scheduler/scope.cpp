@@ -38,6 +38,7 @@ void outside_scope::forget_finished_cohorts() {
 }
 
 [[gnu::noinline]] void outside_scope::open_cohort() {
+  owner.refuse_if_forked();
   owner.threads.for_cores.make_room(tuning::cohort_size);
   forget_finished_cohorts();
   newest_ = cohorts_.emplace_back(std::make_shared<cohort>(*this, submitted_, tuning::cohort_size)).get();
@@ -45,12 +46,21 @@ void outside_scope::forget_finished_cohorts() {
   cohort_first_ = submitted_;
 }
 
-std::uint64_t outside_scope::pending() {
-  const std::lock_guard guard(lock);
-  if (cohorts_.size() * tuning::cohort_size < tuning::pending_limit / 2) return 0;  // near enough, and reads nothing
+std::uint64_t outside_scope::counted_in_cohorts() const {
   std::uint64_t total = 0;
   for (const auto& each : cohorts_) total += each->unfinished.count();
   return total;
+}
+
+std::uint64_t outside_scope::unfinished() {
+  const std::lock_guard guard(lock);
+  return counted_in_cohorts() - credit_;
+}
+
+std::uint64_t outside_scope::pending() {
+  const std::lock_guard guard(lock);
+  if (cohorts_.size() * tuning::cohort_size < tuning::pending_limit / 2) return 0;  // near enough, and reads nothing
+  return counted_in_cohorts();
 }
 
 [[gnu::noinline]] void outside_scope::throttle() {
@@ -72,6 +82,7 @@ std::uint64_t outside_scope::pending() {
 }
 
 std::uint64_t outside_scope::wait() {
+  owner.refuse_if_forked();
   std::unique_lock guard(lock);
   if (credit_ != 0) newest_->unfinished.count_down(std::exchange(credit_, 0));
   const std::uint64_t covered = submitted_;

@@ -58,7 +58,10 @@ inline std::uint64_t order_of(const task_record& task) { return task.counted_in-
 // The children of one job. Their count is one higher until the job's own code lets go.
 class child_scope : public scope {
  public:
-  child_scope(engine& in, job& under, const task_record* task) : scope(in, &under), enclosing(task) {}
+  child_scope(engine& in, job& under, const task_record* task) : scope(in, &under), enclosing(task) {
+    // A task that nobody could compete for still looks queued, and would to a stall report once its code is over.
+    if (under.kind != nullptr) static_cast<task_record&>(under).pending.store(0, relaxed);
+  }
   ~child_scope();
 
   void admit(task_record& task) {
@@ -126,10 +129,20 @@ class outside_scope : public scope {
   // Waits for everything submitted so far, and returns how many that was.
   std::uint64_t wait();
 
+  // May include tasks that have finished, while their thread runs another of the same cohort.
+  std::uint64_t unfinished();
+
+  // For the child of a fork: the next submission opens a cohort, which is refused.
+  void close_in_child() {
+    lock.unlock();
+    credit_ = 0;
+  }
+
  private:
   void open_cohort();
   void forget_finished_cohorts();
   std::uint64_t pending();
+  std::uint64_t counted_in_cohorts() const;
 
   std::deque<std::shared_ptr<cohort>> cohorts_;
   cohort* newest_ = nullptr;

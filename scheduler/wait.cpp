@@ -20,7 +20,15 @@ struct awaited {
   // Waits for a branch or for children may not throw: jobs that use the waiter's stack would be left running.
   bool may_throw = false;
 
-  std::string label() const { return task != nullptr ? task->label() : "a group"; }
+  std::string label() const { return task != nullptr ? task->label() : std::string(what()); }
+
+  // For what is no task.
+  std::string_view what() const {
+    return forked != nullptr ? "a branch of its join"
+           : may_throw       ? "a group"
+           : floor != 0      ? "its children"
+                             : "every task from outside";
+  }
 
   bool over() const { return task != nullptr ? task->is_finished() : count->count() <= floor; }
 
@@ -32,12 +40,22 @@ struct awaited {
 
 class suspension {
  public:
-  explicit suspension(worker& self) : self_(self), entry_{self.current, self.suspended} { self.suspended = &entry_; }
+  explicit suspension(worker& self) : self_(self), entry_{self.current, self.suspended} {
+    self.suspended = &entry_;
+    show(self.waits++, entry_.waiter);
+  }
   suspension(const suspension&) = delete;
   suspension& operator=(const suspension&) = delete;
-  ~suspension() { self_.suspended = entry_.below; }
+  ~suspension() {
+    show(--self_.waits, nullptr);
+    self_.suspended = entry_.below;
+  }
 
  private:
+  void show(unsigned depth, const job* waiter) {
+    if (depth < self_.outermost_waiters.size()) self_.outermost_waiters[depth] = waiter;
+  }
+
   worker& self_;
   suspended_job entry_;
 };
@@ -125,7 +143,7 @@ std::string label_of_current_task() {
 void sleep_as_worker(worker& self, const awaited& target) {
   pool& threads = self.owner.threads;
   const pool::blocked lending(threads, self);
-  sleeping_waiter listed(self, target.id);
+  sleeping_waiter listed(self, target.id, target.task, target.what());
 
   clock::duration interval = tuning::first_wait_check;
   for (clock::time_point check_at = clock::now() + interval; target.sleep(interval), !target.over();) {
@@ -138,7 +156,8 @@ void sleep_as_worker(worker& self, const awaited& target) {
     }
     // The search may cover every pending task, so it waits for things to settle, though not for ever.
     const bool settled = !listed.others_have_moved() || interval == tuning::longest_wait_check;
-    if (target.may_throw && interval >= tuning::first_cycle_check && settled && listed.breaks_cycle()) {
+    if (target.may_throw && interval >= tuning::first_cycle_check && settled &&
+        insist([&] { return listed.breaks_cycle(); })) {
       throw error(fmt::format("{} waits for {}, which cannot finish before it: the waits form a cycle",
                               label_of_current_task(), target.label()));
     }

@@ -31,6 +31,20 @@ struct suspended_job {
   const suspended_job* below;
 };
 
+// The job that a thread is in. To that thread it is a plain pointer, and others may glimpse the address.
+class current_job {
+ public:
+  current_job(job* at = nullptr) : at_(at) {}
+  current_job& operator=(job* next) { return std::atomic_ref(at_).store(next, relaxed), *this; }
+  operator job*() const { return at_; }
+  explicit operator task_record*() const { return static_cast<task_record*>(at_); }
+
+  const job* glimpse() const { return __atomic_load_n(&at_, __ATOMIC_RELAXED); }
+
+ private:
+  job* at_;
+};
+
 struct worker {
   explicit worker(engine& of) : owner(of) {}
 
@@ -40,12 +54,14 @@ struct worker {
 
   // The thread's own.
   alignas(cache_line) engine& owner;
-  job* current = nullptr;
+  current_job current;
   child_scope* children = nullptr;  // of the innermost task, branch or chunk; made by its first submission
   const suspended_job* suspended = nullptr;
   std::uintptr_t stack_floor = 0;
   unsigned next_victim = 0;
+  unsigned waits = 0;  // how many jobs are suspended
   tally tasks_run, tasks_finished, steals;
+  std::array<loose<const job*>, 8> outermost_waiters;  // of the suspended jobs, for stall reports to glimpse
 
   // Written rarely, and read by others.
   alignas(cache_line) std::atomic<int> cpu{0};

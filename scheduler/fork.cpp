@@ -1,0 +1,71 @@
+#include "scheduler/fork.hpp"
+
+#include "scheduler/engine.hpp"
+#include "scheduler/engine_list.hpp"
+#include "scheduler/relations.hpp"
+
+#include <pthread.h>
+
+namespace tandem::detail {
+namespace {
+
+// What the child will use must not be copied in the middle of a change.
+void hold_still() {
+  engines().mutex.lock_shared();
+  pool::survey_mutex.lock();
+  block_pool::lock_all();
+}
+
+void go_on_in_parent() {
+  block_pool::unlock_all();
+  pool::survey_mutex.unlock();
+  engines().mutex.unlock_shared();
+}
+
+// Goes by a block's contents alone. A free one has a hold and a handle only if its task was never submitted.
+bool may_be_awaited(const task_record& block) {
+  const std::uint32_t references = block.references.load(relaxed);
+  return !block.is_finished() && references > task_record::one_handle && references % task_record::one_handle != 0 &&
+         block.pending.load(relaxed) != task_record::linking;
+}
+
+// They keep their holds, so their records are never used again.
+void fail_inherited_tasks() {
+  failure_ref cause;
+  for_each_record([&](task_record& block) {
+    if ((block.life.load(relaxed) & task_record::locked) != 0) block.unlock();
+    if (!may_be_awaited(block)) return;
+    if (!cause) cause = std::make_shared<failure>(std::make_exception_ptr(lineage::refusal()), "a task of the parent");
+    block.fail_with(cause);
+    block.unlock(task_record::finished);
+  });
+}
+
+void start_anew_in_child() {
+  block_pool::unlock_all();
+  pool::survey_mutex.unlock();
+  lineage::note_fork();
+  this_worker = nullptr;
+  forget_waiters();
+
+  engine_list& list = engines();
+  std::construct_at(&list.mutex);  // other threads may have been reading
+  if (list.all.empty()) return;
+  for (engine* const inherited : list.all) inherited->outside.close_in_child();
+  list.all.clear();
+  insist(fail_inherited_tasks);
+}
+
+}  // namespace
+
+void prepare_for_forks() {
+  [[maybe_unused]] static const bool registered = [] {
+    // The handlers must find these made.
+    engines();
+    block_pool::open();
+    if (pthread_atfork(hold_still, go_on_in_parent, start_anew_in_child) != 0) throw std::bad_alloc();
+    return true;
+  }();
+}
+
+}  // namespace tandem::detail
