@@ -1,6 +1,6 @@
 // Fixed-size blocks for task records and their edges, cached per thread.
-// A block never changes its size class and stays until the library is unloaded, so a stale reference to a record can still
-// read that record's generation. A new block is zero but for its number, and the pool never writes into it again.
+// A block never changes its size class and stays until the library is unloaded, so a stale reference to a record can
+// still read that record's generation. A new block is zero but for its number, and the pool never writes into it again.
 #pragma once
 
 #include "runtime/sync.hpp"

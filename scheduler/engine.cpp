@@ -65,8 +65,9 @@ engine::~engine() {
 void engine::report_untaken_errors() {
   for (const failure_ref& each : outside.errors.take_undelivered()) {
     if (each->is_cancellation()) continue;  // the application asked for it
-    const std::string line = insist(
-        [&] { return fmt::format("tandem: nobody took the error of {}: {}\n", each->task(), describe(each->cause())); });
+    const std::string line = insist([&] {
+      return fmt::format("tandem: nobody took the error of {}: {}\n", each->task(), describe(each->cause()));
+    });
     std::fputs(line.c_str(), stderr);
   }
 }

@@ -29,7 +29,7 @@ std::string sentence_about(const unfinished_job& task, task_state state, std::st
   std::string sentence = fmt::format("{} {}{}", task.label, doing, task.asleep_for);
   const auto& [shown, count] = task.waits_for;
   if (count == 0) return sentence;
-  const std::string_view lead = state == task_state::on_device ? ", behind"
+  const std::string_view lead = state == task_state::on_device        ? ", behind"
                                 : state < task_state::awaits_children ? "; its unfinished children:"
                                                                       : ":";
   sentence += fmt::format("{} {}", lead, fmt::join(shown, ", "));
@@ -50,8 +50,8 @@ std::string stall_report(engine& scheduler) {
     if (count > shown.size()) lines += fmt::format("  ... and {} more {}\n", count - shown.size(), words.of_several);
   }
   if (survey.unlisted != 0) {
-    lines += fmt::format("  up to {} from outside have no name, views or edges, and can only be counted\n",
-                         survey.unlisted);
+    lines +=
+        fmt::format("  up to {} from outside have no name, views or edges, and can only be counted\n", survey.unlisted);
   }
   return lines.empty() ? "No task is unfinished.\n" : "Unfinished tasks:\n" + lines;
 }

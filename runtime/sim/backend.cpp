@@ -24,34 +24,64 @@ class sim_backend final : public backend {
  public:
   const device_description& description() const override { return description_; }
 
-  bool pin(void*, std::size_t) override { return true; }
-  void unpin(void*) noexcept override {}
+  bool pin(void* data, std::size_t bytes) override {
+    refuse_if_faulted(fmt::format("pin {} bytes of host memory", bytes));
+    if (troubles_.pinned_memory.take(data, bytes)) return true;
+    throw error(fmt::format("sim cannot pin {} bytes of host memory: out of memory", bytes));
+  }
+  void unpin(void* data) noexcept override { troubles_.pinned_memory.give_back(data); }
 
   void* allocate(std::size_t bytes) override {
-    void* const data = ::operator new(bytes, device_alignment, std::nothrow);
-    if (data == nullptr) throw error(fmt::format("cannot allocate {} bytes of device memory: out of memory", bytes));
-    return std::memset(data, 0, bytes);
+    refuse_if_faulted(fmt::format("allocate {} bytes of device memory", bytes));
+    private_device_memory data(::operator new(bytes, device_alignment, std::nothrow), {this});
+    if (!data || !troubles_.device_memory.take(data.get(), bytes)) {
+      throw error(fmt::format("sim cannot allocate {} bytes of device memory: out of memory", bytes));
+    }
+    return std::memset(data.release(), 0, bytes);
   }
-  void release(void* data) noexcept override { ::operator delete(data, device_alignment); }
-  void copy(void* to, const void* from, std::size_t bytes) override { std::memmove(to, from, bytes); }
+  void release(void* data) noexcept override {
+    troubles_.device_memory.give_back(data);
+    ::operator delete(data, device_alignment);
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    delays_.often();
+    refuse_if_faulted("copy");
+    std::memmove(to, from, bytes);
+  }
 
   gpu::word entry_address(const gpu_kind& kind) override { return reinterpret_cast<gpu::word>(kind.host_entry); }
 
-  void launch(const gpu::lease& terms) override { (terms.heavy ? heavy_workers_ : workers_).launch(terms); }
+  void launch(const gpu::lease& terms) override {
+    refuse_if_faulted("start the workers");
+    (terms.heavy ? heavy_workers_ : workers_).launch(terms);
+  }
 
   void run_once(const gpu::lease& terms) override {
-    if (!launched_) launched_.emplace(teams_in_launch, team_size);
+    refuse_if_faulted("launch a loop");
+    if (!launched_) launched_.emplace(teams_in_launch, team_size, troubles_);
     launched_->launch(terms);
     launched_->drain();
+    refuse_if_faulted("finish a loop");
   }
 
   void drain() noexcept override {
     workers_.drain();
     heavy_workers_.drain();
   }
-  std::optional<std::string> fault() override { return std::nullopt; }
+
+  // As on a GPU, nothing is written any more once the host has heard of it.
+  std::optional<std::string> fault() override {
+    if (!troubles_.faulted) return std::nullopt;
+    drain();
+    return "a simulated fault";
+  }
 
  private:
+  void refuse_if_faulted(std::string_view doing) {
+    if (const std::optional<std::string> cause = fault()) throw error(fmt::format("sim cannot {}: {}", doing, *cause));
+  }
+
   device_description description_{.name = "sim",
                                   .workers = worker_count,
                                   .heavy_workers = heavy_worker_count,
@@ -63,8 +93,10 @@ class sim_backend final : public backend {
                                   .wall_ticks_per_microsecond = sim::ticks_per_microsecond,
                                   .reaches_all_host_memory = false,
                                   .runs_host_code = true};
-  sim::workers workers_{worker_count, team_size};
-  sim::workers heavy_workers_{heavy_worker_count, team_size};
+  sim::troubles troubles_;
+  sim::delays delays_{troubles_.delay_seed, 0};
+  sim::workers workers_{worker_count, team_size, troubles_};
+  sim::workers heavy_workers_{heavy_worker_count, team_size, troubles_};
   std::optional<sim::workers> launched_;
 };
 

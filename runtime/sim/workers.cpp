@@ -14,21 +14,59 @@ struct member_place {
   gpu::worker_state* state;
   sim::crew* crew;
   sim::crew* teams;
+  sim::troubles* troubles;
+  sim::delays* delays;
 };
 thread_local constinit member_place here{};
 
 struct member_stopped {};
 
+// Between any two steps of the protocol a member may be held up, or find that the device has faulted.
+void take_step() {
+  here.delays->seldom();
+  if (here.troubles->faulted) throw member_stopped{};
+}
+
+// A barrier also opens when a member is lost to a fault, and nobody may pass it then.
+bool meet(sim::crew& others, bool vote) {
+  const bool outcome = others.any(vote);
+  take_step();
+  return outcome;
+}
+
+[[noreturn]] void fault_device() {
+  here.troubles->faulted = true;
+  throw member_stopped{};
+}
+
+// The fault comes when a task has done its writing, or a part of it, and before anybody is told.
+void call_task(gpu::word entry, const void* wire) {
+  take_step();
+  gpu::call_any_entry{}(entry, wire);
+  const gpu::worker_state& self = *here.state;
+  if (self.terms.only_step == nullptr && self.ticket >= here.troubles->first_faulty_ticket) fault_device();
+}
+
 // Compiled for the host, tandem::fail throws, and here ends the member as it would on a GPU.
-void serve_as_member(const gpu::lease& terms) {
+void serve_until_failure(const gpu::lease& terms) {
   try {
-    gpu::serve(terms);
+    gpu::serve(terms, call_task);
   } catch (const member_stopped&) {
     return;
   } catch (const std::exception& failure) {
+    if (failure.what() == sim::trap_request) fault_device();
     gpu::fail_member(failure.what());
   } catch (...) {
     gpu::fail_member("it threw an exception, which a portable task must not do");
+  }
+}
+
+void serve_as_member(const gpu::lease& terms) {
+  try {
+    here.delays->often();
+    serve_until_failure(terms);
+  } catch (const member_stopped&) {
+    return;
   }
 }
 
@@ -38,11 +76,11 @@ namespace gpu::machine {
 
 unsigned rank() { return here.rank; }
 unsigned members() { return here.members; }
-unsigned worker() { return here.worker; }
+unsigned worker() { return here.delays->seldom(), here.worker; }  // asked just before a batch is reported
 worker_state& state() { return *here.state; }
-bool any(bool vote) { return here.crew->any(vote); }
-bool any_in_team(unsigned team, unsigned, bool vote) { return here.teams[team].any(vote); }
-word now() { return static_cast<word>(clock::now().time_since_epoch() / 1ns); }
+bool any(bool vote) { return meet(*here.crew, vote); }
+bool any_in_team(unsigned team, unsigned, bool vote) { return meet(here.teams[team], vote); }
+word now() { return take_step(), static_cast<word>(clock::now().time_since_epoch() / 1ns); }
 void pause() { std::this_thread::yield(); }
 void stop_member() { throw member_stopped{}; }
 
@@ -50,13 +88,19 @@ void stop_member() { throw member_stopped{}; }
 
 namespace sim {
 
-workers::workers(unsigned count, unsigned team_size) : team_size_(team_size), workers_(count) {
-  for (unsigned i = 0; i < count * team_size; ++i) {
-    threads_.emplace_back(&workers::serve_leases, this, i / team_size, i % team_size);
+workers::workers(unsigned count, unsigned team_size, troubles& of_device)
+    : team_size_(team_size), troubles_(of_device), workers_(count) {
+  try {
+    for (unsigned i = 0; i < count * team_size; ++i) {
+      threads_.emplace_back(&workers::serve_leases, this, i / team_size, i % team_size);
+    }
+  } catch (...) {
+    stop();
+    throw;
   }
 }
 
-workers::~workers() {
+void workers::stop() {
   drain();
   {
     const std::lock_guard lock(mutex_);
@@ -85,14 +129,17 @@ void workers::drain() {
 }
 
 void workers::serve_leases(unsigned index, unsigned rank) {
-  here = {index, rank, team_size_, &workers_[index].state, &workers_[index].members, workers_[index].teams.data()};
+  worker& own = workers_[index];
+  delays own_delays(troubles_.delay_seed, 1 + index * team_size_ + rank);
+  here = {index, rank, team_size_, &own.state, &own.members, own.teams.data(), &troubles_, &own_delays};
   std::unique_lock lock(mutex_);
   for (std::uint64_t served = 0;; ++served) {
     started_.wait(lock, [&] { return stopping_ || launches_ != served; });
     if (stopping_) return;
     lock.unlock();
     if (index < terms_.workers) serve_as_member(terms_);
-    here.crew->leave();
+    own.members.leave();
+    if (troubles_.faulted) own.teams[rank / (team_size_ / most_teams)].leave();
     lock.lock();
     if (--serving_ == 0) emptied_.notify_all();
   }

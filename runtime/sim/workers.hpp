@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/sim/crew.hpp"
+#include "runtime/sim/troubles.hpp"
 
 #include <tandem/gpu/ring.hpp>
 
@@ -16,10 +17,10 @@ inline constexpr unsigned most_teams = 2;
 
 class workers {
  public:
-  workers(unsigned count, unsigned team_size);
+  workers(unsigned count, unsigned team_size, troubles&);
   workers(const workers&) = delete;
   workers& operator=(const workers&) = delete;
-  ~workers();
+  ~workers() { stop(); }
 
   // Waits for the previous lease's threads to leave, as a stream would.
   void launch(const gpu::lease&);
@@ -33,8 +34,10 @@ class workers {
   };
 
   void serve_leases(unsigned index, unsigned rank);
+  void stop();
 
   unsigned team_size_;
+  troubles& troubles_;
   std::vector<worker> workers_;
   std::mutex mutex_;
   std::condition_variable started_, emptied_;

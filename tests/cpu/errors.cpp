@@ -1,8 +1,6 @@
 // Promise 3: where an exception goes.
 #include "cpu/probes.hpp"
-#include "cpu/scratch_folder.hpp"
-
-#include <fcntl.h>
+#include "cpu/standard_error.hpp"
 
 #include <algorithm>
 
@@ -10,24 +8,12 @@ using tandem::on_cpu;
 using test::messages;
 using test::mishap;
 using test::mishap_of;
+using test::standard_error_of;
 using test::untaken_errors;
 
 namespace {
 
 void raise_mishap(const char* what) { throw mishap(what); }
-
-template <class Action>
-std::string standard_error_of(Action action) {
-  const test::scratch_folder folder;
-  const int original = dup(STDERR_FILENO);
-  const int file = creat(folder.path("stderr").c_str(), 0600);
-  dup2(file, STDERR_FILENO);
-  action();
-  dup2(original, STDERR_FILENO);
-  close(file);
-  close(original);
-  return folder.read("stderr");
-}
 
 }  // namespace
 
