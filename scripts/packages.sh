@@ -3,6 +3,8 @@
 # shellcheck disable=SC2034
 build_packages=(g++ cmake ninja-build libhwloc-dev libfmt-dev doctest-dev libcli11-dev nlohmann-json3-dev
   libsndfile1-dev libpng-dev)
+# shellcheck disable=SC2034
+test_packages=(git spin)
 
 # Whether a package is installed, or what it would bring is there by other means.
 is_available() {

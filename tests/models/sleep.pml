@@ -1,0 +1,246 @@
+// How the pool's threads sleep and wake. An outside thread submits a plain job and a parent, which queues a child.
+// There are two threads, of which one or two may be active. Jobs wait for each other wherever the pool has promised
+// to start the other, and no sleep has a time limit, so a lost wake-up is a deadlock.
+// Checked: all three jobs finish, and a waiter that wakes sees the child's result.
+//
+// Mirrors: scheduler/pool.hpp scheduler/pool.cpp scheduler/search.cpp scheduler/latch.hpp scheduler/shared_queue.hpp
+// Mirrors: scheduler/finisher.cpp
+
+mtype = {
+  push_is_release,            // `jobs.push(&task, seq_cst)`, before `wanted_.load(seq_cst)`
+  want_is_release,            // `wanted_.store(true, seq_cst)`, before `if (any_job_queued())`
+  watch_skips_queue_lock,     // `!for_cores.empty()`, and not looks_empty()
+  finder_skips_watch,         // `watch(state_.fetch_sub(one_searching, seq_cst) - one_searching)`
+  sleeper_skips_watch,        // `watch(state_.fetch_sub(one_active + one_searching, seq_cst)`
+  blocker_skips_watch,        // `watch(state_.fetch_sub(one_active, seq_cst) - one_active)`
+  count_down_is_relaxed,      // `word_.fetch_sub(n * one, acq_rel)`
+  waiter_looks_before_marking // `seen = word_.fetch_or(watched, relaxed)`
+};
+
+#define WORKERS 2
+
+#define STATE 1
+#define WANTED 2
+#define QUEUE_LOCK 3
+#define QUEUE 4  // the shared queue, as a set of jobs
+#define DEQUE 5  // the parent's deque, which holds the child or nothing
+#define LATCH 6
+#define RESULT 7
+#define CALLED(worker) (8 + (worker))
+#define LOCATIONS 9
+#define THREADS 3
+#include "memory.pml"
+
+#define plain 1
+#define parent 2
+#define child 4
+
+#define one_searching 1
+#define one_active 8
+#define needs_searcher(state) ((state) % one_active == 0 && (state) / one_active < limit)
+
+#define watched 1
+#define one 2
+
+byte limit;
+bool mutex;
+byte parked[WORKERS], parked_count;  // under the mutex
+byte asleep_on[THREADS];             // the kernel's part of the futexes
+byte started, finished;              // sets of jobs
+
+inline futex_wait(l, expected) {
+  d_step { nothing_buffered -> asleep_on[me] = (memory[l] == expected -> l : 0) }
+end_asleep:
+  asleep_on[me] == 0
+}
+
+inline futex_wake(l) {
+  d_step {
+    nothing_buffered ->
+    for (cursor : 0 .. WORKERS - 1) { asleep_on[cursor] = (asleep_on[cursor] == l -> 0 : asleep_on[cursor]) }
+    skip
+  }
+}
+
+inline lock_queue() {
+  d_step { may_modify(QUEUE_LOCK, acquire) && memory[QUEUE_LOCK] == 0 -> memory[QUEUE_LOCK] = 1 }
+}
+
+inline unlock_queue() { store(QUEUE_LOCK, 0, release) }
+
+inline push_shared(job) {
+  lock_queue();
+  seen = load(QUEUE);
+  store(QUEUE, seen | job, relaxed);
+  unlock_queue()
+}
+
+inline wake_searcher() {
+  d_step {
+    may_modify(STATE, seq_cst) ->
+    seen = needs_searcher(memory[STATE]);
+    memory[STATE] = memory[STATE] + seen * (one_active + one_searching)
+  }
+  if
+  :: !seen
+  :: atomic { seen && !mutex && parked_count != 0 -> parked_count--; seen = parked[parked_count] };
+     store(CALLED(seen), 1, release);
+     futex_wake(CALLED(seen))
+  :: atomic { seen && !mutex && parked_count == 0 -> mutex = true };
+     fetch_add(seen, STATE, -(one_active + one_searching), seq_cst);
+     store(WANTED, 1, seq_cst);
+     mutex = false
+  fi
+}
+
+inline answer_want() {
+  exchange(seen, WANTED, 0, seq_cst);
+  if
+  :: seen -> wake_searcher()
+  :: else
+  fi
+}
+
+inline announce() {
+  seen = load(WANTED);
+  if
+  :: seen -> answer_want()
+  :: else
+  fi
+}
+
+inline any_job_queued() {
+  seen = load(DEQUE);
+  if
+  :: seen
+  :: !seen && weakened(watch_skips_queue_lock) -> seen = load(QUEUE)
+  :: else -> lock_queue(); seen = load(QUEUE); unlock_queue()
+  fi
+}
+
+inline subtract_and_watch(amount, skipping) {
+  fetch_add(seen, STATE, -(amount), seq_cst);
+  if
+  :: needs_searcher(seen - (amount)) && !weakened(skipping) ->
+     store(WANTED, 1, unless_weakened(want_is_release, seq_cst, release));
+     any_job_queued();
+     if
+     :: seen -> answer_want()
+     :: else
+     fi
+  :: else
+  fi
+}
+
+inline give_up_jobs() {
+  if
+  :: has_pushed -> exchange(seen, DEQUE, 0, seq_cst); has_pushed = false
+  :: else -> seen = 0
+  fi;
+  if
+  :: seen -> push_shared(child)
+  :: else
+  fi
+}
+
+// A search may miss any job: it gives up on a taken lock, on a lost race, and when the pool is crowded.
+inline search() {
+  if
+  :: job = 0
+  :: exchange(job, DEQUE, 0, seq_cst)
+  :: lock_queue();
+     seen = load(QUEUE);
+     job = seen & -seen;
+     store(QUEUE, seen - job, relaxed);
+     unlock_queue()
+  fi
+}
+
+inline sleep_on_latch() {
+  do
+  :: load(LATCH) / one == 0 -> break
+  :: else ->
+     d_step { may_modify(LATCH, relaxed) -> memory[LATCH] = memory[LATCH] | watched; seen = memory[LATCH] }
+     if
+     :: seen / one > 0 || weakened(waiter_looks_before_marking) -> futex_wait(LATCH, seen)
+     :: else
+     fi
+  od
+}
+
+inline run_parent() {
+  store(DEQUE, child, unless_weakened(push_is_release, seq_cst, release));
+  has_pushed = true;
+  announce();
+  if
+  :: skip
+  :: limit == 2 -> finished & child  // stays busy, so the other thread must take the child
+  :: give_up_jobs();
+     subtract_and_watch(one_active, blocker_skips_watch);
+     sleep_on_latch();
+     fetch_add(seen, STATE, one_active, seq_cst);
+     assert(load(RESULT) == 1)
+  fi
+}
+
+inline run_child() {
+  store(RESULT, 1, relaxed);
+  fetch_add(seen, LATCH, -one, unless_weakened(count_down_is_relaxed, acq_rel, relaxed));
+  if
+  :: seen & watched -> futex_wake(LATCH)
+  :: else
+  fi
+}
+
+inline run_job() {
+  started = started | job;
+  if
+  :: job == plain
+  :: job == plain && limit == 2 -> started & parent
+  :: job == parent -> run_parent()
+  :: job == child -> run_child()
+  fi;
+  finished = finished | job
+}
+
+active [WORKERS] proctype worker() {
+  byte job, seen;
+  bool has_pushed;
+  do
+  :: do
+     :: exchange(seen, CALLED(me), 0, acquire);
+        if
+        :: seen -> break
+        :: else -> futex_wait(CALLED(me), 0)
+        fi
+     od;
+     do
+     :: search();
+        if
+        :: job == 0 -> break
+        :: else
+        fi;
+        subtract_and_watch(one_searching, finder_skips_watch);
+        run_job();
+        fetch_add(seen, STATE, one_searching, seq_cst)
+     od;
+     give_up_jobs();
+     d_step { !mutex -> parked[parked_count] = me; parked_count++ }
+     subtract_and_watch(one_active + one_searching, sleeper_skips_watch)
+  od
+}
+
+active proctype outside() {
+  byte seen;
+  atomic {
+    select(limit : 1 .. 2);
+    memory[WANTED] = 1;
+    memory[LATCH] = one;
+    for (parked_count : 0 .. WORKERS - 1) { parked[parked_count] = parked_count }
+  }
+  push_shared(plain);
+  announce();
+  push_shared(parent);
+  announce();
+  finished == plain + parent + child
+}
