@@ -14,6 +14,13 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_CXX_EXTENSIONS OFF)
 endif()
 
+# A task's path crosses a dozen files, and compiled as one it takes half the instructions. A full build is quicker too.
+set(tandem_unity_by_default OFF)
+if(CMAKE_BUILD_TYPE MATCHES "^Rel" OR NOT PROJECT_IS_TOP_LEVEL)
+  set(tandem_unity_by_default ON)
+endif()
+option(TANDEM_UNITY_BUILD "Compile the library, and each suite of tests, as one file" ${tandem_unity_by_default})
+
 include(cmake/tandem-dependencies.cmake)
 include(cmake/warnings.cmake)
 
@@ -25,10 +32,7 @@ target_include_directories(tandem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_link_libraries(tandem PRIVATE fmt::fmt tandem::hwloc Threads::Threads
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_target_properties(tandem PROPERTIES POSITION_INDEPENDENT_CODE ON)
-# A task's path crosses a dozen files, and compiled as one it takes half the instructions.
-if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT CMAKE_EXPORT_COMPILE_COMMANDS)
-  set_target_properties(tandem PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-endif()
+set_target_properties(tandem PROPERTIES UNITY_BUILD ${TANDEM_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
 # What reads and writes files is on no task's path, and its JSON code would use up the compiler's budget for inlining.
 file(GLOB tandem_file_sources CONFIGURE_DEPENDS scheduler/*_file.cpp)
 set_source_files_properties(${tandem_file_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,22 +1,38 @@
 find_package(doctest REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/bundle.cmake)
+
+set(TANDEM_TEST_WORKERS "" CACHE STRING "Further numbers of workers with which to run the conformance suite on sim")
+
+# Tests take longer to optimise than to run. The library, the examples and all device code keep their level.
+foreach(language CXX CUDA)
+  string(REPLACE -O3 -O1 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
+endforeach()
 
 add_library(test_support STATIC support/main.cpp)
 target_link_libraries(test_support PUBLIC tandem::tandem doctest::doctest)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
+# What .ci/sanitizers builds. It runs the tests that have the label `suite`.
+add_custom_target(suites)
+
 # One program from the sources of a folder.
 function(tandem_add_suite folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
+  tandem_bundle_tests(${folder}_tests)
   target_link_libraries(${folder}_tests PRIVATE test_support)
   tandem_set_warnings(${folder}_tests)
+  add_dependencies(suites ${folder}_tests)
 endfunction()
 
 # Runs a program on one device. The test shows as skipped if that device is not there.
 function(tandem_test_on device name)
   add_test(NAME ${name}.${device} COMMAND ${ARGN})
   set_tests_properties(${name}.${device} PROPERTIES ENVIRONMENT TANDEM_TEST_DEVICE=${device} SKIP_RETURN_CODE 77)
+  if(device MATCHES "cuda|hsa")
+    set_tests_properties(${name}.${device} PROPERTIES RUN_SERIAL ON)
+  endif()
 endfunction()
 
 tandem_add_suite(cpu)
@@ -36,6 +52,13 @@ tandem_test_on(none random_programs conformance_tests --test-suite=random)
 tandem_test_on(sim conformance conformance_tests)
 tandem_test_on(cuda conformance conformance_tests)
 tandem_test_on(hsa conformance conformance_tests)
+set_tests_properties(cpu internal random_programs.none conformance.sim PROPERTIES LABELS suite)
+
+foreach(workers IN LISTS TANDEM_TEST_WORKERS)
+  tandem_test_on(sim conformance.workers_${workers} conformance_tests)
+  set_tests_properties(conformance.workers_${workers}.sim PROPERTIES LABELS suite
+    ENVIRONMENT_MODIFICATION TANDEM_TEST_THREADS=set:${workers})
+endforeach()
 
 if(TANDEM_GPU_BACKEND STREQUAL "cuda")
   add_executable(cuda_tests cuda/guest.cu)

@@ -12,6 +12,6 @@ cmake_path(GET CMAKE_COMMAND PARENT_PATH cmake_folder)
 foreach(route installed fetched thread_sanitizer)
   add_test(NAME package.${route}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${route} ${PROJECT_BINARY_DIR} ${TANDEM_GPU_BACKEND})
-  set_tests_properties(package.${route} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
+  set_tests_properties(package.${route} PROPERTIES TIMEOUT 900 COST 60 SKIP_RETURN_CODE 77
     ENVIRONMENT "${toolchain}" ENVIRONMENT_MODIFICATION PATH=path_list_append:${cmake_folder})
 endforeach()

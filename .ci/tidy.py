@@ -1,0 +1,73 @@
+"""Runs clang-tidy on every file that g++ compiles, and on the user's project in tests/package.
+
+Most of clang-tidy's time goes into the standard headers, so it first reads each target as one unity file. Where that
+has a finding, or names clash, the target's files are read one by one, and their verdict stands.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SINGLY = ROOT / "build-cpu"
+TOGETHER = ROOT / "build-tidy"
+
+# Leaves out the generated .cxx files themselves, which include .cpp files.
+WRITTEN_FILES = json.dumps([{"name": ".cpp"}, {"name": ".hpp"}, {"name": ".h"}])
+
+
+def configure(build: Path, *options: str) -> list[Path]:
+    """Returns the files that the build would compile."""
+    subprocess.run(["cmake", "--preset=cpu", "-B", build, "--log-level=WARNING", *options], cwd=ROOT, check=True)
+    return sorted({Path(entry["file"]) for entry in json.loads((build / "compile_commands.json").read_text())})
+
+
+def findings(file: Path, *options: str) -> str:
+    command = ["clang-tidy-19", "--quiet", f"--line-filter={WRITTEN_FILES}", str(file), *options]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    return "" if result.returncode == 0 else f"{file}:\n{result.stdout}{result.stderr}"
+
+
+def parts_of(unit: Path) -> list[Path]:
+    if not unit.is_relative_to(TOGETHER):
+        return [unit]
+    return [Path(name) for name in re.findall(r'^#include "(.*\.cpp)"', unit.read_text(), re.MULTILINE)]
+
+
+def has_idle_using(file: Path) -> bool:
+    """Whether misc-unused-using-decls, which sees only the main file, may have something to say."""
+    code = re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", file.read_text())
+    names = re.findall(r"\busing [\w:]*::(\w+);", code)
+    return any(not re.search(rf"(?<![\w:.]){name}\b", code) for name in names)
+
+
+def needing_own_run(unit: Path) -> list[Path]:
+    parts = parts_of(unit)
+    if len(parts) == 1:
+        return parts
+    if report := findings(unit, f"-p={TOGETHER}"):
+        print(f"Reading {len(parts)} files one by one, because of", *report.splitlines()[:2], flush=True)
+        return parts
+    return [part for part in parts if has_idle_using(part)]
+
+
+def main() -> int:
+    sources = configure(SINGLY)
+    units = configure(TOGETHER, "-DTANDEM_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
+    covered = {part for unit in units for part in parts_of(unit)}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        alone = {file for files in pool.map(needing_own_run, units) for file in files} | (set(sources) - covered)
+        reports = [pool.submit(findings, file, f"-p={SINGLY}") for file in sorted(alone)]
+        for file in sorted(ROOT.glob("tests/package/**/*.cpp")):
+            reports.append(pool.submit(findings, file, "--", "-std=c++20", f"-I{ROOT}/include"))
+    text = "".join(report.result() for report in reports)
+    print(text, end="")
+    return 1 if text else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
