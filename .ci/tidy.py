@@ -1,7 +1,7 @@
 """Runs clang-tidy on every file that g++ compiles, and on the user's project in tests/package.
 
 Most of clang-tidy's time goes into parsing the standard headers, so it first reads each target as one unity file.
-Where that has a finding, or names clash, the target's files are read one by one, and their verdict stands.
+A file with a finding is then read alone, as are all of them if their names clash, and that verdict stands.
 """
 
 import json
@@ -50,12 +50,11 @@ def needing_own_run(unit: Path) -> list[Path]:
     if len(parts) == 1:
         return parts
     report = findings(unit, f"-p={TOGETHER}")
-    # One file's local may well share a name with another's constant.
-    errors = [line for line in report.splitlines() if "error: " in line and "shadows a variable in" not in line]
-    if errors or (report and "shadows" not in report):
-        print(f"Reading the {len(parts)} files of {unit} one by one", *errors[:1], sep="\n  ", flush=True)
+    blamed = {Path(name) for name in re.findall(r"^(.+?):\d+:\d+: error: ", report, re.MULTILINE)}
+    if report and (not blamed or not blamed <= set(parts) or "[clang-diagnostic-error]" in report):
+        print(f"Reading the {len(parts)} files of {unit} one by one", flush=True)
         return parts
-    return [part for part in parts if has_idle_using(part)]
+    return [part for part in parts if part in blamed or has_idle_using(part)]
 
 
 def main() -> int:
