@@ -7,6 +7,8 @@ set(TANDEM_TEST_WORKERS "" CACHE STRING "Further numbers of workers with which t
 foreach(language CXX CUDA)
   string(REPLACE -O3 -O1 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
 endforeach()
+# At that level g++ mistakes a replaced operator new for the library's.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-mismatched-new-delete>)
 
 add_library(test_support STATIC support/main.cpp)
 target_link_libraries(test_support PUBLIC tandem::tandem doctest::doctest)
