@@ -25,6 +25,9 @@ class address_space {
   // Pins what exists and, from now on, what is added. Nothing changes if that fails.
   void attach(std::shared_ptr<backend> device);
 
+  // Needs an attached device, which lives as long as this does.
+  backend& device() const { return *device_; }
+
   enum class contents : std::uint8_t { anything, zeroes };
   void* allocate_shared(std::size_t bytes, std::size_t alignment, contents);
   // Needs an attached device.

@@ -1,7 +1,144 @@
+// The cached buffers of a runtime, and which of them have room on the device.
 #include "scheduler/device_cache.hpp"
 
-namespace tandem::detail {
+#include "scheduler/engine.hpp"
+#include "scheduler/submit.hpp"
 
-void* on_device(const device_cache&, const volatile void* address) noexcept { return const_cast<void*>(address); }
+#include <array>
+#include <cstdio>
+
+namespace tandem::detail {
+namespace {
+
+// A failed allocation costs about as much as this many submissions.
+constexpr std::uint64_t turns_between_tries = 1024;
+
+std::atomic<std::uint64_t> cache_editions{0};
+
+// Every view of every task is looked up, so each thread remembers the last few stretches that hold no cached buffer.
+struct uncached_stretches {
+  std::uint64_t edition;
+  std::array<byte_range, 4> known;
+  unsigned next;
+};
+thread_local constinit uncached_stretches uncached{};
+
+}  // namespace
+
+device_cache::device_cache(engine& owner, std::size_t capacity) : owner_(owner), capacity_(capacity) {
+  owner.memory->cache = this;
+}
+
+device_cache::~device_cache() {
+  const std::lock_guard lock(owner_.memory->cache_mutex);
+  owner_.memory->cache = nullptr;
+  for (auto& [end, buffer] : buffers_) {
+    try {
+      if (buffer.stale_bytes(copy_side::host, buffer.copy().host()) != 0) buffer.write_back_now();
+    } catch (const std::exception& loss) {
+      static_cast<void>(std::fprintf(stderr, "tandem: %s\n", loss.what()));
+    }
+  }
+}
+
+void device_cache::add(byte_range range, std::string_view name) {
+  buffer_index fresh;
+  fresh.try_emplace(range.end, owner_, owner_.memory->space.device(), range, name);
+  const std::lock_guard my_turn(turns_);
+  const std::lock_guard lock(index_lock_);
+  buffers_.merge(fresh);
+  note_new_edition();
+}
+
+bool device_cache::try_remove(byte_range range) {
+  const std::lock_guard my_turn(turns_);
+  const auto found = buffers_.find(range.end);
+  if (found == buffers_.end()) return true;
+  std::vector<weak_task> users;
+  insist([&] { collect_users(owner_.outside, range, users); });
+  if (!users.empty()) return false;
+
+  if (found->second.has_copy()) bytes_held_ -= found->second.copy().size();
+  buffer_index::node_type removed;  // freeing takes long, and so outlasts the spin lock
+  const std::lock_guard lock(index_lock_);
+  removed = buffers_.extract(found);
+  note_new_edition();
+  return true;
+}
+
+void device_cache::note_new_edition() {
+  edition_.store(buffers_.empty() ? 0 : cache_editions.fetch_add(1, relaxed) + 1, relaxed);
+}
+
+bool device_cache::holds_any(std::span<const viewed_range> views) const {
+  uncached_stretches& mine = uncached;
+  if (const std::uint64_t now = edition_.load(relaxed); mine.edition != now) mine = {now, {}, 0};
+  return std::ranges::any_of(views, [&](const viewed_range& view) {
+    const auto contains_view = [&](byte_range each) { return each.begin <= view.begin && view.end <= each.end; };
+    if (std::ranges::any_of(mine.known, contains_view)) return false;
+
+    const std::lock_guard lock(index_lock_);
+    const auto next = buffers_.upper_bound(view.begin);
+    const byte_range stretch{next != buffers_.begin() ? std::prev(next)->first : 0,
+                             next != buffers_.end() ? next->second.copy().host().begin : UINTPTR_MAX};
+    if (!contains_view(stretch)) return true;
+    mine.known[mine.next++ % mine.known.size()] = stretch;
+    return false;
+  });
+}
+
+void* on_device(const device_cache& cache, const volatile void* address) noexcept {
+  const auto at = reinterpret_cast<std::uintptr_t>(address);
+  const std::lock_guard lock(cache.index_lock_);
+  const auto next = cache.buffers_.upper_bound(at);
+  const bool is_cached = next != cache.buffers_.end() && next->second.copy().host().begin <= at;
+  return is_cached ? next->second.copy().translate(at) : const_cast<void*>(address);
+}
+
+bool device_cache::give_copy(cached_buffer& buffer) {
+  if (buffer.has_copy()) return true;
+  if (turns_taken_ < buffer.next_try) return false;
+  const std::size_t size = buffer.copy().size();
+  if (capacity_ != 0 && bytes_held_ + size > capacity_ && !evict_bytes(bytes_held_ + size - capacity_)) return false;
+
+  // Allocating before the evicted copies are gone would exceed the capacity.
+  std::erase_if(releases_, [](weak_task each) { return !each.unfinished(); });
+  private_device_memory memory;
+  if (capacity_ == 0 || releases_.empty()) {
+    memory = buffer.copy().try_allocate();
+    if (!memory && !evict_bytes(size)) {
+      buffer.next_try = turns_taken_ + turns_between_tries;
+      return false;
+    }
+  }
+  const std::span<const weak_task> awaited = memory ? std::span<const weak_task>() : releases_;
+  buffer.admit(std::move(memory), awaited);
+  bytes_held_ += size;
+  return true;
+}
+
+// Evicts the least recently used buffers, or none if all that may go would not be enough.
+bool device_cache::evict_bytes(std::size_t wanted) {
+  std::vector<cached_buffer*> candidates;
+  std::size_t available = 0;
+  for (auto& [end, buffer] : buffers_) {
+    if (!buffer.has_copy() || buffer.times_entered != 0 || buffer.last_used == turns_taken_) continue;
+    candidates.push_back(&buffer);
+    available += buffer.copy().size();
+  }
+  if (available < wanted) return false;
+  std::ranges::sort(candidates, {}, &cached_buffer::last_used);
+  const std::size_t most_held = bytes_held_ - wanted;
+  for (cached_buffer* const each : candidates) {
+    if (bytes_held_ > most_held) evict(*each);
+  }
+  return true;
+}
+
+void device_cache::evict(cached_buffer& buffer) {
+  const weak_task released = buffer.evict();
+  insist([&] { releases_.push_back(released); });
+  bytes_held_ -= buffer.copy().size();
+}
 
 }  // namespace tandem::detail

@@ -1,30 +1,98 @@
 // Keeps the first device's copies of memory::cached buffers coherent.
+//
+// Invariant: the books describe the buffers as they will be once the tasks submitted so far from outside have run.
+// A submission that views cached memory holds `turns_` from before it consults them until its views are entered, so
+// the order of the books is that of the scope. The tasks that move and free bytes never take that lock.
 #pragma once
 
-#include "scheduler/needs.hpp"
+#include "scheduler/cached_buffer.hpp"
 #include "scheduler/placer.hpp"
+
+#include <tandem/buffer.hpp>
 
 #include <optional>
 
 namespace tandem::detail {
 
+// Any thread may call any member.
 class device_cache {
  public:
-  device_cache(engine&, std::size_t /*capacity*/) {}
+  // A capacity of 0 is whatever the device has free.
+  device_cache(engine&, std::size_t capacity);
+  device_cache(const device_cache&) = delete;
+  device_cache& operator=(const device_cache&) = delete;
+  // Writes back the buffers that outlive it.
+  ~device_cache();
+
+  // Needs a device.
+  void add(byte_range, std::string_view name);
+  // Frees a dying buffer's copy, unless tasks view it still: an eviction may have begun at any time.
+  bool try_remove(byte_range);
 
   // One submission's use of cached memory. Submissions from outside take turns, until their views are entered.
   class turn {
    public:
-    bool writes() const { return false; }
-    cached_bytes to_move() const { return {}; }
+    turn(device_cache&, std::span<const viewed_range>);
+
+    bool writes() const;
+    cached_bytes to_move() const;
     // For a task from outside whose `where` is final: submits the copies that it needs first.
-    void make_coherent(task_record&) {}
+    void make_coherent(task_record&);
     // For a child of `parent`, which is null in a join from outside. Children use the host's copy in place.
-    void use_in_place(const task_record&, const task_record* /*parent*/) {}
+    void use_in_place(const task_record&, const task_record* parent);
+    // The application is about to use the bytes, once their users have finished.
+    void hand_to_application();
+    // Throws if a failed copy has left the host without some of the bytes.
+    void throw_if_lost() const;
+
+   private:
+    // Calls visit(buffer, views) for each run of views of one buffer, cut to its bounds.
+    template <class Visit>
+    void for_each_buffer(Visit) const;
+
+    device_cache* cache_;
+    std::unique_lock<std::mutex> lock_;
   };
 
   // Empty unless some view is of cached memory.
-  std::optional<turn> turn_for(std::span<const viewed_range>) { return std::nullopt; }
+  std::optional<turn> turn_for(std::span<const viewed_range> views) {
+    if (edition_.load(relaxed) == 0 || !holds_any(views)) [[likely]]
+      return std::nullopt;
+    return std::optional<turn>(std::in_place, *this, views);
+  }
+
+  // Returns a task of the outside scope that finishes when the request has been met.
+  handle steer(cache_request, byte_range, contents);
+
+ private:
+  friend void* on_device(const device_cache&, const volatile void* address) noexcept;
+  using buffer_index = std::map<std::uintptr_t, cached_buffer>;  // by the end of the buffer
+
+  bool holds_any(std::span<const viewed_range>) const;
+  void note_new_edition();
+
+  // These are for the thread whose turn it is. A buffer that was used in this turn is not evicted.
+  bool give_copy(cached_buffer&);
+  bool evict_bytes(std::size_t);
+  void evict(cached_buffer&);
+  void carry_out(cache_request, cached_buffer&, byte_range, contents);
+
+  engine& owner_;
+  const std::size_t capacity_;
+  // Tells this set of buffers from every other in the process. 0 when there are none.
+  std::atomic<std::uint64_t> edition_{0};
+
+  // Changing the index takes both locks, and reading it either.
+  alignas(cache_line) mutable spin_lock index_lock_;
+  buffer_index buffers_;
+
+  alignas(cache_line) std::mutex turns_;  // guards the rest
+  std::uint64_t turns_taken_ = 0;
+  std::size_t bytes_held_ = 0;
+  std::vector<weak_task> releases_;  // of evicted copies, which bytes_held_ no longer counts
+  // The present turn's views of cached memory, and the buffer of each.
+  std::vector<viewed_range> views_;
+  std::vector<cached_buffer*> viewed_;
 };
 
 }  // namespace tandem::detail

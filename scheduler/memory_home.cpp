@@ -19,14 +19,16 @@ void for_each_scope(engine& scheduler, Visit visit) {
 // Runs `then` as a chore after the tasks of one engine that view the range. Returns no task if none has any.
 // A dying buffer waits for the tasks of every engine, whichever allocated it.
 template <class Then>
-handle after_users_of(byte_range range, Then then) {
-  const std::shared_lock lock(engines().mutex);
-  for (engine* const scheduler : engines().all) {
-    std::vector<weak_task> users;
-    for_each_scope(*scheduler, [&](scope& each) { collect_users(each, range, users); });
-    if (!users.empty()) return submit_chore(*scheduler, users, std::move(then));
-  }
-  return {};
+handle after_users_of(byte_range range, const Then& then) {
+  return insist([&]() -> handle {
+    const std::shared_lock lock(engines().mutex);
+    for (engine* const scheduler : engines().all) {
+      std::vector<weak_task> users;
+      for_each_scope(*scheduler, [&](scope& each) { collect_users(each, range, users); });
+      if (!users.empty()) return submit_chore(*scheduler, users, then);
+    }
+    return {};
+  });
 }
 
 // The failures of memory's last owner say nothing about its next.
@@ -38,9 +40,16 @@ void forget_failures(byte_range range) {
   }
 }
 
+bool try_to_uncache(memory_home& home, byte_range range) {
+  const std::lock_guard lock(home.cache_mutex);
+  return home.cache == nullptr || home.cache->try_remove(range);
+}
+
 void give_back_when_unused(const buffer_return& owner, const void* data) {
   const byte_range range = byte_range::of(data, owner.bytes);
-  if (after_users_of(range, [owner, data] { give_back_when_unused(owner, data); }).record() != nullptr) return;
+  do {
+    if (after_users_of(range, [owner, data] { give_back_when_unused(owner, data); }).record() != nullptr) return;
+  } while (owner.cached && !try_to_uncache(*owner.home, range));
   if (owner.borrowed) return owner.home->space.unshare(data);
   forget_failures(range);
   owner.home->space.deallocate(data, owner.bytes);

@@ -5,9 +5,14 @@
 
 namespace tandem::detail {
 
+class device_cache;
+
 class memory_home {
  public:
   address_space space;
+
+  std::mutex cache_mutex;
+  device_cache* cache = nullptr;  // null once the runtime is gone
 };
 
 }  // namespace tandem::detail

@@ -32,14 +32,19 @@ void runtime::wait_for_bytes(const void* data, std::size_t bytes) {
   detail::scope* const scope = detail::current_scope(*engine_);
   if (scope == nullptr) return;
   const auto range = detail::byte_range::of(data, bytes);
+  const detail::viewed_range view{range, detail::access::read_write, 0};
+  const std::span handed_over(&view, scope == &engine_->outside && bytes != 0 ? 1U : 0U);
+  if (auto cached = engine_->cache.turn_for(handed_over)) cached->hand_to_application();
+
   std::vector<detail::weak_task> users;
   detail::collect_users(*scope, range, users);
   if (!users.empty()) detail::await(*detail::submit_chore(*engine_, users, [] {}).record());
   rethrow_if(scope->errors.deliver_within(range));
+  if (const auto cached = engine_->cache.turn_for(handed_over)) cached->throw_if_lost();
 }
 
 detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind,
-                                        std::string_view /*name*/) {
+                                        std::string_view name) {
   if (count == 0) return {};
   if (count > PTRDIFF_MAX / size) {
     throw error(
@@ -47,17 +52,28 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
   }
   detail::address_space& space = engine_->memory->space;
   const std::size_t bytes = count * size;
-  void* const data = kind == memory::device && engine_->devices.require() != nullptr
-                         ? space.allocate_on_device(bytes)
-                         : space.allocate_shared(bytes, std::max(alignment, detail::gpu::line_bytes),
-                                                 detail::address_space::contents::zeroes);
-  return {data, {engine_->memory, bytes, false}};
+  if (kind != memory::shared && engine_->devices.require() == nullptr) kind = memory::shared;
+  void* const data = kind == memory::device ? space.allocate_on_device(bytes)
+                                            : space.allocate_shared(bytes, std::max(alignment, detail::gpu::line_bytes),
+                                                                    detail::address_space::contents::zeroes);
+  detail::buffer_memory owned(data, {.home = engine_->memory, .bytes = bytes, .cached = kind == memory::cached});
+  const auto range = detail::byte_range::of(data, bytes);
+  if (kind == memory::cached) engine_->cache.add(range, name);
+  if (engine_->trace) engine_->trace->note_buffer(range, name, kind);
+  return owned;
 }
 
-detail::buffer_memory runtime::share_bytes(const void* data, std::size_t bytes, std::string_view /*name*/) {
+detail::buffer_memory runtime::share_bytes(const void* data, std::size_t bytes, std::string_view name) {
   if (bytes == 0) return {};
   engine_->memory->space.share(data, bytes);
-  return {data, {engine_->memory, bytes, true}};
+  detail::buffer_memory owned(data, {.home = engine_->memory, .bytes = bytes, .borrowed = true});
+  if (engine_->trace) engine_->trace->note_buffer(detail::byte_range::of(data, bytes), name, memory::shared);
+  return owned;
+}
+
+task<void> runtime::steer_bytes(detail::cache_request request, std::span<const std::byte> bytes, contents values) {
+  return detail::task_access::adopt<task<void>>(
+      engine_->cache.steer(request, detail::byte_range::of(bytes.data(), bytes.size()), values));
 }
 
 task<void> runtime::copy_bytes(std::span<const std::byte> from, std::span<std::byte> to) {

@@ -18,15 +18,22 @@ enum class memory : std::uint8_t {
   cached,  // shared, with a coherent copy on the GPU; outside tasks, touch it only after runtime::wait(range)
 };
 
+// Whether runtime::enter_data and runtime::exit_data take the values along, or leave them unspecified.
+enum class contents : std::uint8_t { keep, discard };
+
 namespace detail {
 
 class memory_home;
+
+// What runtime::enter_data and its kin ask of the cache.
+enum class cache_request : std::uint8_t { enter, update_device, update_host, exit };
 
 // Gives a buffer's memory back once no task views it.
 struct buffer_return {
   std::shared_ptr<memory_home> home;
   std::size_t bytes = 0;
   bool borrowed = false;
+  bool cached = false;
   void operator()(const void* data) const noexcept;
 };
 

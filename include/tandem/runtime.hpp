@@ -99,7 +99,7 @@ class runtime {
   // Waits for everything submitted so far, or inside a task for its children. Throws the earliest untaken error.
   void wait();
 
-  // The same for only the tasks that view some byte of `range`.
+  // The same for only the tasks that view some byte of `range`. The caller may then use it, even if it is cached.
   template <detail::contiguous Range>
   void wait(Range&& range) {
     const auto elements = detail::elements_of(range);
@@ -140,6 +140,31 @@ class runtime {
     }
   }
 
+  // Explicit control of memory::cached, after OpenMP's directives. Each is a task, ordered as a writer of `range`.
+  // Brings a range to the GPU now, and keeps its buffer's copy there until as many calls of exit_data.
+  template <detail::contiguous Range>
+  task<void> enter_data(Range&& range, contents values = contents::keep) {
+    return steer_cache(detail::cache_request::enter, range, values);
+  }
+
+  // Sends the host's values, which the caller may have changed since update_host or enter_data finished.
+  template <detail::contiguous Range>
+  task<void> update_device(Range&& range) {
+    return steer_cache(detail::cache_request::update_device, range);
+  }
+
+  // Fetches the GPU's values, and leaves its copy valid. The caller may read them once the task has finished.
+  template <detail::contiguous Range>
+  task<void> update_host(Range&& range) {
+    return steer_cache(detail::cache_request::update_host, range);
+  }
+
+  // Gives a range back to the host, and frees its buffer's copy unless that was entered more often.
+  template <detail::contiguous Range>
+  task<void> exit_data(Range&& range, contents values = contents::keep) {
+    return steer_cache(detail::cache_request::exit, range, values);
+  }
+
   // Starts the devices that "auto" would start when first wanted, waits for them, and returns their names.
   std::vector<std::string> wait_for_devices();
 
@@ -160,6 +185,12 @@ class runtime {
                                  std::string_view name);
   detail::buffer_memory share_bytes(const void* data, std::size_t bytes, std::string_view name);
   task<void> copy_bytes(std::span<const std::byte> from, std::span<std::byte> to);
+  task<void> steer_bytes(detail::cache_request, std::span<const std::byte>, contents);
+
+  template <class Range>
+  task<void> steer_cache(detail::cache_request request, Range& range, contents values = contents::keep) {
+    return steer_bytes(request, std::as_bytes(detail::elements_of(range)), values);
+  }
 
   detail::engine* engine_;  // owned; a plain pointer because tasks use it while the destructor waits for them
 };
