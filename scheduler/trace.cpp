@@ -1,107 +1,101 @@
 #include "scheduler/trace.hpp"
 
+#include "scheduler/trace_file.hpp"
+
 #include <fmt/format.h>
-#include <iconv.h>
 
 #include <cerrno>
-#include <mutex>
+#include <cmath>
 #include <system_error>
 
 namespace tandem::detail {
 namespace {
 
-constexpr int format_version = 1;
-constexpr std::size_t most_events = 2'000'000;  // 128 MB
-
-std::string_view in_words(reason why) {
-  switch (why) {
-    case reason::asked_for: return "its policy or TANDEM_PLACE asked for this side";
-    default: return "the cost model chose it";
-    case reason::no_device: return "no device was ready";
-    case reason::no_device_code: return "it was compiled without a GPU compiler";
-    case reason::unreachable_view: return "it views memory that the device cannot reach";
-    case reason::device_view: return "it views device memory";
-  }
-  return {};
-}
-
-// JSON must be UTF-8, so any other byte becomes a replacement character.
-std::string valid_utf8(iconv_t checker, std::string text) {
-  std::string code_points(4 * text.size(), '\0');
-  for (std::size_t checked = 0; checked < text.size();) {
-    char* from = text.data() + checked;
-    char* to = code_points.data();
-    std::size_t left = text.size() - checked;
-    std::size_t room = code_points.size();
-    iconv(checker, &from, &left, &to, &room);
-    if (left == 0) break;
-    constexpr std::string_view replacement = "\xef\xbf\xbd";
-    checked = text.size() - left + replacement.size();
-    text.replace(text.size() - left, 1, replacement);
-  }
-  return text;
-}
-
-std::string json_text(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ') {
-      escaped += fmt::format("\\u{:04x}", static_cast<unsigned>(c));
-    } else {
-      escaped += c;
-    }
-  }
-  return escaped;
-}
-
-double microseconds(clock::duration span) { return std::chrono::duration<double, std::micro>(span).count(); }
-
-std::string last_error() { return std::generic_category().message(errno); }
+std::atomic<std::uint64_t> tracers_made{0};
 
 }  // namespace
 
-tracer::tracer(const std::string& path) : path_(path), file_(std::fopen(path.c_str(), "we"), &std::fclose) {
-  if (!file_)
-    throw error(fmt::format("cannot write the trace \"{}\" (options::trace, TANDEM_TRACE): {}", path, last_error()));
+tracer::tracer(const std::string& path, trace_limits limits)
+    : path_(path),
+      file_(std::fopen(path.c_str(), "we"), &std::fclose),
+      serial_(tracers_made.fetch_add(1, relaxed) + 1),
+      room_(limits) {
+  if (file_) return;
+  throw error(fmt::format("cannot write the trace \"{}\" (options::trace, TANDEM_TRACE): {}", path,
+                          std::generic_category().message(errno)));
 }
 
 tracer::~tracer() {
   try {
-    write();
+    if (path_ != "/dev/null") write_trace(file_.get(), snapshot(std::move(devices_)));
   } catch (const std::exception& failure) {
     std::fprintf(stderr, "tandem: cannot write the trace \"%s\": %s\n", path_.c_str(), failure.what());
   }
 }
 
-void tracer::add(task_record& task, const execution& ran) noexcept {
-  event next{name_of(task).empty() ? "task" : std::string(name_of(task)),
-             ran.device == execution::on_core ? "cpu" : "sim",
-             ran.lane,
-             task.why,
-             ran.begun - origin_,
-             ran.ended - ran.begun};
-  const std::lock_guard guard(lock_);
-  if (events_.size() < most_events) {
-    events_.push_back(std::move(next));
-  } else {
-    ++dropped_;
+thread_log& tracer::log_of_this_thread() {
+  static thread_local constinit std::uint64_t latest_serial = 0;
+  static thread_local constinit thread_log* latest = nullptr;
+  if (latest_serial != serial_) [[unlikely]] {
+    const std::lock_guard guard(mutex_);
+    latest = &logs_.try_emplace(std::this_thread::get_id(), room_, buffers_).first->second;
+    latest_serial = serial_;
+  }
+  return *latest;
+}
+
+[[gnu::noinline]] void tracer::add(task_record& task, const execution& ran) noexcept {
+  const trace_event next{.begun = (ran.begun - origin_) / 1ns,
+                         .ended = (std::max(ran.begun, ran.ended) - origin_) / 1ns,
+                         .id = ran.id,
+                         .parent = ran.parent,
+                         .waited_for = ran.waited_for,
+                         .queued = static_cast<float>((ran.begun - std::min(ran.ready, ran.begun)) / 1ns),
+                         .predicted_cpu = ran.predicted_cpu,
+                         .predicted_gpu = ran.predicted_gpu,
+                         .label = 0,
+                         .lane = ran.lane,
+                         .place = ran.place,
+                         .side = static_cast<std::uint8_t>(ran.device + 1),
+                         .why = static_cast<std::uint8_t>(reason(task.why))};
+  bool recorded = false;
+  try {
+    thread_log& log = log_of_this_thread();
+    recorded = log.add(next, *task.kind, name_of(task));
+    if (!next.on_cores() && !device_has_run_) device_has_run_ = true;
+    if (recorded && device_has_run_ && task.kind->declare != nullptr) {
+      log.count_traffic(needs(task).views.all(), !next.on_cores());
+    }
+  } catch (const std::bad_alloc&) {
+    if (!recorded) lost_to_allocation_.fetch_add(1, relaxed);
   }
 }
 
-void tracer::write() {
-  std::FILE* const out = file_.get();
-  const std::unique_ptr<void, int (*)(iconv_t)> checker(iconv_open("UCS-4", "UTF-8"), &iconv_close);
-  fmt::print(out, R"({{"tandem":{{"format":{},"dropped_events":{}}},"traceEvents":[)", format_version, dropped_);
-  const char* separator = "\n";
-  for (const event& each : events_) {
-    fmt::print(out, R"({}{{"name":"{}","ph":"X","pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)",
-               std::exchange(separator, ",\n"), json_text(valid_utf8(checker.get(), each.name)),
-               each.device == std::string_view("cpu") ? 1 : 2, each.lane, microseconds(each.begun),
-               microseconds(each.lasted));
-    fmt::print(out, R"("args":{{"device":"{}","reason":"{}"}}}})", each.device, in_words(each.why));
+void tracer::note_buffer(byte_range bytes, std::string_view name, memory kind) noexcept {
+  try {
+    buffers_.note(bytes, name, kind);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the buffer merely gets no advice
   }
-  fmt::print(out, "\n]}}\n");
-  if (std::fflush(out) != 0) throw error(last_error());
+}
+
+trace_contents tracer::snapshot(std::vector<std::string> devices) {
+  std::vector<thread_log*> logs;
+  {
+    const std::lock_guard guard(mutex_);
+    for (auto& [thread, log] : logs_) logs.push_back(&log);
+  }
+  trace_contents all;
+  all.devices = std::move(devices);
+  all.dropped_events = lost_to_allocation_.load(relaxed);
+  for (thread_log* const each : logs) each->copy_to(all);
+  all.buffers = buffers_.crossed();
+  // The file holds whole nanoseconds, and a profile should not depend on having been through it.
+  for (trace_event& each : all.events) {
+    each.predicted_cpu = std::ceil(each.predicted_cpu);
+    each.predicted_gpu = std::ceil(each.predicted_gpu);
+  }
+  all.renumber();
+  return all;
 }
 
 }  // namespace tandem::detail

@@ -1,49 +1,47 @@
-// Records where each task ran and why, and writes it as Chrome trace JSON. docs/tracing.md describes the format.
+// Records where each task ran and why, and writes it as Chrome trace JSON. docs/profiling.md describes the format.
 #pragma once
 
-#include "scheduler/needs.hpp"
 #include "scheduler/notes.hpp"
-
-#include <tandem/buffer.hpp>
+#include "scheduler/trace_log.hpp"
 
 #include <cstdio>
-#include <deque>
 #include <memory>
-#include <string>
-#include <string_view>
+#include <mutex>
 
 namespace tandem::detail {
 
+// Any thread may call any member but set_devices.
 class tracer {
  public:
   // Opens the file now, so that a bad path is reported before any work is done.
-  explicit tracer(const std::string& path);
+  explicit tracer(const std::string& path, trace_limits = {});
   tracer(const tracer&) = delete;
   tracer& operator=(const tracer&) = delete;
   ~tracer();
 
   void add(task_record&, const execution&) noexcept;
-  void note_buffer(byte_range, std::string_view /*name*/, memory) noexcept {}
+  void note_buffer(byte_range, std::string_view name, memory kind) noexcept;
+  // Their names, for the file.
   void set_devices(std::vector<std::string> names) noexcept { devices_ = std::move(names); }
 
- private:
-  struct event {
-    std::string name;
-    const char* device;
-    unsigned lane;
-    reason why;
-    clock::duration begun, lasted;
-  };
+  // Everything recorded so far.
+  trace_contents snapshot(std::vector<std::string> devices);
 
-  void write();
+ private:
+  thread_log& log_of_this_thread();
 
   const std::string path_;
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
   const clock::time_point origin_ = clock::now();
+  const std::uint64_t serial_;  // unlike its address, never another tracer's
+  loose<bool> device_has_run_;
   std::vector<std::string> devices_;
-  spin_lock lock_;
-  std::deque<event> events_;
-  std::uint64_t dropped_ = 0;
+
+  alignas(cache_line) trace_room room_;
+  alignas(cache_line) buffer_table buffers_;
+  std::atomic<std::uint64_t> lost_to_allocation_{0};
+  std::mutex mutex_;  // guards the map, but not the logs in it
+  std::unordered_map<std::thread::id, thread_log> logs_;
 };
 
 }  // namespace tandem::detail

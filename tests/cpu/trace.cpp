@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 using nlohmann::json;
 using tandem::on_cpu;
@@ -37,6 +39,15 @@ json the_event(const json& events, const std::string& name) {
 }
 
 std::string argument_of(const json& event, const char* key) { return event.at("args").at(key).get<std::string>(); }
+
+std::int64_t nanoseconds_of(const json& microseconds) { return std::llround(microseconds.get<double>() * 1000); }
+
+using track = std::pair<int, int>;
+track track_of(const json& event) { return {event.at("pid"), event.at("tid")}; }
+
+struct mark {
+  TANDEM_FN void operator()(std::size_t i, tandem::out<int> x) const { x[i] = 1; }
+};
 
 }  // namespace
 
@@ -104,6 +115,91 @@ TEST_CASE("the trace says where each task ran, and why one with an unreachable v
   CHECK(argument_of(the_event(events, "device memory"), "device") == "sim");
   CHECK_MENTIONS(argument_of(the_event(events, "device memory"), "reason"), "device memory");
   CHECK(argument_of(the_event(events, "asked"), "device") == "sim");
+}
+
+TEST_CASE("an event names its type, its time in the queue, and the dependency that ended last, with an arrow") {
+  std::vector<int> values(1);
+  const json events = events_of("none", [&](tandem::runtime& rt) {
+    test::gate submitted;
+    const auto early = rt.submit(on_cpu.named("early"), [&] { submitted.pass(); });
+    const auto late = rt.submit(on_cpu.named("late").after(early), test::dawdle);
+    rt.submit(on_cpu.after(late, early), test::increment{}, values);
+    submitted.open();
+    rt.wait();
+  });
+  const json late = the_event(events, "late");
+  const json last = the_event(events, "task");
+  CHECK(argument_of(last, "type") == "test::increment");
+  CHECK(argument_of(last, "waited_for") == "late");
+  CHECK(last.at("args").at("waited_for_id") == late.at("args").at("id"));
+  CHECK(the_event(events, "early").at("args").at("waited_for").is_null());
+  CHECK(nanoseconds_of(last.at("ts")) - nanoseconds_of(late.at("ts")) - nanoseconds_of(late.at("dur")) ==
+        doctest::Approx(static_cast<double>(nanoseconds_of(last.at("args").at("queued_us")))));
+
+  std::map<std::string, json> arrow;
+  for (const json& end : all_named(events, "dependency")) {
+    if (end.at("id") == last.at("args").at("id")) arrow[end.at("ph")] = end;
+  }
+  for (const auto& [phase, task] : {std::pair("s", late), std::pair("f", last)}) {
+    CHECK(track_of(arrow.at(phase)) == track_of(task));
+    CHECK(arrow.at(phase).at("ts") == task.at("ts"));
+  }
+}
+
+TEST_CASE("batched tasks keep their names, and the events of each named track nest or follow each other") {
+  constexpr std::size_t count = 300;
+  const json events = events_of("sim", [](tandem::runtime& rt) {
+    auto values = rt.alloc<int>(count);
+    for (std::size_t i = 0; i < count; ++i) {
+      rt.submit(tandem::on_gpu.named("cell " + std::to_string(i)), test::increment{}, values.slice(i, 1));
+      rt.submit([&] { rt.submit([] {}).get(); });
+    }
+    for (int i = 0; i < 4; ++i) rt.for_each(tandem::anywhere, count, mark{}, values);
+  });
+  std::set<track> named;
+  std::set<std::string> on_device;
+  std::map<track, std::vector<std::int64_t>> open_ends;
+  for (const json& event : events) {
+    if (event.at("name") == "thread_name") named.insert(track_of(event));
+    if (event.at("ph") != "X") continue;
+    const std::int64_t begun = nanoseconds_of(event.at("ts"));
+    const std::int64_t ended = begun + nanoseconds_of(event.at("dur"));
+    std::vector<std::int64_t>& open = open_ends[track_of(event)];
+    std::erase_if(open, [&](std::int64_t end) { return end <= begun; });
+    const bool on_core = argument_of(event, "device") == "cpu";
+    CHECK((open.empty() || (on_core && ended <= open.back())));
+    CHECK(named.contains(track_of(event)));
+    open.push_back(ended);
+    if (!on_core && event.at("name") != "task") on_device.insert(event.at("name"));
+  }
+  CHECK(on_device.size() == count);
+}
+
+TEST_CASE("once both sides have been timed, an event holds a prediction for each") {
+  const json events = events_of("sim", [](tandem::runtime& rt) {
+    auto values = rt.alloc<int>(1000);
+    rt.for_each(tandem::on_gpu, values.size(), mark{}, values);
+    for (int i = 0; i < 20; ++i) rt.for_each(tandem::anywhere, values.size(), mark{}, values);
+  });
+  CHECK(std::ranges::any_of(all_named(events, "task"), [](const json& event) {
+    return event.at("args").at("predicted_cpu_us") > 0 && event.at("args").at("predicted_gpu_us") > 0;
+  }));
+}
+
+TEST_CASE("two runtimes that one thread feeds in turn keep their traces apart") {
+  json inner;
+  const json outer = events_of("sim", [&](tandem::runtime& first) {
+    inner = events_of("sim", [&](tandem::runtime& second) {
+      auto x = first.alloc<int>(1);
+      auto y = second.alloc<int>(1);
+      for (int i = 0; i < 10; ++i) {
+        first.submit(tandem::on_gpu.named("outer"), test::increment{}, x).get();
+        second.submit(tandem::on_gpu.named("inner"), test::increment{}, y).get();
+      }
+    });
+  });
+  CHECK(all_named(outer, "outer").size() == 10);
+  CHECK(all_named(inner, "inner").size() == 10);
 }
 
 TEST_CASE("TANDEM_TRACE names the file only where the program named none") {

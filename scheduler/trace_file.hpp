@@ -1,0 +1,15 @@
+// A trace as Chrome trace JSON. docs/profiling.md describes the format.
+#pragma once
+
+#include "scheduler/trace_contents.hpp"
+
+#include <cstdio>
+
+namespace tandem::detail {
+
+inline constexpr unsigned trace_format = 2;
+
+// The contents must have been renumbered.
+void write_trace(std::FILE*, const trace_contents&);
+
+}  // namespace tandem::detail
