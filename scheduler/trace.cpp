@@ -27,7 +27,7 @@ tracer::tracer(const std::string& path, trace_limits limits)
 
 tracer::~tracer() {
   try {
-    if (path_ != "/dev/null") write_trace(file_.get(), snapshot(std::move(devices_)));
+    if (path_ != "/dev/null") write_trace(file_.get(), snapshot());
   } catch (const std::exception& failure) {
     std::fprintf(stderr, "tandem: cannot write the trace \"%s\": %s\n", path_.c_str(), failure.what());
   }
@@ -78,14 +78,14 @@ void tracer::note_buffer(byte_range bytes, std::string_view name, memory kind) n
   }
 }
 
-trace_contents tracer::snapshot(std::vector<std::string> devices) {
+trace_contents tracer::snapshot() {
   std::vector<thread_log*> logs;
   {
     const std::lock_guard guard(mutex_);
     for (auto& [thread, log] : logs_) logs.push_back(&log);
   }
   trace_contents all;
-  all.devices = std::move(devices);
+  all.devices = devices_;
   all.dropped_events = lost_to_allocation_.load(relaxed);
   for (thread_log* const each : logs) each->copy_to(all);
   all.buffers = buffers_.crossed();

@@ -25,7 +25,7 @@ class tracer {
   void set_devices(std::vector<std::string> names) noexcept { devices_ = std::move(names); }
 
   // Everything recorded so far.
-  trace_contents snapshot(std::vector<std::string> devices);
+  trace_contents snapshot();
 
  private:
   thread_log& log_of_this_thread();

@@ -34,11 +34,7 @@ std::vector<std::string> reasons_in_words() {
 }
 
 void traffic::operator+=(const traffic& more) {
-  device_views += more.device_views;
-  device_read += more.device_read;
-  device_written += more.device_written;
-  cores_read += more.cores_read;
-  cores_written += more.cores_written;
+  for (const auto& [key, count] : traffic_counts) this->*count += more.*count;
 }
 
 void trace_contents::renumber() {

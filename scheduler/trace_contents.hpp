@@ -43,6 +43,14 @@ struct traffic {
   void operator+=(const traffic& more);
 };
 
+// With their keys in the file.
+inline constexpr std::pair<std::string_view, std::uint64_t traffic::*> traffic_counts[] = {
+    {"device_views", &traffic::device_views},
+    {"device_read", &traffic::device_read},
+    {"device_written", &traffic::device_written},
+    {"cores_read", &traffic::cores_read},
+    {"cores_written", &traffic::cores_written}};
+
 // Plain shared memory that a device viewed.
 struct traced_buffer {
   std::string name;

@@ -12,4 +12,7 @@ inline constexpr unsigned trace_format = 2;
 // The contents must have been renumbered.
 void write_trace(std::FILE*, const trace_contents&);
 
+// Reads this format or an earlier one, and renumbers it. Throws an error that names the file and what is wrong.
+trace_contents read_trace(const std::string& path);
+
 }  // namespace tandem::detail

@@ -60,8 +60,8 @@ bool thread_log::add(const trace_event& next, const task_kind& kind, std::string
 }
 
 [[gnu::noinline]] bool thread_log::grow() {
-  const std::span<trace_event> chunk =
-      room_.take_events(chunks_.empty() ? first_chunk_events : std::min(2 * chunks_.back().size(), largest_chunk_events));
+  const std::span<trace_event> chunk = room_.take_events(
+      chunks_.empty() ? first_chunk_events : std::min(2 * chunks_.back().size(), largest_chunk_events));
   if (!chunk.empty()) free_ = chunks_.emplace_back(chunk);
   return !chunk.empty();
 }
@@ -103,7 +103,8 @@ void thread_log::copy_to(trace_contents& all) {
   guard.unlock();
 
   for (const std::span<trace_event> chunk : filled) {
-    for (const trace_event& each : chunk) all.events.emplace_back(each).label += static_cast<std::uint32_t>(first_label);
+    for (const trace_event& each : chunk)
+      all.events.emplace_back(each).label += static_cast<std::uint32_t>(first_label);
   }
 }
 

@@ -30,13 +30,8 @@ std::string prediction(float nanoseconds) {
 json header_of(const trace_contents& trace) {
   json buffers = json::array();
   for (const auto& [name, bytes, seen] : trace.buffers) {
-    buffers.push_back({{"name", name},
-                       {"bytes", bytes},
-                       {"device_views", seen.device_views},
-                       {"device_read", seen.device_read},
-                       {"device_written", seen.device_written},
-                       {"cores_read", seen.cores_read},
-                       {"cores_written", seen.cores_written}});
+    json& buffer = buffers.emplace_back(json{{"name", name}, {"bytes", bytes}});
+    for (const auto& [key, count] : traffic_counts) buffer[std::string(key)] = seen.*count;
   }
   return {{"format", trace_format},
           {"dropped_events", trace.dropped_events},

@@ -7,6 +7,7 @@
 #include <tandem/group.hpp>
 #include <tandem/options.hpp>
 #include <tandem/policy.hpp>
+#include <tandem/profile.hpp>
 #include <tandem/runtime.hpp>
 #include <tandem/task.hpp>
 #include <tandem/team.hpp>

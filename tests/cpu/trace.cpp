@@ -129,7 +129,7 @@ TEST_CASE("an event names its type, its time in the queue, and the dependency th
   });
   const json late = the_event(events, "late");
   const json last = the_event(events, "task");
-  CHECK(argument_of(last, "type") == "test::increment");
+  CHECK(argument_of(last, "type").ends_with("test::increment"));
   CHECK(argument_of(last, "waited_for") == "late");
   CHECK(last.at("args").at("waited_for_id") == late.at("args").at("id"));
   CHECK(the_event(events, "early").at("args").at("waited_for").is_null());

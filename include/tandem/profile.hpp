@@ -1,0 +1,68 @@
+// Where tasks ran and why, what that cost, and what might make the program faster. docs/profiling.md has the details.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tandem {
+
+// From runtime::profile() or read_profile(). Times are seconds.
+struct profile {
+  // The tasks of one type that ran on one kind of device for one reason.
+  struct placement {
+    std::string device;  // "cpu", "gpu" or "sim"
+    std::string reason;
+    std::uint64_t tasks = 0;
+    double actual = 0, queued = 0;  // means
+    double predicted = 0;           // the mean over those that had a prediction, or 0
+    double lost = 0;                // in all, against the other side's prediction, where the choice was Tandem's
+  };
+
+  struct task_type {
+    std::string name;  // from .named; for tasks with none, or with many, the callable's type
+    std::vector<placement> placements;
+  };
+
+  // Tasks of one type that follow each other on the critical path.
+  struct path_step {
+    std::size_t type = 0;  // an index into `types`
+    std::string device;
+    std::uint64_t tasks = 0;
+    double running = 0, waiting = 0;
+  };
+
+  struct suggestion {
+    std::string text;
+    double gain = 0;  // a rough estimate, in elapsed time
+  };
+
+  // One task, or one side's part of a loop.
+  struct run {
+    std::string_view name, device, reason;
+    std::size_t type = 0;
+    unsigned side = 0;  // 0 for the cores, or one more than an index into `devices`
+    unsigned lane = 0;  // a thread's id, or a device's worker; all ones for a loop on a device
+    double begun = 0, actual = 0, queued = 0;
+    double predicted_cpu = 0, predicted_gpu = 0;  // 0 if unknown
+    std::optional<std::size_t> waited_for;        // counting runs from 0
+    bool critical = false;
+  };
+
+  double elapsed = 0;  // from the first task's start to the last one's end
+  std::vector<std::string> devices;
+  std::vector<task_type> types;          // by the time that they took, the longest first
+  std::vector<path_step> critical_path;  // in order of time
+  std::vector<suggestion> advice;        // by gain, the greatest first
+  std::uint64_t dropped_events = 0, dropped_names = 0;
+};
+
+// Reads a file that options::trace or TANDEM_TRACE named, or throws an error that says what is wrong with it.
+// `visit` sees every run in order of its start, and the run's text lasts only for that call.
+profile read_profile(const std::string& path, const std::function<void(const profile::run&)>& visit = {});
+
+}  // namespace tandem
