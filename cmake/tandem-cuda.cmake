@@ -1,5 +1,9 @@
 # The CUDA half of tandem_enable_gpu.
 
+# The hungriest task sets the registers of every worker, and with 128 two workers share a multiprocessor.
+# This limits device functions only, and not the application's own kernels.
+set(TANDEM_GPU_REGISTERS 128 CACHE STRING "The most registers that a task may use on an NVIDIA GPU")
+
 # This machine's GPUs if it has any. Otherwise code that the driver can compile for Turing and later.
 function(_tandem_default_cuda_architectures)
   if(DEFINED CMAKE_CUDA_ARCHITECTURES OR DEFINED ENV{CUDAARCHS})
@@ -75,6 +79,8 @@ function(_tandem_compile_for_cuda target)
     set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE CUDA)
   endforeach()
   _tandem_set_cuda_options(${target})
+  target_compile_options(${target} PRIVATE
+    $<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--device-function-maxrregcount=${TANDEM_GPU_REGISTERS}>)
   # As properties, so that the user may call target_link_libraries with or without keywords.
   set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES tandem_cuda)
   set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES tandem_cuda)
