@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every file that g++ compiles, and on the user's project in tests/package.
+"""Runs clang-tidy on every file that g++ compiles, and on the fuzzers and the user's project in tests/.
 
 Most of clang-tidy's time goes into parsing the standard headers, so it first reads each target as one unity file.
 A file with a finding is then read alone, as are all of them if their names clash, and that verdict stands.
@@ -64,8 +64,9 @@ def main() -> int:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         alone = {file for files in pool.map(needing_own_run, units) for file in files} | (set(sources) - covered)
         reports = [pool.submit(findings, file, f"-p={SINGLY}") for file in sorted(alone)]
-        for file in sorted(ROOT.glob("tests/package/**/*.cpp")):
-            reports.append(pool.submit(findings, file, "--", "-std=c++20", f"-I{ROOT}/include"))
+        for file in [*ROOT.glob("tests/package/**/*.cpp"), *ROOT.glob("tests/fuzz/*.cpp")]:
+            includes = [f"-I{ROOT / folder}" for folder in (".", "include", "examples", "tests", "tools")]
+            reports.append(pool.submit(findings, file, "--", "-std=c++20", *includes))
     text = "".join(report.result() for report in reports)
     print(text, end="")
     return 1 if text else 0
