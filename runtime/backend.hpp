@@ -54,6 +54,13 @@ class backend {
   // Between any two kinds of memory; returns when it is done.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
 
+  // The same for `rows` stretches of `bytes` each, which begin `pitch` bytes apart on both sides.
+  virtual void copy_rows(void* to, const void* from, std::size_t bytes, std::size_t rows, std::size_t pitch) {
+    for (std::size_t at = 0; rows-- != 0; at += pitch) {
+      copy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, bytes);
+    }
+  }
+
   // The address at which workers call the tasks of one type.
   virtual gpu::word entry_address(const gpu_kind&) = 0;
 

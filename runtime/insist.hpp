@@ -8,14 +8,18 @@
 
 namespace tandem::detail {
 
+[[gnu::cold, gnu::noinline]] inline void wait_for_memory() {
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
 // Repeats `step` until it has memory. A step that throws must leave things so that it can be repeated.
 template <class Step>
-decltype(auto) insist(Step step) {
+[[gnu::always_inline]] inline decltype(auto) insist(Step step) {
   for (;;) {
     try {
       return step();
     } catch (const std::bad_alloc&) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      wait_for_memory();
     }
   }
 }

@@ -93,8 +93,8 @@ bool batch::add(task_record& task, gpu::word entry, unsigned first_step, bool ma
   if (reserved_ + bytes > limits_.bytes) return false;
 
   // Nothing below may throw once the batch has changed, nor may add_alike().
-  steps_.reserve(std::bit_ceil(steps_.size() + 1));
-  members_.reserve(std::bit_ceil(members_.size() + most_tasks));
+  if (steps_.size() == steps_.capacity()) steps_.reserve(2 * steps_.size() + 1);
+  if (members_.size() + most_tasks > members_.capacity()) members_.reserve(2 * members_.size() + most_tasks);
   void* result = nullptr;
   if (indirect) {
     const std::size_t spilled = gpu::round_up(kind.result_size, kind.alignment) + kind.wire_size;

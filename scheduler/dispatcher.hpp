@@ -145,8 +145,11 @@ class dispatcher {
   void retire_stored(const ticketed_batch&, gpu::completion, const failure_notes&);
   void add_sample(const ticketed_batch&, float round, clock::time_point now);
   void learn_from(const ticketed_batch&, gpu::completion);
-  void count_run(const batch::member&, const ticketed_batch&, gpu::completion, unsigned first_step);
-  void hand_back(task_record&, std::uint16_t as);
+  void trace_run(const batch::member&, const ticketed_batch&, gpu::completion, unsigned first_step);
+  void hand_back(task_record& task, std::uint16_t as) {
+    task.slot.store(as, relaxed);
+    insist([&] { returned.push_back(&task); });
+  }
   void hand_back_failed(task_record&, const std::exception_ptr& cause);
 
   engine& owner_;

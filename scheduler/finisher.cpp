@@ -32,7 +32,7 @@ inline bool is_doomed(engine& scheduler, task_record& task) {
 }
 
 // Returns `anywhere` for a task that the cores and the devices should both be offered.
-placement destination(engine& scheduler, task_record& task) {
+[[gnu::noinline]] placement weigh_destination(engine& scheduler, task_record& task) {
   if (is_doomed(scheduler, task) || task.kind->loop) return placement::cpu;
   if (task.where == placement::anywhere) return scheduler.placer.place_ready(task);
   // What the model chose for a device that has failed since can still run on the cores, unless its data was there.
@@ -44,8 +44,14 @@ placement destination(engine& scheduler, task_record& task) {
   return task.where;
 }
 
-void enqueue(engine& scheduler, task_record& task, placement where) {
-  if (where == placement::gpu) return scheduler.devices.agent_for(task).send(task);
+inline placement destination(engine& scheduler, task_record& task) {
+  const bool is_plain =
+      task.why == reason::asked_for && task.notes == nullptr && !task.kind->loop && !task.has_failed();
+  return is_plain && scheduler.error_logs_in_use.load(relaxed) == 0 ? placement(task.where)
+                                                                    : weigh_destination(scheduler, task);
+}
+
+void enqueue_for_cores(engine& scheduler, task_record& task, placement where) {
   const priority level = urgency_of(task);
   task.pending.store(task_record::claimable, release);  // pairs with task_record::claim()
   worker* const self = worker_in(scheduler);
@@ -60,6 +66,10 @@ void enqueue(engine& scheduler, task_record& task, placement where) {
     scheduler.threads.for_cores.push(&task);
   }
   scheduler.threads.announce();
+}
+
+inline void enqueue(engine& scheduler, task_record& task, placement where) {
+  where == placement::gpu ? scheduler.devices.agent_for(task).send(task) : enqueue_for_cores(scheduler, task, where);
 }
 
 // The earliest untaken error of the children fails the parent, and the others wait in the parent's scope.

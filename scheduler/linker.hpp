@@ -63,7 +63,7 @@ class linker {
     around_.can_move = around_.can_move || from.is_placed_by_cost();
   }
 
-  void go_early() noexcept {
+  [[gnu::noinline]] void go_early() noexcept {
     if (task_.where == placement::anywhere) scheduler_.placer.place_waiting(task_, around_);
     if (task_.where != placement::gpu) return;
     try {

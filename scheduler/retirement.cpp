@@ -69,13 +69,15 @@ void dispatcher::learn_from(const ticketed_batch& over, gpu::completion news) {
 
 void dispatcher::retire_members(const ticketed_batch& over, gpu::completion news, const failure_notes& notes) {
   const unsigned steps_begun = news.steps_done + (news.failed ? 1U : 0U);
+  std::uint64_t counted = 0;
   for (const batch::member& each : over.members()) {
     task_record& task = *each.task;
     if (each.step >= steps_begun) {
       hand_back(task, task_record::not_sent);
       continue;
     }
-    count_run(each, over, news, 0);
+    counted += task.kind->counted ? 1 : 0;
+    if (over.timed) trace_run(each, over, news, 0);
     if (each.step == news.steps_done) [[unlikely]] {
       if (const std::exception_ptr cause = error_of(over, each, notes)) {
         hand_back_failed(task, cause);
@@ -85,6 +87,7 @@ void dispatcher::retire_members(const ticketed_batch& over, gpu::completion news
     if (const auto unpack = task.kind->gpu->unpack) unpack(task.payload(), each.result);
     hand_back(task, task_record::ran_on_device);
   }
+  tasks_run.add(counted);
 }
 
 void dispatcher::retire_stored(const ticketed_batch& over, gpu::completion news, const failure_notes& notes) {
@@ -96,7 +99,8 @@ void dispatcher::retire_stored(const ticketed_batch& over, gpu::completion news,
   } else {
     for (const batch::member& each : stored.plan.members()) {
       if (each.step < first || each.step >= end) continue;
-      count_run(each, over, news, first);
+      tasks_run.add();
+      if (over.timed) trace_run(each, over, news, first);
       const std::exception_ptr cause = each.step == stored.first_step ? error_of(stored.plan, each, notes) : nullptr;
       if (cause) over.stored->fail_with(insist([&] { return std::make_shared<failure>(cause, each.task->label()); }));
     }
@@ -107,16 +111,14 @@ void dispatcher::retire_stored(const ticketed_batch& over, gpu::completion news,
                                       : task_record::not_sent);
 }
 
-void dispatcher::count_run(const batch::member& ran, const ticketed_batch& in, gpu::completion news,
+void dispatcher::trace_run(const batch::member& ran, const ticketed_batch& in, gpu::completion news,
                            unsigned first_step) {
-  const bool counted = ran.task->kind->counted;
-  if (counted) tasks_run.add();
-  if (!owner_.trace || !counted) return;
+  if (!ran.task->kind->counted) return;
 
   // A recorded task has no notes of its own for each replay, so it goes by those of its batch.
   execution& traced = (in.stored != nullptr ? in.stored : ran.task)->notes->traced;
   const gpu::word* const clocks = channel_.clocks_of(in.ticket) + (ran.step - first_step);
-  const bool has_clocks = in.timed && !news.failed;
+  const bool has_clocks = !news.failed;
   traced.begun = has_clocks ? gauge_.on_host_clock(clocks[0]) : in.sent_at;
   traced.ended = has_clocks ? gauge_.on_host_clock(clocks[1]) : clock::now();
   traced.device = static_cast<std::int16_t>(class_.device);
@@ -126,11 +128,6 @@ void dispatcher::count_run(const batch::member& ran, const ticketed_batch& in, g
   execution own = traced;
   if (&ran != &static_cast<const stored_batch*>(in.stored->payload())->plan.members().back()) own.id = 0;
   owner_.trace->add(*ran.task, own);
-}
-
-void dispatcher::hand_back(task_record& task, std::uint16_t as) {
-  task.slot.store(as, relaxed);
-  insist([&] { returned.push_back(&task); });
 }
 
 void dispatcher::hand_back_failed(task_record& task, const std::exception_ptr& cause) {

@@ -42,6 +42,13 @@ void refuse_cycle(const worker& self, const task_record& child, task_record& ear
                           child.label(), earlier.label()));
 }
 
+// Called once in a cohort. On a single CPU, the worker gets its turn while the tasks are still in the cache.
+void pace_submitter(engine& scheduler) {
+  static const bool try_yield = std::getenv("X_YIELD") != nullptr;
+  if (scheduler.threads.single_cpu() && try_yield) sched_yield();
+  scheduler.outside.throttle();
+}
+
 // One task on its way into the calling thread's scope.
 class submission {
  public:
@@ -51,10 +58,13 @@ class submission {
   // Everything that may refuse the task, ending with its admission.
   void admit(placement asked) {
     const task_record* const parent = self_ != nullptr ? children_of(*self_).enclosing : nullptr;
-    annotate(task_, extra_, parent, scheduler_.trace != nullptr);
+    if (extra_.any || scheduler_.trace || (parent != nullptr && parent->notes != nullptr)) {
+      annotate(task_, extra_, parent, scheduler_.trace != nullptr);
+    }
     choose_place(scheduler_, task_, asked, views());
     if (self_ != nullptr) check_child(parent);
-    if ((cached_ = scheduler_.cache.turn_for(views()))) prepare_cached_memory(parent);
+    if (auto turn = scheduler_.cache.turn_for(views())) [[unlikely]]
+      prepare_cached_memory(std::move(*turn), parent);
 
     in_scope_ = std::unique_lock(home().lock);
     if (self_ != nullptr) {
@@ -63,13 +73,13 @@ class submission {
       check_limit_ = scheduler_.outside.admit(task_);
     }
     if (group_state* const members = group_of(task_)) members->enter();
-    if (task_.kind->declare != nullptr || task_.notes != nullptr || !extra_.predecessors.empty()) task_.list();
+    if (task_.kind->declare != nullptr || task_.notes != nullptr || extra_.any) task_.list();
   }
 
   void release_locks() {
-    in_scope_ = {};
+    if (in_scope_) in_scope_.unlock();
     cached_.reset();
-    crossing_scopes_ = {};
+    if (crossing_scopes_) crossing_scopes_.unlock();
   }
 
   void link_and_start() {
@@ -77,8 +87,7 @@ class submission {
     try {
       edges.follow_views(home(), views());
       in_scope_.unlock();
-      for (const handle& earlier : extra_.predecessors) edges.follow_handle(*earlier.record(), edge_kind::after);
-      for (task_record* const earlier : wants_.values.all()) edges.follow_handle(*earlier, edge_kind::value);
+      if (extra_.any || !wants_.values.all().empty()) follow_handles(edges);
     } catch (...) {
       release_locks();
       task_.withdraw();
@@ -88,12 +97,17 @@ class submission {
     }
     release_locks();
     edges.start();
-    if (check_limit_ && worker_in(scheduler_) == nullptr) scheduler_.outside.throttle();
+    if (check_limit_ && worker_in(scheduler_) == nullptr) pace_submitter(scheduler_);
   }
 
  private:
   std::span<const viewed_range> views() const { return wants_.views.all(); }
   scope& home() const { return self_ != nullptr ? static_cast<scope&>(*self_->children) : scheduler_.outside; }
+
+  [[gnu::noinline]] void follow_handles(linker& edges) const {
+    for (const handle& earlier : extra_.predecessors) edges.follow_handle(*earlier.record(), edge_kind::after);
+    for (task_record* const earlier : wants_.values.all()) edges.follow_handle(*earlier, edge_kind::value);
+  }
 
   void check_child([[maybe_unused]] const task_record* parent) {
     for (const handle& earlier : extra_.predecessors) refuse_cycle(*self_, task_, *earlier.record(), crossing_scopes_);
@@ -101,7 +115,8 @@ class submission {
     if (!views().empty()) self_->children->make_findable();
   }
 
-  [[gnu::noinline]] void prepare_cached_memory(const task_record* parent) {
+  [[gnu::noinline]] void prepare_cached_memory(device_cache::turn turn, const task_record* parent) {
+    cached_ = std::move(turn);
     if (self_ != nullptr) return cached_->use_in_place(task_, parent);
     if (task_.where == placement::anywhere && (!task_.kind->loop || cached_->writes())) {
       scheduler_.placer.place_with_cached_memory(task_, cached_->to_move());
@@ -122,14 +137,16 @@ class submission {
 
 [[gnu::noinline]] void submit_with_needs(engine& scheduler, task_record& task, placement asked,
                                          const modifiers& extra) {
-  std::optional<submission> entering;
+  bool admitted = false;
   try {
-    entering.emplace(scheduler, task, extra).admit(asked);
+    submission entering(scheduler, task, extra);
+    entering.admit(asked);
+    admitted = true;
+    entering.link_and_start();
   } catch (...) {
-    entering.reset();  // the task's destructors may submit
-    discard_and_rethrow(task);
+    if (admitted) throw;
+    discard_and_rethrow(task);  // with no lock held, since the task's destructors may submit
   }
-  entering->link_and_start();
 }
 
 }  // namespace
@@ -141,7 +158,7 @@ void declare_view(needs& sink, unsigned argument, const volatile void* data, std
 void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&producer); }
 
 [[gnu::flatten]] void submit(engine& scheduler, task_record& task, placement asked, const modifiers& extra) {
-  bool independent = task.kind->declare == nullptr && extra.empty() && this_worker == nullptr && !scheduler.trace;
+  bool independent = task.kind->declare == nullptr && !extra.any && this_worker == nullptr && !scheduler.trace;
   bool check_limit = false;
   try {
     independent = independent && place_as_asked(scheduler, task, asked, {});
@@ -154,15 +171,17 @@ void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&
   }
   if (!independent) return submit_with_needs(scheduler, task, asked, extra);
 
-  if (task.is_bound_for_device()) {
-    task.pending.store(0, relaxed);
+  task.pending.store(0, relaxed);
+  if (asked == placement::cpu) {
+    make_ready(scheduler, task);
+  } else if (task.is_bound_for_device()) {
     gpu_agent& agent = *scheduler.devices.if_ready();
     agent.send(task);
     agent.note_submission();
   } else {
     linker(scheduler, task).start();
   }
-  if (check_limit) scheduler.outside.throttle();
+  if (check_limit) pace_submitter(scheduler);
 }
 
 void submit_child(engine& scheduler, task_record& task, std::string_view name, std::span<task_record* const> earlier) {

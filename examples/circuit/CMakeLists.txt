@@ -9,3 +9,6 @@ example_library(circuit_io command.cpp)
 target_link_libraries(circuit_io PRIVATE CLI11::CLI11)
 
 example_program(circuit main.cpp "circuit_model;circuit_io")
+
+# Parsing the command line takes far longer to optimise than to run.
+set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)

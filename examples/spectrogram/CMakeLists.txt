@@ -13,3 +13,6 @@ target_link_libraries(spectrogram_io
   PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PNG::PNG ${SNDFILE_LIBRARY})
 
 example_program(spectrogram main.cpp spectrogram_io)
+
+# Parsing the command line takes far longer to optimise than to run.
+set_source_files_properties(command.cpp PROPERTIES COMPILE_OPTIONS -O0)

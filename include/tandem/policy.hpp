@@ -23,8 +23,7 @@ class group_state;
 
 class modifiers {
  public:
-  bool empty() const { return name.empty() && predecessors.empty() && !group && !urgency; }
-
+  bool any = false;  // spares most submissions a look at the rest
   std::string name;
   std::vector<handle> predecessors;
   std::shared_ptr<group_state> group;
@@ -41,7 +40,7 @@ class policy {
   [[nodiscard]] policy named(std::string_view name) const& { return policy(*this).named(name); }
   [[nodiscard]] policy named(std::string_view name) && {
     modifiers_.name = name;
-    return std::move(*this);
+    return modified();
   }
 
   // Starts the task after these others, each a task or a range of tasks.
@@ -52,7 +51,7 @@ class policy {
   template <class... Tasks>
   [[nodiscard]] policy after(const Tasks&... tasks) && {
     (add(tasks), ...);
-    return std::move(*this);
+    return modified();
   }
 
   // Makes the task and its descendants part of a group.
@@ -63,19 +62,24 @@ class policy {
   template <std::same_as<group> Group>
   [[nodiscard]] policy within(const Group& members) && {
     modifiers_.group = state_of(members);
-    return std::move(*this);
+    return modified();
   }
 
   // The task's children inherit this unless they set their own.
   [[nodiscard]] policy priority(tandem::priority level) const& { return policy(*this).priority(level); }
   [[nodiscard]] policy priority(tandem::priority level) && {
     modifiers_.urgency = level;
-    return std::move(*this);
+    return modified();
   }
 
   friend const modifiers& modifiers_of(const policy& self) { return self.modifiers_; }
 
  private:
+  policy&& modified() {
+    modifiers_.any = true;
+    return std::move(*this);
+  }
+
   template <class Tasks>
   void add(const Tasks& tasks) {
     if constexpr (is_task<Tasks>) {

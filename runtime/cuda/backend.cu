@@ -147,6 +147,12 @@ class cuda_backend final : public backend {
     finish(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, transfers_.get()), "copy");
   }
 
+  void copy_rows(void* to, const void* from, std::size_t bytes, std::size_t rows, std::size_t pitch) override {
+    if (rows < 2 || pitch > largest_pitch_) return backend::copy_rows(to, from, bytes, rows, pitch);
+    const device_scope scope(device_);
+    finish(cudaMemcpy2DAsync(to, pitch, from, pitch, bytes, rows, cudaMemcpyDefault, transfers_.get()), "copy");
+  }
+
   gpu::word entry_address(const gpu_kind& kind) override {
     const device_scope scope(device_);
     const std::lock_guard lock(answer_mutex_);
@@ -226,6 +232,7 @@ class cuda_backend final : public backend {
   }
 
   int device_ = current_device();
+  const std::size_t largest_pitch_ = static_cast<std::size_t>(attribute(cudaDevAttrMaxPitch));
   stream leases_ = make_stream();
   stream heavy_leases_ = make_stream();
   stream launches_ = make_stream();
