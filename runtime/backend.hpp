@@ -22,6 +22,7 @@ struct device_description {
   unsigned devices_alike = 1;             // how many can be opened, all reaching the memory that the first has pinned
   double ticks_per_microsecond = 0;       // of machine::now()
   double wall_ticks_per_microsecond = 0;  // of machine::wall()
+  bool runs_programs = true;              // run_once() takes terms with a program too
   bool reaches_all_host_memory = false;
   bool runs_host_code = false;  // true of sim alone
 };

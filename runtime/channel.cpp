@@ -1,5 +1,7 @@
 #include "runtime/channel.hpp"
 
+#include "runtime/lease_terms.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -7,29 +9,11 @@
 namespace tandem::detail {
 namespace {
 
-// Bounds how long the application's own cudaFree can wait. Relaunching costs about 0.3% of this.
-constexpr auto lease_duration = 5ms;
-// Long enough to bridge the gaps in a stream of tasks, at some thirty times the cost of a launch.
-constexpr auto idle_limit = 250us;
-// A batch of cheap steps ends well within this; one of costly steps hands the rest back.
-constexpr auto grace = 1ms;
-// Enough for a small task to read host memory once and report. Polling meanwhile would add 1 µs to its round trip.
-constexpr auto hush = 3us;
-// Asking costs a microsecond across the bus.
-constexpr auto recall_interval = 20us;
 // With one worker polling, a stream of team tasks was 4.5 times slower than with sixteen.
 constexpr unsigned most_look_ahead = 15;
 
-unsigned workers_in_class(const device_description& device, bool heavy) {
-  return heavy ? device.heavy_workers : device.workers;
-}
-
-std::size_t spill_bytes(const device_description& device, bool heavy) {
-  return device.most_teams == 1 ? 0 : gpu::team_bytes * device.most_teams * workers_in_class(device, heavy);
-}
-
-gpu::word ticks(const device_description& device, std::chrono::microseconds span) {
-  return static_cast<gpu::word>(device.ticks_per_microsecond * static_cast<double>(span.count()));
+std::size_t spill_bytes(const gpu::lease& terms) {
+  return terms.most_teams == 1 ? 0 : gpu::team_bytes * terms.most_teams * terms.workers;
 }
 
 std::size_t notes_bytes(const device_description& device) {
@@ -40,28 +24,17 @@ std::size_t notes_bytes(const device_description& device) {
 
 channel::channel(backend& device, address_space& memory, bool heavy)
     : device_(device),
+      terms_(usual_terms(device.description(), heavy)),
       host_memory_(own_shared(memory, sizeof(gpu::host_block), gpu::line_bytes)),
       notes_memory_(own_shared(memory, notes_bytes(device.description()), gpu::line_bytes)),
       device_memory_(allocate_private(device, sizeof(gpu::device_block))),
-      spill_memory_(allocate_private(device, spill_bytes(device.description(), heavy))),
-      host_(static_cast<gpu::host_block*>(host_memory_.get())),
-      terms_{.host = host_,
-             .device = static_cast<gpu::device_block*>(device_memory_.get()),
-             .notes = static_cast<gpu::failure_note*>(notes_memory_.get()),
-             .spill = static_cast<unsigned char*>(spill_memory_.get()),
-             .number = 0,
-             .first_ticket = 0,
-             .duration = ticks(device.description(), lease_duration),
-             .idle_limit = ticks(device.description(), idle_limit),
-             .grace = ticks(device.description(), grace),
-             .hush = ticks(device.description(), hush),
-             .recall_interval = ticks(device.description(), recall_interval),
-             .workers = workers_in_class(device.description(), heavy),
-             .most_teams = device.description().most_teams,
-             .heavy = heavy,
-             .only_step = nullptr,
-             .only_step_bytes = 0,
-             .only_kernel = nullptr} {}
+      spill_memory_(allocate_private(device, spill_bytes(terms_))),
+      host_(static_cast<gpu::host_block*>(host_memory_.get())) {
+  terms_.host = host_;
+  terms_.device = static_cast<gpu::device_block*>(device_memory_.get());
+  terms_.notes = static_cast<gpu::failure_note*>(notes_memory_.get());
+  terms_.spill = static_cast<unsigned char*>(spill_memory_.get());
+}
 
 channel::~channel() { device_.drain(); }
 

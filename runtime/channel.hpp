@@ -67,10 +67,10 @@ class channel {
   bool completion_waiting() const;
 
   backend& device_;
+  gpu::lease terms_;
   owned_block host_memory_, notes_memory_;
   private_device_memory device_memory_, spill_memory_;
   gpu::host_block* host_;
-  gpu::lease terms_;
 
   std::atomic<gpu::word> issued_{0}, oldest_{0};
   std::atomic<unsigned> in_flight_{0};

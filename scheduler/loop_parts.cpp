@@ -27,14 +27,14 @@ void loop_control::launch(task_record& part, std::size_t teams) {
   plan.encode(reinterpret_cast<unsigned char*>(encoded.data()), scheduler_.cache);
 
   const pool::blocked lending(scheduler_.threads, *this_worker);
-  std::optional<std::string> why;
+  std::optional<launcher::failure> failed;
   try {
-    why = scheduler_.devices.launches().run(std::as_bytes(std::span(encoded)), static_cast<unsigned>(teams),
-                                            *part.kind->gpu);
+    failed = scheduler_.devices.launches().run(std::as_bytes(std::span(encoded)), static_cast<unsigned>(teams),
+                                               *part.kind->gpu);
   } catch (const error& fault) {
-    why = fault.what();
+    throw failure_of(loop_, fault.what());
   }
-  if (why) throw failure_of(loop_, *why);
+  if (failed) throw failure_of(loop_, failed->why);
 }
 
 std::size_t loop_control::parts_in(index_range piece) const {

@@ -1,6 +1,7 @@
 #include "scheduler/recording.hpp"
 
 #include "scheduler/engine.hpp"
+#include "scheduler/execute.hpp"
 #include "scheduler/placement.hpp"
 #include "scheduler/submit.hpp"
 
@@ -42,7 +43,7 @@ struct replaying {
     if (recorded) recorded->declare(sink);
   }
   void run(void*) const {
-    if (recorded) recorded->submit_units();
+    if (recorded) recorded->replay();
   }
 
   std::shared_ptr<const recording> recorded;
@@ -149,6 +150,7 @@ void recording::finish() {
   }
   for (unit& each : units_) keep_distinct(each.earlier);
   store_batches();
+  store_program();
 }
 
 void recording::store_batches() {
@@ -162,6 +164,17 @@ void recording::store_batches() {
   memory_->space.copy(on_device_.get(), encoded.data(), bytes);
 }
 
+void recording::store_program() {
+  const auto is_ordinary = [](const unit& each) { return each.ordinary != nullptr; };
+  if (units_.size() < tuning::least_program || std::ranges::any_of(units_, is_ordinary)) return;
+  if (scheduler_.trace || !scheduler_.devices.if_ready()->description().runs_programs) return;
+  std::vector<stored_program::entry> entries;
+  entries.reserve(units_.size());
+  for (const unit& each : units_)
+    entries.push_back({address_of(each), each.plan.encoded_bytes(), each.plan.steps(), each.earlier});
+  program_.emplace(memory_->space, entries);
+}
+
 bool recording::belongs_to(const engine& scheduler) const { return memory_ == scheduler.memory; }
 
 void recording::declare(needs& sink) const {
@@ -169,6 +182,19 @@ void recording::declare(needs& sink) const {
   for (const byte_range& each : written_) sink.views.push_back({each, access::write, 0});
   // Replays share their callables, so they take turns even if they write nothing.
   sink.views.push_back({byte_range::of(this, 1), access::write, 0});
+}
+
+// A program cannot be recalled from the device, so a replay that may be cancelled goes batch by batch.
+void recording::replay() const { program_ && !can_be_cancelled(*enclosing_task()) ? run_program() : submit_units(); }
+
+void recording::run_program() const {
+  const pool::blocked lending(scheduler_.threads, *this_worker);
+  const std::optional<launcher::failure> failed = program_->run(scheduler_.devices.launches());
+  if (!failed) return void(scheduler_.loops_on_gpu.fetch_add(nodes_.size(), relaxed));
+  for (const batch::member& each : units_[failed->where.batch].plan.members()) {
+    const bool is_it = each.step == failed->where.step && (is_team(*each.task) || each.index == failed->where.member);
+    if (is_it) throw failure_of(*each.task, failed->why);
+  }
 }
 
 void recording::submit_units() const {
@@ -183,8 +209,7 @@ void recording::submit_units() const {
       task = &new_stand_in(*each.ordinary);
     } else {
       const draft fresh = new_task(stored_batch::kind);
-      ::new (fresh.payload)
-          stored_batch{each.plan, static_cast<const unsigned char*>(on_device_.get()) + each.stored_at};
+      ::new (fresh.payload) stored_batch{each.plan, address_of(each)};
       task = fresh.record;
       task->where = placement::gpu;
       task->why = reason::asked_for;

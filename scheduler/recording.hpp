@@ -2,10 +2,12 @@
 //
 // A unit is one ordinary task, or a batch for the device that is encoded once and kept in its memory. A replay
 // submits a child for each unit, after the units that it follows; the ordinary path does the rest.
+// Many batches and nothing else make a program, which the device runs without the host.
 #pragma once
 
 #include "scheduler/batch.hpp"
 #include "scheduler/memory_home.hpp"
+#include "scheduler/stored_program.hpp"
 #include "scheduler/tracker.hpp"
 
 #include <deque>
@@ -26,7 +28,7 @@ class recording {
   // All that the tasks view.
   void declare(needs&) const;
   // Call inside a task.
-  void submit_units() const;
+  void replay() const;
 
  private:
   struct discarding {
@@ -59,6 +61,12 @@ class recording {
   bool join(node&, std::size_t unit_index);
   void start_unit(node&);
   void store_batches();
+  void store_program();
+  const unsigned char* address_of(const unit& stored) const {
+    return static_cast<const unsigned char*>(on_device_.get()) + stored.stored_at;
+  }
+  void submit_units() const;
+  void run_program() const;
 
   engine& scheduler_;
   std::shared_ptr<memory_home> memory_;
@@ -67,6 +75,7 @@ class recording {
   std::vector<byte_range> read_, written_;
   std::deque<unit> units_;
   owned_block on_device_;
+  std::optional<stored_program> program_;
 };
 
 }  // namespace tandem::detail

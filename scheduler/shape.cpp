@@ -1,5 +1,7 @@
 #include "scheduler/shape.hpp"
 
+#include "runtime/lease_terms.hpp"
+
 #include <bit>
 
 namespace tandem::detail {
@@ -13,7 +15,9 @@ unsigned widths_of(const device_description& device) {
 float time_per_task(shape of, float round, const device_description& device) {
   const auto rounds = static_cast<float>(of.rounds);
   const float batch = rounds * round + tuning::worker_batch_ns;
-  const float on_workers = batch * (1 + batch / 2 / tuning::lease_ns) / static_cast<float>(device.workers);
+  // Workers leave together, so each loses half a batch in every lease.
+  const float on_workers =
+      batch * (1 + batch / 2 / nanoseconds_in(lease_duration)) / static_cast<float>(device.workers);
   return std::max(tuning::host_batch_ns, on_workers) / (rounds * static_cast<float>(of.teams()));
 }
 

@@ -62,6 +62,8 @@ inline constexpr auto agent_nap = 50us;
 // Longer chains are cut, so that their first results do not wait for their last.
 inline constexpr unsigned most_steps = gpu::timed_steps;
 inline constexpr std::size_t most_open_batches = 8;
+// The host spends 0.4 µs on each batch of a replay, and a program may have to wait 250 µs for the resident workers.
+inline constexpr std::size_t least_program = 1024;
 // A task's `slot` has room for the rings of this many, with two classes of workers each.
 inline constexpr unsigned most_gpus = 16;
 
@@ -98,8 +100,7 @@ inline constexpr unsigned team_widths = 4;
 inline constexpr unsigned most_rounds = 8;
 // A batch of one-thread tasks this large has full warps, whose branches hold each other up.
 inline constexpr std::size_t crowded_batch = 16;
-// Workers leave together, so each loses half a batch in every lease.
-inline constexpr float lease_ns = 5'000'000;
+
 // What a batch costs the host to publish and retire, and a worker to draw, stage and report.
 inline constexpr float host_batch_ns = 400, worker_batch_ns = 4000;
 // Batching may add this much to a task's latency, or this share of the time that tasks have kept coming.

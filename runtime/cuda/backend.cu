@@ -175,11 +175,12 @@ class cuda_backend final : public backend {
       gpu::launch_wire wire{};
       std::memcpy(wire.bytes, static_cast<const gpu::step*>(terms.only_step) + 1,
                   terms.only_step_bytes - sizeof(gpu::step));
-      check(start(terms.only_kernel, terms, state_bytes, launches_, &wire), "launch a loop");
+      check(start(terms.only_kernel, terms, state_bytes, launches_, &wire), "start a launch");
     } else {
-      check(start(workers_for(terms), terms, state_bytes + terms.only_step_bytes, launches_), "launch a loop");
+      const std::size_t staged = terms.program != nullptr ? gpu::fast_bytes : terms.only_step_bytes;
+      check(start(workers_for(terms), terms, state_bytes + staged, launches_), "start a launch");
     }
-    check(cudaStreamSynchronize(launches_.get()), "finish a loop");
+    check(cudaStreamSynchronize(launches_.get()), "finish a launch");
   }
 
   void drain() noexcept override {

@@ -38,6 +38,7 @@ device_description describe_device(const platform& machine, const gpu_agent& gpu
           .team_size = std::min(gpu.largest_group, largest_team),
           .ticks_per_microsecond = static_cast<double>(gpu.ticks_per_second) / 1e6,
           .wall_ticks_per_microsecond = static_cast<double>(gpu.ticks_per_second) / 1e6,
+          .runs_programs = false,  // its launches have no room for scratch
           .reaches_all_host_memory = machine.gpus_reach_all_host_memory};
 }
 

@@ -27,8 +27,13 @@ TANDEM_FN inline void tell_host(const worker_state& self, unsigned steps_done, w
 TANDEM_FN inline void note_failure(const char* why) {
   worker_state& self = machine::state();
   machine::store_local(self.failed_step, machine::load_local(self.step) + 1);
-  const bool one_note = self.terms.only_step != nullptr;
-  if (one_note && machine::add(self.terms.device->drawn) != 0) return;
+  const bool one_note = self.terms.host == nullptr;
+  if (one_note) {
+    device_block& device = *self.terms.device;
+    if (machine::add(device.failures) != 0) return;
+    machine::poke(device.closing, 1);
+    device.failed_at = {self.ticket, self.first_step + machine::load_local(self.step), machine::rank()};
+  }
   failure_note& note = self.terms.notes[one_note ? 0 : machine::worker() * machine::members() + machine::rank()];
   std::size_t length = 0;
   for (; length + 1 < sizeof note.text && why[length] != '\0'; ++length) note.text[length] = why[length];
@@ -41,7 +46,7 @@ TANDEM_FN inline void begin_launch(const lease& terms) {
   worker_state& self = machine::state();
   if (machine::rank() == 0) {
     self.terms = terms;
-    self.step = self.failed_step = 0;
+    self.ticket = self.first_step = self.step = self.failed_step = 0;
     self.teams = 1;
   }
   machine::sync();
@@ -59,7 +64,7 @@ TANDEM_FN inline void end_lease(const lease& terms) {
 
 TANDEM_FN inline void depart() {
   worker_state& self = machine::state();
-  if (self.terms.only_step != nullptr || machine::arrive_local(self.members_gone) + 1 != machine::members()) return;
+  if (self.terms.host == nullptr || machine::arrive_local(self.members_gone) + 1 != machine::members()) return;
   device_block& device = *self.terms.device;
   if (const unsigned failed_step = machine::load_local(self.failed_step); failed_step != 0) {
     machine::poke(device.closing, 1);

@@ -108,24 +108,38 @@ struct host_block {
   alignas(line_bytes) unsigned char payloads[ring_slots][payload_bytes];  // the host's wires, then the device's results
 };
 
-// In device memory. The last worker to leave clears the counters that belong to a lease.
-struct device_block {
+// Which task of a program failed.
+struct failure_place {
+  word batch;
+  unsigned step, member;
+};
+
+// After a lease of the ring, the last worker to leave clears these. After any other, the host does.
+struct lease_counters {
   alignas(line_bytes) word drawn;     // tickets drawn in this lease
   alignas(line_bytes) word received;  // of those, the ones whose packet has arrived
   word settled;                       // of those, the ones that are over
   word look_ahead;                    // from a recent packet
   word closing;                       // set once: take no more batches
   alignas(line_bytes) word departed;  // workers that have left
+  word failures;                      // this and the rest are used only without a ring
+  failure_place failed_at;
+  word batches_left;  // of a program, from the first that is not over
+};
 
+// In device memory.
+struct device_block : lease_counters {
   alignas(line_bytes) word marks[mark_slots];
 };
+
+struct program_batch;
 
 // A mark says that a batch is over, and whether it stopped short. Marks in one slot only grow.
 TANDEM_FN constexpr word mark_for(word ticket, bool stopped) { return 2 * (ticket + 1) + (stopped ? 1 : 0); }
 
 // The argument of one launch of the workers. Times are in the device's ticks.
 struct lease {
-  host_block* host;
+  host_block* host;  // null if there is no ring, and then there is one failure note for all
   device_block* device;
   failure_note* notes;   // in host memory, one for each member of each worker
   unsigned char* spill;  // in device memory, team_bytes for each team of each worker that can be divided
@@ -139,8 +153,11 @@ struct lease {
   unsigned workers;
   unsigned most_teams;
   bool heavy;  // for the class of task types that need many registers
-  // If set, this is an ordinary launch and no lease: every worker runs this one step, which uses no scratch, and
-  // leaves. There is then no ring, and one failure note for all.
+  // If set, the workers serve this instead of a ring, and `number` counts runs. All three are in device memory.
+  const program_batch* program;
+  word* program_marks;
+  word program_size;
+  // If set, this is an ordinary launch: every worker runs this one step, which uses no scratch, and leaves.
   const void* only_step;
   unsigned only_step_bytes;
   const void* only_kernel;  // for the back end: one that runs just that step's type, from a launch_wire; may be null
@@ -159,6 +176,7 @@ struct worker_state {
   word deadline;
   unsigned step;
   unsigned teams;        // of that step
+  unsigned first_step;   // of a program's batch: those before it ran in an earlier lease
   unsigned failed_step;  // one more than the step in which a member failed, or 0
   unsigned members_gone;
   unsigned lone_task_done;                               // the low bits of one more than its ticket

@@ -1,0 +1,86 @@
+// Running the steps of one batch, however a worker came by it.
+#pragma once
+
+#include <tandem/gpu/report.hpp>
+
+namespace tandem::detail::gpu {
+
+// Two members in different waves, so that their trips to memory overlap.
+TANDEM_FN inline bool is_first_member() { return machine::rank() == 0; }
+TANDEM_FN inline bool is_last_member() { return machine::rank() + 1 == machine::members(); }
+
+TANDEM_FN inline bool lease_is_closing(const worker_state& self) {
+  word& closing = self.terms.device->closing;
+  if (machine::now() < self.deadline) return machine::peek(closing) != 0;
+  machine::poke(closing, 1);
+  return true;
+}
+
+// Brings all the steps into fast memory in one trip.
+TANDEM_FN inline const unsigned char* stage_payload(worker_state& self) {
+  if (self.batch.payload == nullptr) return self.batch.inline_payload;
+  const auto* const from = static_cast<const unsigned char*>(self.batch.payload);
+  const std::size_t bytes = self.batch.bytes;
+  for (std::size_t at = machine::rank() * wire_alignment; at < bytes; at += machine::members() * wire_alignment) {
+    __builtin_memcpy(__builtin_assume_aligned(self.memory + at, wire_alignment),
+                     __builtin_assume_aligned(from + at, wire_alignment), wire_alignment);
+  }
+  machine::sync();
+  return self.memory;
+}
+
+// Calls a task of any type through its entry address.
+struct call_any_entry {
+  TANDEM_FN void operator()(word entry, const void* wire) const { reinterpret_cast<entry_function>(entry)(wire); }
+};
+
+TANDEM_FN inline bool is_recalled(const worker_state& self) {
+  // Pairs with the release in channel::recall().
+  return self.batch.recallable && self.ticket < machine::load_host(self.terms.host->recalled_before);
+}
+
+TANDEM_FN inline void read_clock(const worker_state& self, unsigned steps_done) {
+  if (self.batch.timed && is_first_member())
+    self.terms.host->clocks[self.ticket % ring_slots][steps_done] = machine::wall();
+}
+
+template <class Call>
+TANDEM_FN void run_step(worker_state& self, const unsigned char* at, unsigned index, Call call) {
+  const step header = *reinterpret_cast<const step*>(at);
+  const team_place place = place_in_team(header.teams);
+  const std::size_t task = header.teams != 0 ? place.team : place.rank;
+  if (task >= header.tasks) return;
+  const void* wire = at + sizeof(step) + task * header.stride;
+  machine::store_local(self.step, index);
+  machine::store_local(self.teams, header.teams);
+  call(header.entry, header.indirect ? *static_cast<const void* const*>(wire) : wire);
+  if (header.teams > 1) sync_team(place.team, place.width);  // a member may have failed since the last one
+}
+
+// Returns how many steps ran to their end.
+template <class Call>
+TANDEM_FN unsigned run_steps(worker_state& self, const unsigned char* at, Call call) {
+  const unsigned steps = self.batch.steps;
+  word looked = machine::now();
+  const word deadline = looked + self.terms.grace > self.deadline ? looked + self.terms.grace : self.deadline;
+  const auto should_stop = [&] {
+    const word now = machine::now();
+    if (now > deadline) return true;
+    if (now - looked < self.terms.recall_interval) return false;
+    looked = now;
+    return is_recalled(self);
+  };
+  read_clock(self, 0);
+  for (unsigned index = 0; index < steps; ++index) {
+    const unsigned bytes = reinterpret_cast<const step*>(at)->bytes;
+    run_step(self, at, index, call);
+    at += bytes;
+    const bool stop = machine::any(is_last_member() && should_stop());
+    read_clock(self, index + 1);
+    if (machine::load_local(self.failed_step) == index + 1) return index;
+    if (stop) return index + 1;
+  }
+  return steps;
+}
+
+}  // namespace tandem::detail::gpu
