@@ -16,6 +16,7 @@ cost_model::cost_model(unsigned devices, std::function<bool(task_costs&)> recall
     : serial_(models_made.fetch_add(1, relaxed) + 1), devices_(devices), recall_(std::move(recall)) {}
 
 [[gnu::noinline]] task_costs& cost_model::look_up(const task_kind& kind, size_class size, std::size_t bytes) {
+  origin_.refuse_if_inherited();
   const std::lock_guard lock(mutex_);
   auto& sizes = types_[&kind];
   const auto [found, is_new] = sizes.try_emplace(size, kind, size, bytes, devices_);

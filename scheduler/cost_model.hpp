@@ -1,6 +1,7 @@
 // The costs of every task type and size that a runtime has seen.
 #pragma once
 
+#include "runtime/lineage.hpp"
 #include "scheduler/needs.hpp"
 #include "scheduler/task_costs.hpp"
 
@@ -53,6 +54,7 @@ class cost_model {
 
   const std::uint64_t serial_;
   const unsigned devices_;
+  const lineage origin_;
   const std::function<bool(task_costs&)> recall_;
   std::mutex mutex_;
   std::map<const task_kind*, std::map<size_class, task_costs>> types_;

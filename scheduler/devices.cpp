@@ -5,7 +5,7 @@
 namespace tandem::detail {
 
 device_set::device_set(engine& owner, const settings& chosen)
-    : owner_(owner), name_(chosen.devices), stack_bytes_(chosen.gpu_stack), most_(chosen.gpus) {
+    : owner_(owner), cores_(owner.threads), name_(chosen.devices), stack_bytes_(chosen.gpu_stack), most_(chosen.gpus) {
   if (name_ == "none") {
     absence_ = "devices are set to \"none\" (options::devices, TANDEM_DEVICES)";
   } else if (name_ != "auto") {

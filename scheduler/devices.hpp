@@ -4,7 +4,10 @@
 
 #include "runtime/launcher.hpp"
 #include "scheduler/gpu_agent.hpp"
+#include "scheduler/pool.hpp"
 #include "scheduler/settings.hpp"
+
+#include <fmt/format.h>
 
 #include <mutex>
 #include <optional>
@@ -66,7 +69,17 @@ class device_set {
     return heavy != nullptr ? *heavy : *units_[device].light;
   }
   gpu_agent& agent_for(const task_record& task) const { return agent_for(*task.kind, task.device); }
-  launcher& launches() { return *launcher_; }
+  // Returns use(launcher). The calling worker lends its place meanwhile.
+  template <class Use>
+  std::optional<launcher::failure> launch(const task_record& task, Use use) {
+    const pool::blocked lending(cores_, *this_worker);
+    try {
+      return use(*launcher_);
+    } catch (const error& fault) {
+      for_each_agent(std::mem_fn(&gpu_agent::check_for_fault));  // idle ones would not notice
+      throw error(fmt::format("the GPU failed ({}) while {} was on it", fault.what(), task.label()));
+    }
+  }
 
  private:
   struct unit {
@@ -80,6 +93,7 @@ class device_set {
   void start_in_background();
 
   engine& owner_;
+  pool& cores_;
   const std::string name_;
   const std::size_t stack_bytes_;
   const unsigned most_;

@@ -148,7 +148,7 @@ dispatcher::ticketed_batch& dispatcher::find_batch(task_record& task, const prer
 }
 
 void dispatcher::place(task_record& task, const prerequisites& first) {
-  if (is_cancelled(task)) return hand_back(task, task_record::not_sent);
+  if (is_cancelled(task) || (!fault_.empty() && task.may_fall_back())) return hand_back(task, task_record::not_sent);
   ticketed_batch* home = nullptr;
   try {
     home = &find_batch(task, first);

@@ -147,7 +147,7 @@ class dispatcher {
   void learn_from(const ticketed_batch&, gpu::completion);
   void trace_run(const batch::member&, const ticketed_batch&, gpu::completion, unsigned first_step);
   void hand_back(task_record& task, std::uint16_t as) {
-    task.slot.store(as, relaxed);
+    task.slot.store(as, release);  // pairs with the acquire in prerequisites_of(), perhaps for another ring
     insist([&] { returned.push_back(&task); });
   }
   void hand_back_failed(task_record&, const std::exception_ptr& cause);

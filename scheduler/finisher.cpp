@@ -35,9 +35,7 @@ inline bool is_doomed(engine& scheduler, task_record& task) {
 [[gnu::noinline]] placement weigh_destination(engine& scheduler, task_record& task) {
   if (is_doomed(scheduler, task) || task.kind->loop) return placement::cpu;
   if (task.where == placement::anywhere) return scheduler.placer.place_ready(task);
-  // What the model chose for a device that has failed since can still run on the cores, unless its data was there.
-  const bool may_fall_back = task.where == placement::gpu && task.is_placed_by_cost() && !task.uses_device_copies;
-  if (may_fall_back && scheduler.devices.agent_for(task).broken()) [[unlikely]] {
+  if (task.where == placement::gpu && task.may_fall_back() && scheduler.devices.agent_for(task).broken()) [[unlikely]] {
     task.why = reason::no_device;
     task.where = placement::cpu;
   }

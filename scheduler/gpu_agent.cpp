@@ -160,6 +160,7 @@ void gpu_agent::check_for_fault() {
   if (dispatcher_.fault().empty()) dispatcher_.abandon(*cause);
   dispatcher_.collect();
   after_change();
+  rouse();
 }
 
 void gpu_agent::wake() {

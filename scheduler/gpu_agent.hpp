@@ -39,6 +39,8 @@ class gpu_agent {
 
   gpu::word entry_of(const gpu_kind&);
   void recall_cancellable();
+  // Asks the device, and if it has failed, fails what is on it.
+  void check_for_fault();
 
   void send(task_record& task) {
     // An open batch means that the device is busy and somebody will poll.
@@ -102,7 +104,6 @@ class gpu_agent {
   bool poll();
   void watch_cores(clock::time_point now);
   void take_from_cores();
-  void check_for_fault();
   void wake();
   void nap();
   void sleep();

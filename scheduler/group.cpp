@@ -53,6 +53,7 @@ group::group() : state_(std::make_shared<detail::group_state>()) {}
 void group::wait() const { wait_seconds(std::numeric_limits<double>::infinity()); }
 
 bool group::wait_seconds(double limit) const {
+  state_->origin.refuse_if_inherited();
   const detail::task_record* const waiter = detail::enclosing_task();
   if (waiter != nullptr && any_group_around(*waiter, [&](const auto& each) { return &each == state_.get(); })) {
     throw error(fmt::format("{} waits for a group that it is in: the waits form a cycle", waiter->label()));

@@ -4,6 +4,7 @@
 // their notes. Cancelling sets a flag that each task is checked against before it starts, so order is kept.
 #pragma once
 
+#include "runtime/lineage.hpp"
 #include "scheduler/latch.hpp"
 #include "scheduler/notes.hpp"
 
@@ -22,6 +23,7 @@ class group_state {
   // Delivers and throws what a waiter is owed, if anything.
   void throw_if_failed();
 
+  const lineage origin;
   latch unfinished{0};
   std::stop_source stop;
   cancellation skips;

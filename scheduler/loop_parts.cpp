@@ -26,14 +26,9 @@ void loop_control::launch(task_record& part, std::size_t teams) {
   std::vector<gpu::step> encoded(plan.encoded_bytes() / sizeof(gpu::step));
   plan.encode(reinterpret_cast<unsigned char*>(encoded.data()), scheduler_.cache);
 
-  const pool::blocked lending(scheduler_.threads, *this_worker);
-  std::optional<launcher::failure> failed;
-  try {
-    failed = scheduler_.devices.launches().run(std::as_bytes(std::span(encoded)), static_cast<unsigned>(teams),
-                                               *part.kind->gpu);
-  } catch (const error& fault) {
-    throw failure_of(loop_, fault.what());
-  }
+  const auto failed = scheduler_.devices.launch(loop_, [&](launcher& device) {
+    return device.run(std::as_bytes(std::span(encoded)), static_cast<unsigned>(teams), *part.kind->gpu);
+  });
   if (failed) throw failure_of(loop_, failed->why);
 }
 

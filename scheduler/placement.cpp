@@ -33,6 +33,7 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
 
 [[gnu::noinline]] void choose_portable_place(engine& scheduler, task_record& task, placement asked,
                                              std::span<const viewed_range> views) {
+  scheduler.refuse_if_forked();
   task.where = placement::cpu;
   const std::optional<placement> forced = asked == placement::anywhere ? scheduler.forced_side : asked;
   gpu_agent* const agent = forced == placement::gpu   ? scheduler.devices.require()

@@ -111,6 +111,8 @@ struct task_record : job {
   // A loop starts on a core wherever its iterations run.
   bool is_bound_for_device() const { return where == placement::gpu && !kind->loop; }
   bool is_placed_by_cost() const { return why >= reason::unmeasured; }
+  // What the model chose for a device can still run on the cores if that fails, unless its data was there.
+  bool may_fall_back() const { return is_placed_by_cost() && !uses_device_copies; }
 
   // "task \"name\"", or "an unnamed task".
   std::string label() const;

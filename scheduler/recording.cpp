@@ -188,8 +188,8 @@ void recording::declare(needs& sink) const {
 void recording::replay() const { program_ && !can_be_cancelled(*enclosing_task()) ? run_program() : submit_units(); }
 
 void recording::run_program() const {
-  const pool::blocked lending(scheduler_.threads, *this_worker);
-  const std::optional<launcher::failure> failed = program_->run(scheduler_.devices.launches());
+  const auto failed =
+      scheduler_.devices.launch(*enclosing_task(), [&](launcher& device) { return program_->run(device); });
   if (!failed) return void(scheduler_.loops_on_gpu.fetch_add(nodes_.size(), relaxed));
   for (const batch::member& each : units_[failed->where.batch].plan.members()) {
     const bool is_it = each.step == failed->where.step && (is_team(*each.task) || each.index == failed->where.member);
@@ -224,6 +224,7 @@ void recording::submit_units() const {
 namespace tandem {
 
 recorder::recorder(detail::engine& scheduler) : engine_(scheduler) {
+  scheduler.refuse_if_forked();
   recorded_.recording_ = std::make_shared<detail::recording>(scheduler);
 }
 

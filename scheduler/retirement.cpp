@@ -17,6 +17,13 @@ std::exception_ptr error_of(const batch& plan, const batch::member& member,
   return insist([&] { return std::make_exception_ptr(failure_of(*member.task, **written)); });
 }
 
+std::string label_of_stored(task_record& stored) {
+  const auto members = static_cast<const stored_batch*>(stored.payload())->plan.members();
+  const auto named = std::ranges::find_if(members, [](const auto& each) { return !name_of(*each.task).empty(); });
+  return fmt::format("a replay's batch of {}, with {},", members.size(),
+                     (named != members.end() ? *named : members.front()).task->label());
+}
+
 }  // namespace
 
 void dispatcher::collect() {
@@ -139,16 +146,22 @@ void dispatcher::abandon(std::string_view cause) {
   retire_completed();
   insist([&] { fault_ = cause; });
   open_.clear();
-  const auto lose = [&](task_record& task) {
-    hand_back_failed(task, insist([&] {
-                       return std::make_exception_ptr(
-                           error(fmt::format("the GPU failed ({}) while {} was on it", cause, task.label())));
-                     }));
+  const auto lose = [&](task_record& task, const auto& name) {
+    hand_back_failed(
+        task, insist([&] {
+          return std::make_exception_ptr(error(fmt::format("the GPU failed ({}) while {} was on it", cause, name())));
+        }));
   };
   for (ticketed_batch& lost : batches_) {
     if (!std::exchange(lost.unretired, false)) continue;
-    if (lost.stored != nullptr) lose(*lost.stored);
-    for (const batch::member& each : lost.members()) lose(*each.task);
+    if (lost.stored != nullptr) lose(*lost.stored, [&] { return label_of_stored(*lost.stored); });
+    for (const batch::member& each : lost.members()) {
+      if (lost.open && each.task->may_fall_back()) {
+        hand_back(*each.task, task_record::not_sent);
+      } else {
+        lose(*each.task, [&] { return each.task->label(); });
+      }
+    }
     if (!lost.open) channel_.retire(lost.ticket);
   }
 }

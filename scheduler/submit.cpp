@@ -28,10 +28,8 @@ child_scope& children_of(worker& self) {
 }
 
 // A parent finishes after its children, so a child cannot wait for anything that waits for the parent.
-// Edges that leave a scope are checked and made one submission at a time, or two could close a cycle unseen.
 void refuse_cycle(const worker& self, const task_record& child, task_record& earlier,
                   std::unique_lock<std::mutex>& turn) {
-  static std::mutex crossing_scopes;
   if (!earlier.lock()) return;
   const bool is_sibling = &scope_of(earlier) == self.children;
   earlier.unlock();

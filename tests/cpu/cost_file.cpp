@@ -1,5 +1,5 @@
 #include "cpu/lopsided.hpp"
-#include "cpu/scratch_folder.hpp"
+#include "cpu/standard_error.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -25,17 +25,19 @@ class saved_model {
   std::pair<std::string, bool> reopen_with(const std::string& text) const {
     folder.write("model.json", text);
     bool knew = false;
-    const std::string said = test::printed_to_stderr([&] {
+    const test::standard_error said;
+    {
       tandem::options traced = options();
       traced.trace = folder.path("trace.json");
       tandem::runtime rt(traced);
       run_one(rt);
-    });
+    }
     const json trace = json::parse(folder.read("trace.json"));
     for (const json& event : trace["traceEvents"]) {
-      if (event["ph"] == "X") knew = event["args"]["device"] == "sim" && test::contains(event["args"]["reason"], "expected");
+      if (event["ph"] == "X")
+        knew = event["args"]["device"] == "sim" && test::contains(event["args"]["reason"], "expected");
     }
-    return {said, knew};
+    return {said.text(), knew};
   }
 
   test::scratch_folder folder;
@@ -99,7 +101,9 @@ TEST_CASE("a run keeps what the file holds about tasks that it did not meet") {
 
 TEST_CASE("a cost model that could never be saved is refused before any work") {
   const test::scratch_folder folder;
-  const auto open = [](const std::string& path) { return test::message_of([&] { tandem::runtime({.cost_model = path}); }); };
+  const auto open = [](const std::string& path) {
+    return test::message_of([&] { tandem::runtime({.cost_model = path}); });
+  };
   CHECK_MENTIONS(open(folder.path("no/model.json")), "folder does not exist");
   CHECK_MENTIONS(open(folder.path("")), "not an ordinary file");
 }
