@@ -40,13 +40,6 @@ void refuse_cycle(const worker& self, const task_record& child, task_record& ear
                           child.label(), earlier.label()));
 }
 
-// Called once in a cohort. On a single CPU, the worker gets its turn while the tasks are still in the cache.
-void pace_submitter(engine& scheduler) {
-  static const bool try_yield = std::getenv("X_YIELD") != nullptr;
-  if (scheduler.threads.single_cpu() && try_yield) sched_yield();
-  scheduler.outside.throttle();
-}
-
 // One task on its way into the calling thread's scope.
 class submission {
  public:
@@ -95,7 +88,7 @@ class submission {
     }
     release_locks();
     edges.start();
-    if (check_limit_ && worker_in(scheduler_) == nullptr) pace_submitter(scheduler_);
+    if (check_limit_ && worker_in(scheduler_) == nullptr) scheduler_.outside.throttle();
   }
 
  private:
@@ -179,7 +172,7 @@ void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&
   } else {
     linker(scheduler, task).start();
   }
-  if (check_limit) pace_submitter(scheduler);
+  if (check_limit) scheduler.outside.throttle();
 }
 
 void submit_child(engine& scheduler, task_record& task, std::string_view name, std::span<task_record* const> earlier) {
