@@ -38,6 +38,22 @@ function(example_library name)
   tandem_set_warnings(${name})
 endfunction()
 
+if(PNG_FOUND)
+  example_library(example_png common/png.cpp)
+  target_link_libraries(example_png PRIVATE PNG::PNG)
+endif()
+
+if(CLI11_FOUND)
+  example_library(example_command common/command.cpp)
+  target_link_libraries(example_command PRIVATE CLI11::CLI11)
+  # Parsing the command line takes far longer to optimise than to run.
+  target_compile_options(example_command PRIVATE -O0)
+endif()
+
 example_program(hello hello/hello.cpp tandem::tandem)
-add_subdirectory(circuit)
-add_subdirectory(spectrogram)
+
+file(GLOB example_lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS example_lists)
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -9,8 +9,8 @@ endif()
 example_library(spectrogram_io command.cpp figure.cpp image.cpp lettering.cpp plot.cpp sound_file.cpp)
 target_include_directories(spectrogram_io SYSTEM PUBLIC ${SNDFILE_INCLUDE_DIR})
 target_link_libraries(spectrogram_io
-  PUBLIC spectrogram_analysis
-  PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json PNG::PNG ${SNDFILE_LIBRARY})
+  PUBLIC spectrogram_analysis example_png
+  PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${SNDFILE_LIBRARY})
 
 example_program(spectrogram main.cpp spectrogram_io)
 

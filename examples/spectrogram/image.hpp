@@ -1,14 +1,13 @@
 #pragma once
 
-#include <cstdint>
+#include "common/png.hpp"
+
 #include <string>
 #include <vector>
 
 namespace spectrogram {
 
-struct colour {
-  std::uint8_t red, green, blue;
-};
+using example::colour;
 
 // From `from` at 0 to `to` at 1.
 colour mix(colour from, colour to, double share);
