@@ -69,6 +69,8 @@ class backend {
   virtual void launch(const gpu::lease&) = 0;
   // The same for terms with an only_step, beside any leases; returns when it is over. Calls do not overlap.
   virtual void run_once(const gpu::lease&) = 0;
+  // How many workers of a launch with this only_kernel are on the device together.
+  virtual unsigned workers_at_once(const void* /*kernel*/) { return description().teams_in_launch; }
   // Returns when no worker is on the device.
   virtual void drain() noexcept = 0;
   // What broke the device, if anything did. Its workers are then gone for good.

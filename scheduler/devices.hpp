@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/launcher.hpp"
+#include "runtime/tree_memory.hpp"
 #include "scheduler/gpu_agent.hpp"
 #include "scheduler/pool.hpp"
 #include "scheduler/settings.hpp"
@@ -81,6 +82,8 @@ class device_set {
     }
   }
 
+  tree_memory_store& trees() { return trees_; }
+
  private:
   struct unit {
     std::shared_ptr<backend> device;
@@ -103,6 +106,7 @@ class device_set {
   std::mutex mutex_;  // held during a start
   std::array<unit, tuning::most_gpus> units_;
   std::optional<launcher> launcher_;
+  tree_memory_store trees_;
   std::string absence_;
   std::thread starter_;
 };

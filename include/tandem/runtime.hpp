@@ -179,6 +179,7 @@ class runtime {
 
  private:
   friend const std::shared_ptr<detail::memory_home>& detail::home_of(runtime&);
+  friend detail::engine& engine_of(runtime& self) { return *self.engine_; }
 
   void wait_for_bytes(const void* data, std::size_t bytes);
   detail::buffer_memory allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind,

@@ -17,6 +17,8 @@ constexpr int team_size = 256;
 constexpr int workers_per_multiprocessor = 2;
 // Eight fill a multiprocessor; four times that evens out the end.
 constexpr int launched_per_multiprocessor = 32;
+// For spawned tasks. Each warp needs queues of its own, and half of the threads are left for other kernels.
+constexpr int spawning_per_multiprocessor = 4;
 
 __global__ void __launch_bounds__(team_size) resident_workers(const __grid_constant__ gpu::lease terms) {
   gpu::serve(terms);
@@ -181,6 +183,16 @@ class cuda_backend final : public backend {
       check(start(workers_for(terms), terms, state_bytes + staged, launches_), "start a launch");
     }
     check(cudaStreamSynchronize(launches_.get()), "finish a launch");
+  }
+
+  unsigned workers_at_once(const void* kernel) override {
+    const device_scope scope(device_);
+    int fitting = 0;
+    check(
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, kernel, team_size, offsetof(gpu::worker_state, memory)),
+        "load a kernel");
+    const int each = std::clamp(fitting, 1, spawning_per_multiprocessor);
+    return static_cast<unsigned>(attribute(cudaDevAttrMultiProcessorCount) * each);
   }
 
   void drain() noexcept override {

@@ -1,0 +1,102 @@
+#include "runtime/tree_memory.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace tandem::detail {
+namespace {
+
+constexpr unsigned widest_squad = 32;
+constexpr std::size_t mailbox_bytes = (gpu::most_letters + widest_squad) * gpu::largest_cell;
+// In litters. A ring needs one to spare, and the ring of spare cells holds up to half its capacity besides.
+constexpr unsigned first_ring_capacity = 4, first_cells_of_squad = 2;
+// Twice what fib(40) leaves on an H100. A tree that needed more gives it back.
+constexpr std::size_t most_bytes_kept = std::size_t{2} << 30;
+
+std::size_t bytes_of_rings(const gpu::tree_lease& tree, std::size_t capacity) {
+  return capacity * tree.squads * (tree.family.kinds + gpu::other_rings) * sizeof(unsigned);
+}
+
+std::size_t bytes_of_cells(const gpu::tree_lease& tree, std::size_t capacity) {
+  return capacity * tree.family.cell_bytes;
+}
+
+void refuse_past_numbering(std::size_t count) {
+  if (count >= gpu::on_host) throw error("there are more than 2^31 of them");
+}
+
+}  // namespace
+
+tree_memory::tree_memory(address_space& space)
+    : device_(space.device()),
+      squad_width_(std::min(device_.description().team_size, widest_squad)),
+      mail_(own_shared(space, 2 * mailbox_bytes, gpu::line_bytes)) {}
+
+unsigned char* tree_memory::reserve(block& part, std::size_t bytes, std::size_t kept) {
+  if (part.bytes < bytes) {
+    if (kept == 0) part = {};
+    block larger{allocate_private(device_, bytes), bytes};
+    if (kept != 0) device_.copy(larger.memory.get(), part.memory.get(), kept);
+    part = std::move(larger);
+  }
+  return static_cast<unsigned char*>(part.memory.get());
+}
+
+gpu::tree_lease tree_memory::begin(const gpu::family_traits& family, unsigned workers) {
+  const unsigned litter = gpu::largest_litter(squad_width_);
+  gpu::tree_lease tree{};
+  tree.family = family;
+  tree.squads = workers * device_.description().team_size / squad_width_;
+  tree.first = true;
+  tree.inbox = inbox();
+  tree.outbox = inbox() + mailbox_bytes;
+
+  const std::size_t shelves = std::size_t{2} * tree.squads;
+  const std::vector<unsigned> empty_labels(shelves);
+  const std::size_t label_bytes = gpu::round_up(shelves * sizeof(unsigned), gpu::line_bytes);
+  const std::size_t shelf_bytes = shelves * litter * sizeof(unsigned);
+  const std::size_t saved_bytes = sizeof(gpu::ring_ends) * tree.squads * (gpu::most_kinds + gpu::other_rings);
+  unsigned char* at = reserve(control_, sizeof(gpu::tree_counters) + label_bytes + shelf_bytes + saved_bytes);
+  tree.counters = reinterpret_cast<gpu::tree_counters*>(at);
+  tree.shelf_labels = reinterpret_cast<unsigned*>(at += sizeof(gpu::tree_counters));
+  tree.shelves = reinterpret_cast<unsigned*>(at += label_bytes);
+  tree.saved_rings = reinterpret_cast<gpu::ring_ends*>(at + shelf_bytes);
+  device_.copy(tree.shelf_labels, empty_labels.data(), shelves * sizeof(unsigned));
+
+  tree.rings =
+      reinterpret_cast<unsigned*>(reserve(rings_, bytes_of_rings(tree, std::size_t{first_ring_capacity} * litter)));
+  tree.ring_capacity = static_cast<unsigned>(std::bit_floor(rings_.bytes / bytes_of_rings(tree, 1)));
+  tree.cells = reserve(cells_, bytes_of_cells(tree, std::size_t{first_cells_of_squad} * litter * tree.squads));
+  tree.cell_capacity = static_cast<unsigned>(cells_.bytes / bytes_of_cells(tree, litter) * litter);
+  return tree;
+}
+
+void tree_memory::grow_cells(gpu::tree_lease& tree) {
+  const std::size_t bytes = bytes_of_cells(tree, tree.cell_capacity);
+  refuse_past_numbering(std::size_t{2} * tree.cell_capacity);
+  tree.cells = reserve(cells_, 2 * bytes, bytes);
+  tree.cell_capacity *= 2;
+}
+
+void tree_memory::grow_rings(gpu::tree_lease& tree) {
+  const std::size_t bytes = bytes_of_rings(tree, tree.ring_capacity);
+  refuse_past_numbering(2 * bytes / gpu::line_bytes);
+  unsigned char* const rings = reserve(rings_, 2 * bytes, bytes);
+  device_.copy(rings + bytes, rings, bytes);
+  tree.rings = reinterpret_cast<unsigned*>(rings);
+  tree.ring_capacity *= 2;
+}
+
+std::unique_ptr<tree_memory> tree_memory_store::take(address_space& space) {
+  std::unique_lock lock(mutex_);
+  if (unused_) return std::move(unused_);
+  lock.unlock();
+  return std::make_unique<tree_memory>(space);
+}
+
+void tree_memory_store::give_back(std::unique_ptr<tree_memory> used) {
+  const std::lock_guard lock(mutex_);
+  if (used->bytes() <= most_bytes_kept) unused_.swap(used);
+}
+
+}  // namespace tandem::detail

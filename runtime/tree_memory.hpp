@@ -1,0 +1,51 @@
+// The host's end of gpu/cells.hpp: the device memory of one tree of spawned tasks, which grows between leases.
+#pragma once
+
+#include "runtime/address_space.hpp"
+
+#include <tandem/gpu/cells.hpp>
+
+#include <vector>
+
+namespace tandem::detail {
+
+class tree_memory {
+ public:
+  explicit tree_memory(address_space&);
+
+  // Forgets the last tree, and returns the terms of the next one's first lease.
+  gpu::tree_lease begin(const gpu::family_traits&, unsigned workers);
+  // Both double a capacity, and throw if the device has no room for that.
+  void grow_cells(gpu::tree_lease&);
+  void grow_rings(gpu::tree_lease&);
+
+  std::size_t bytes() const { return control_.bytes + rings_.bytes + cells_.bytes; }
+  unsigned char* inbox() const { return static_cast<unsigned char*>(mail_.get()); }
+
+ private:
+  struct block {
+    private_device_memory memory;
+    std::size_t bytes = 0;
+  };
+
+  // Keeps the first `kept` bytes.
+  unsigned char* reserve(block&, std::size_t bytes, std::size_t kept = 0);
+
+  backend& device_;
+  const unsigned squad_width_;
+  owned_block mail_;
+  block control_, rings_, cells_;
+};
+
+// Keeps the memory of a finished tree for the next, since allocating it takes milliseconds.
+class tree_memory_store {
+ public:
+  std::unique_ptr<tree_memory> take(address_space&);
+  void give_back(std::unique_ptr<tree_memory>);
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<tree_memory> unused_;
+};
+
+}  // namespace tandem::detail
