@@ -12,6 +12,9 @@ namespace example {
 
 // Encodes in memory, because libpng's own file writer removes whatever it fails to write to.
 void write_png(const std::string& path, std::span<const colour> pixels, std::size_t width) {
+  std::vector<std::uint8_t> packed;
+  for (const colour each : pixels) packed.insert(packed.end(), {each.red, each.green, each.blue});
+
   png_image header{};
   header.version = PNG_IMAGE_VERSION;
   header.width = static_cast<png_uint_32>(width);
@@ -21,7 +24,7 @@ void write_png(const std::string& path, std::span<const colour> pixels, std::siz
 
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(header);
   std::vector<char> encoded(size);
-  if (png_image_write_to_memory(&header, encoded.data(), &size, 0, pixels.data(), 0, nullptr) == 0) {
+  if (png_image_write_to_memory(&header, encoded.data(), &size, 0, packed.data(), 0, nullptr) == 0) {
     throw std::runtime_error("cannot encode " + path + ": " + header.message);
   }
 

@@ -6,8 +6,11 @@
 
 namespace example {
 
-struct colour {
-  std::uint8_t red, green, blue;
+// A whole word, because a GPU is slow to write scattered bytes across the bus.
+struct alignas(4) colour {
+  std::uint8_t red, green, blue, unused = 0;
+
+  bool operator==(const colour&) const = default;
 };
 
 // `pixels` is whole rows, from the top.
