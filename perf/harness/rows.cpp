@@ -5,7 +5,7 @@ namespace bench {
 std::vector<std::string_view> row::systems() const {
   std::vector<std::string_view> all{ours};
   if (measured == rivals::in_turns) return all;
-  all.insert(all.end(), against.begin(), against.end());
+  if (measured == rivals::apart) all.insert(all.end(), against.begin(), against.end());
   all.insert(all.end(), beside.begin(), beside.end());
   return all;
 }
@@ -24,6 +24,8 @@ const std::vector<row>& all_rows() {
       {"circuit", "us", gpu, {"cuda-graphs"}},
       {"spectrogram", "ms", gpu, {"cuda-streams"}},
       {"cached", "ms", gpu, {"cuda-streams"}},
+      {"circles", "ms", gpu, {"cuda-streams"}},
+      {"raytrace", "ms", gpu, {"all-cpu", "all-gpu"}, {"cuda-streams"}, rivals::mixed},
       {"placement", "us/task", gpu, {"all-cpu", "all-gpu"}, {}, rivals::in_turns},
       {"tuning", "ns/task", gpu, {"best-shape"}, {"256x1"}, rivals::in_turns},
       {"tracing", "ns/task", gpu, {"untraced"}, {}, rivals::in_turns},
