@@ -21,6 +21,10 @@ std::size_t bytes_of_cells(const gpu::tree_lease& tree, std::size_t capacity) {
   return capacity * tree.family.cell_bytes;
 }
 
+std::size_t bytes_of_labels(const gpu::tree_lease& tree) {
+  return gpu::round_up(2 * sizeof(unsigned) * tree.squads, gpu::line_bytes);
+}
+
 void refuse_past_numbering(std::size_t count) {
   if (count >= gpu::on_host) throw error("there are more than 2^31 of them");
 }
@@ -28,7 +32,8 @@ void refuse_past_numbering(std::size_t count) {
 }  // namespace
 
 tree_memory::tree_memory(address_space& space)
-    : device_(space.device()),
+    : space_(space),
+      device_(space.device()),
       squad_width_(std::min(device_.description().team_size, widest_squad)),
       mail_(own_shared(space, 2 * mailbox_bytes, gpu::line_bytes)) {}
 
@@ -52,8 +57,7 @@ gpu::tree_lease tree_memory::begin(const gpu::family_traits& family, unsigned wo
   tree.outbox = inbox() + mailbox_bytes;
 
   const std::size_t shelves = std::size_t{2} * tree.squads;
-  const std::vector<unsigned> empty_labels(shelves);
-  const std::size_t label_bytes = gpu::round_up(shelves * sizeof(unsigned), gpu::line_bytes);
+  const std::size_t label_bytes = bytes_of_labels(tree);
   const std::size_t shelf_bytes = shelves * litter * sizeof(unsigned);
   const std::size_t saved_bytes = sizeof(gpu::ring_ends) * tree.squads * (gpu::most_kinds + gpu::other_rings);
   unsigned char* at = reserve(control_, sizeof(gpu::tree_counters) + label_bytes + shelf_bytes + saved_bytes);
@@ -61,7 +65,9 @@ gpu::tree_lease tree_memory::begin(const gpu::family_traits& family, unsigned wo
   tree.shelf_labels = reinterpret_cast<unsigned*>(at += sizeof(gpu::tree_counters));
   tree.shelves = reinterpret_cast<unsigned*>(at += label_bytes);
   tree.saved_rings = reinterpret_cast<gpu::ring_ends*>(at + shelf_bytes);
-  device_.copy(tree.shelf_labels, empty_labels.data(), shelves * sizeof(unsigned));
+  if (const std::size_t bytes = sizeof(gpu::tree_counters) + label_bytes; staged_.get_deleter().bytes < bytes) {
+    staged_ = own_shared(space_, bytes, gpu::line_bytes);
+  }
 
   tree.rings =
       reinterpret_cast<unsigned*>(reserve(rings_, bytes_of_rings(tree, std::size_t{first_ring_capacity} * litter)));
@@ -69,6 +75,16 @@ gpu::tree_lease tree_memory::begin(const gpu::family_traits& family, unsigned wo
   tree.cells = reserve(cells_, bytes_of_cells(tree, std::size_t{first_cells_of_squad} * litter * tree.squads));
   tree.cell_capacity = static_cast<unsigned>(cells_.bytes / bytes_of_cells(tree, litter) * litter);
   return tree;
+}
+
+void tree_memory::send_counters(const gpu::tree_lease& tree, const gpu::tree_counters& counters) {
+  *static_cast<gpu::tree_counters*>(staged_.get()) = counters;
+  device_.copy(tree.counters, staged_.get(), sizeof counters + (tree.first ? bytes_of_labels(tree) : 0));
+}
+
+gpu::tree_counters tree_memory::fetch_counters(const gpu::tree_lease& tree) {
+  device_.copy(staged_.get(), tree.counters, sizeof(gpu::tree_counters));
+  return *static_cast<const gpu::tree_counters*>(staged_.get());
 }
 
 void tree_memory::grow_cells(gpu::tree_lease& tree) {

@@ -5,8 +5,6 @@
 
 #include <tandem/gpu/cells.hpp>
 
-#include <vector>
-
 namespace tandem::detail {
 
 class tree_memory {
@@ -18,6 +16,10 @@ class tree_memory {
   // Both double a capacity, and throw if the device has no room for that.
   void grow_cells(gpu::tree_lease&);
   void grow_rings(gpu::tree_lease&);
+
+  // Before and after a lease. Before the first, this also empties the shelves.
+  void send_counters(const gpu::tree_lease&, const gpu::tree_counters&);
+  gpu::tree_counters fetch_counters(const gpu::tree_lease&);
 
   std::size_t bytes() const { return control_.bytes + rings_.bytes + cells_.bytes; }
   unsigned char* inbox() const { return static_cast<unsigned char*>(mail_.get()); }
@@ -31,9 +33,11 @@ class tree_memory {
   // Keeps the first `kept` bytes.
   unsigned char* reserve(block&, std::size_t bytes, std::size_t kept = 0);
 
+  address_space& space_;
   backend& device_;
   const unsigned squad_width_;
   owned_block mail_;
+  owned_block staged_;  // counters, then zeroes for the labels that follow them
   block control_, rings_, cells_;
 };
 

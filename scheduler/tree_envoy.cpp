@@ -97,7 +97,7 @@ class envoy {
     gpu::tree_counters fresh{};
     fresh.busy = counters_.busy + tree_.letters;
     fresh.cells_made = counters_.cells_made;
-    device().copy(tree_.counters, &fresh, sizeof fresh);
+    memory_->send_counters(tree_, fresh);
 
     constexpr std::uint16_t wire_bytes = sizeof(tree_step) - sizeof(gpu::step);
     const tree_step step{{reinterpret_cast<gpu::word>(&serve_on_sim), 1, wire_bytes, sizeof(tree_step), 1, false},
@@ -108,7 +108,7 @@ class envoy {
     if (auto failed = launches.run(std::as_bytes(std::span(&step, 1)), workers_, kind)) return failed;
 
     tree_.first = false;
-    device().copy(&counters_, tree_.counters, sizeof counters_);
+    counters_ = memory_->fetch_counters(tree_);
     counters_.busy -= tree_.letters - counters_.letters_read;
     scheduler_.loops_on_gpu.fetch_add(counters_.tasks_run, relaxed);
     forget_delivered();

@@ -20,6 +20,9 @@ struct host_compiler {
 
   template <class Entry>
   static constexpr const void* (*launch_symbol)() = nullptr;
+
+  template <class Family>
+  static constexpr const void* (*tree_symbol)() = nullptr;
 };
 
 #if defined(__CUDACC__)
@@ -61,6 +64,19 @@ const void* launch_entry_symbol() {
   return reinterpret_cast<const void*>(&launch_entry<Entry>);
 }
 
+// The same for a family of spawned tasks. They wait for memory often, so at least two workers share a multiprocessor.
+template <class Family>
+__global__ void __launch_bounds__(256, 2)
+    tree_entry(const __grid_constant__ gpu::lease terms, const __grid_constant__ gpu::launch_wire wire) {
+  gpu::begin_launch(terms);
+  Family::run(&wire);
+}
+
+template <class Family>
+const void* tree_entry_symbol() {
+  return reinterpret_cast<const void*>(&tree_entry<Family>);
+}
+
 template <class Fn>
 constexpr bool is_spelled_as_lambda() {
   return std::string_view(__PRETTY_FUNCTION__).find("Fn = lambda ") != std::string_view::npos;
@@ -88,6 +104,9 @@ struct cuda_compiler {
 
   template <class Entry>
   static constexpr const void* (*launch_symbol)() = &launch_entry_symbol<Entry>;
+
+  template <class Family>
+  static constexpr const void* (*tree_symbol)() = &tree_entry_symbol<Family>;
 };
 
 #elif defined(__HIP__)

@@ -140,7 +140,7 @@ struct tree_work : Call {
 
   static constexpr auto kernel() {
     const void* (*symbol)() = nullptr;
-    if constexpr (portable) symbol = Policy::compiler::template launch_symbol<kinds>;
+    if constexpr (portable) symbol = Policy::compiler::template tree_symbol<kinds>;
     return symbol;
   }
 

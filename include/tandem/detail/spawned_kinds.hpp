@@ -80,8 +80,8 @@ struct spawned_call<Fn, std::index_sequence<I...>, Parameters...> {
     return argument;
   }
 
-  Fn fn;
-  values arguments;
+  [[no_unique_address]] Fn fn;
+  [[no_unique_address]] values arguments;
 };
 
 // The parameters that Tandem itself passes come first: a spawner, then results or an index.
@@ -115,7 +115,10 @@ using spawned_signature_of =
     decltype(read_spawned<Fn, std::bool_constant<Indexed>>(typename plain_function<Fn>::type{}));
 
 template <class Fn>
-inline constexpr bool declares_host_only = requires { requires Fn::host_only; };
+inline constexpr bool declares_host_only = false;
+template <class Fn>
+  requires requires { Fn::host_only; }
+inline constexpr bool declares_host_only<Fn> = Fn::host_only;
 
 template <class Fn>
 struct call_kind;

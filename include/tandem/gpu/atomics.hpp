@@ -23,37 +23,57 @@ namespace one_side {
 template <class T>
 using bits_of = std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>;
 
-TANDEM_FN inline void fence_if(bool needed) {
-  if (needed) asm volatile("fence.acq_rel.gpu;" : : : "memory");
+// A fence both waits for the caller's stores and empties its multiprocessor's cache, so an access that acquires and
+// releases does better as one instruction than between two fences.
+template <int Order = __ATOMIC_RELAXED, class T>
+TANDEM_FN T add(T& to, std::type_identity_t<T> amount) {
+  static_assert(Order == __ATOMIC_RELAXED || Order == __ATOMIC_ACQ_REL);
+  auto bits = static_cast<bits_of<T>>(amount);
+  if constexpr (Order == __ATOMIC_RELAXED) {
+    bits = atomicAdd(reinterpret_cast<bits_of<T>*>(&to), bits);
+  } else if constexpr (sizeof(T) == 4) {
+    asm volatile("atom.acq_rel.gpu.add.u32 %0, [%1], %0;" : "+r"(bits) : "l"(&to) : "memory");
+  } else {
+    asm volatile("atom.acq_rel.gpu.add.u64 %0, [%1], %0;" : "+l"(bits) : "l"(&to) : "memory");
+  }
+  return static_cast<T>(bits);
 }
 
-template <int Order, class T, class Access>
-TANDEM_FN T ordered(const T& at, Access access) {
-  fence_if(Order == __ATOMIC_RELEASE || Order == __ATOMIC_ACQ_REL);
-  const auto before = access(reinterpret_cast<bits_of<T>*>(const_cast<T*>(&at)));
-  fence_if(Order == __ATOMIC_ACQUIRE || Order == __ATOMIC_ACQ_REL);
-  return static_cast<T>(before);
+// Returns what was there.
+template <int Order, class T>
+TANDEM_FN T replace(T& at, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
+  static_assert(Order == __ATOMIC_ACQUIRE || Order == __ATOMIC_ACQ_REL);
+  if constexpr (Order == __ATOMIC_ACQ_REL) asm volatile("fence.acq_rel.gpu;" : : : "memory");
+  auto bits = static_cast<bits_of<T>>(expected);
+  const auto next = static_cast<bits_of<T>>(value);
+  if constexpr (sizeof(T) == 4) {
+    asm volatile("atom.acquire.gpu.cas.b32 %0, [%1], %0, %2;" : "+r"(bits) : "l"(&at), "r"(next) : "memory");
+  } else {
+    asm volatile("atom.acquire.gpu.cas.b64 %0, [%1], %0, %2;" : "+l"(bits) : "l"(&at), "l"(next) : "memory");
+  }
+  return static_cast<T>(bits);
 }
 
 template <int Order = __ATOMIC_RELAXED, class T>
 TANDEM_FN T load(const T& from) {
-  return ordered<Order>(from, [](volatile bits_of<T>* bits) { return *bits; });
+  bits_of<T> bits;
+  if constexpr (Order == __ATOMIC_RELAXED) {
+    bits = *reinterpret_cast<const volatile bits_of<T>*>(&from);
+  } else if constexpr (sizeof(T) == 4) {
+    asm volatile("ld.acquire.sys.u32 %0, [%1];" : "=r"(bits) : "l"(&from) : "memory");
+  } else {
+    asm volatile("ld.acquire.sys.u64 %0, [%1];" : "=l"(bits) : "l"(&from) : "memory");
+  }
+  return static_cast<T>(bits);
 }
-template <int Order = __ATOMIC_RELAXED, class T>
-TANDEM_FN void store(T& to, std::type_identity_t<T> value) {
-  fence_if(Order == __ATOMIC_RELEASE);
-  *static_cast<volatile T*>(&to) = value;
-}
-template <int Order = __ATOMIC_RELAXED, class T>
-TANDEM_FN T add(T& to, std::type_identity_t<T> amount) {
-  return ordered<Order>(to, [=](bits_of<T>* bits) { return atomicAdd(bits, static_cast<bits_of<T>>(amount)); });
-}
-// Returns what was there.
-template <int Order = __ATOMIC_RELAXED, class T>
-TANDEM_FN T replace(T& at, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
-  return ordered<Order>(at, [=](bits_of<T>* bits) {
-    return atomicCAS(bits, static_cast<bits_of<T>>(expected), static_cast<bits_of<T>>(value));
-  });
+
+template <int Order = __ATOMIC_RELAXED>
+TANDEM_FN void store(unsigned& to, unsigned value) {
+  if constexpr (Order == __ATOMIC_RELAXED) {
+    *static_cast<volatile unsigned*>(&to) = value;
+  } else {
+    asm volatile("st.release.gpu.u32 [%0], %1;" : : "l"(&to), "r"(value) : "memory");
+  }
 }
 
 #else
@@ -62,18 +82,17 @@ template <int Order = __ATOMIC_RELAXED, class T>
 TANDEM_FN T load(const T& from) {
   return __atomic_load_n(&from, Order);
 }
-template <int Order = __ATOMIC_RELAXED, class T>
-TANDEM_FN void store(T& to, std::type_identity_t<T> value) {
+template <int Order = __ATOMIC_RELAXED>
+TANDEM_FN void store(unsigned& to, unsigned value) {
   __atomic_store_n(&to, value, Order);
 }
 template <int Order = __ATOMIC_RELAXED, class T>
 TANDEM_FN T add(T& to, std::type_identity_t<T> amount) {
   return __atomic_fetch_add(&to, amount, Order);
 }
-template <int Order = __ATOMIC_RELAXED, class T>
+template <int Order, class T>
 TANDEM_FN T replace(T& at, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
-  __atomic_compare_exchange_n(&at, &expected, value, false, Order,
-                              Order == __ATOMIC_RELAXED ? __ATOMIC_RELAXED : __ATOMIC_ACQUIRE);
+  __atomic_compare_exchange_n(&at, &expected, value, false, Order, __ATOMIC_ACQUIRE);
   return expected;
 }
 

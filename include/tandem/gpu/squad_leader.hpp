@@ -1,8 +1,8 @@
 // Decides what a squad does next. One member runs this, between two of the squad's barriers.
 //
-// A squad runs its newest tasks of one kind, a member each, and keeps its oldest on a shelf for others to steal. A
-// second shelf does the same for spare cells. A shelf's label goes from empty to full by its owner alone, from full to
-// taken by the one thief whose exchange succeeds, and back to empty by that thief.
+// A squad runs its newest tasks of one kind, a member each, and keeps its oldest on its shelf for others to steal.
+// While most squads are idle it fills their shelves too. Further shelves do the same for spare cells. Whoever fills or
+// empties a shelf first exchanges its label for `taken`, and afterwards writes the new one.
 //
 // Invariant: no order is given before there is room for all that it can add. Without room the lease ends, and the host
 // makes more. tree_counters::busy is 0 only when no task is ready anywhere on the device.
@@ -27,7 +27,7 @@ struct squad_state {
   unsigned found;  // by a look: one more than the number of a full shelf
   unsigned turns, dice;
   unsigned tasks_run;
-  bool counted_busy, may_have_letters, closing;
+  bool counted_busy, spreads, may_have_stock, may_have_letters, closing;
   word begun, deadline;
 };
 
@@ -52,6 +52,7 @@ class squad_leader {
     self_.order.what = duty::none;
     self_.found = self_.turns = self_.tasks_run = 0;
     self_.dice = rings_.number;
+    self_.may_have_stock = !tree_.first;
     self_.may_have_letters = tree_.letters != 0;
     // One that the device admits only as others leave must not prolong the lease by much.
     self_.closing = one_side::load(shared_.closing) != 0;
@@ -72,10 +73,13 @@ class squad_leader {
 
  private:
   // Every squad reads the same word for this, so seldom.
-  static constexpr unsigned turns_between_checks = 16;
+  static constexpr unsigned turns_between_checks = 8;
+  // Squads that look without a rest slow down those that work.
+  static constexpr unsigned pauses_between_looks = 4;
 
   TANDEM_FN unsigned size(unsigned ring) const { return self_.ends[ring].size(); }
   TANDEM_FN unsigned spare() const { return rings_.ring(spare_ring); }
+  TANDEM_FN bool spawns(unsigned kind) const { return squad_rings::has(rings_.family.spawning, kind); }
   TANDEM_FN unsigned litter() const { return largest_litter(width_); }
   TANDEM_FN unsigned own_cell_shelf() const { return tree_.squads + rings_.number; }
   TANDEM_FN ring_ends& saved(unsigned ring) const { return tree_.saved_rings[rings_.number * rings_.count() + ring]; }
@@ -96,13 +100,15 @@ class squad_leader {
     return {what, ring, (self_.ends[ring].end += count) - count, count, other};
   }
 
+  // Both stores pair with the exchange in take_shelf().
   TANDEM_FN void conclude(const squad_order& done) const {
+    self_.spreads = false;
     if (done.what == duty::stock) {
-      if (done.ring != spare()) one_side::add(shared_.busy, 1);
-      // Pairs with the exchange in steal().
+      if (done.ring != spare()) self_.spreads = one_side::add(shared_.busy, 1) < tree_.squads / 2;
+      if (done.other == rings_.number) self_.may_have_stock = true;
       one_side::store<__ATOMIC_RELEASE>(tree_.shelf_labels[done.other], shelf_label::of(done.ring, done.count));
     } else if (done.what == duty::steal) {
-      one_side::store<__ATOMIC_RELEASE>(tree_.shelf_labels[done.other], shelf_label::empty);  // pairs with stock()
+      one_side::store<__ATOMIC_RELEASE>(tree_.shelf_labels[done.other], shelf_label::empty);
     }
   }
 
@@ -111,44 +117,59 @@ class squad_leader {
     for (unsigned kind = 0; kind < rings_.family.kinds; ++kind) {
       const unsigned waiting = size(kind);
       if (waiting > ready) ready = waiting, fullest = kind;
-      if (waiting >= width_ && !rings_.has(rings_.family.spawning, kind)) full_of_leaves = kind;
+      if (waiting >= width_ && !spawns(kind)) full_of_leaves = kind;
     }
-    const unsigned outbound = size(rings_.ring(outbound_ring));
-    if (self_.counted_busy && ready + outbound == 0) {
+    if (const unsigned outbound = rings_.ring(outbound_ring); size(outbound) != 0) {
+      return send(outbound, least(size(outbound), width_));
+    }
+    if (ready < width_ && self_.may_have_stock) {
+      self_.may_have_stock = false;
+      if (const squad_order back = steal(rings_.number); back.what != duty::none) return back;
+    }
+    if (ready == 0 && self_.counted_busy) {
       self_.counted_busy = false;
-      if (const squad_order back = steal(rings_.number); back.what != duty::none)
-        return one_side::add(shared_.busy, ~0U), back;
       if (one_side::add(shared_.busy, ~0U) == 1) one_side::store(shared_.closing, 1);
     }
-    if (outbound != 0) return send(rings_.ring(outbound_ring), least(outbound, width_));
     if (is_closing()) return part_with_surplus(fullest);
-
-    const unsigned freed = size(rings_.ring(freed_ring));
-    if (size(spare()) > tree_.ring_capacity / 2 && is_empty(own_cell_shelf()))
-      return stock(own_cell_shelf(), spare(), litter());
-    const unsigned longest = ready > size(spare()) + freed ? ready : size(spare()) + freed;
-    if (longest + litter() + 2 * width_ > tree_.ring_capacity) return close_for(shared_.short_of_rings);
-    if (freed >= 4 * width_)
-      return newest(duty::recycle, rings_.ring(freed_ring), freed, (self_.ends[spare()].end += freed) - freed);
-
+    if (const squad_order chore = keep_house(ready); chore.what != duty::none) return chore;
     if (self_.may_have_letters) return receive();
     if (ready == 0) return search();
-    if (ready > width_ && is_empty(rings_.number)) {
-      const unsigned half = (ready / 2 + width_ - 1) / width_ * width_;
-      return stock(rings_.number, fullest, least(least(half, ready - width_), litter()));
+    if (ready > width_) {
+      if (const unsigned shelf = self_.spreads ? any_squad() : rings_.number; take_if_empty(shelf))
+        return stock(shelf, fullest);
     }
     // Tasks that spawn nothing only free memory, so a full batch of them goes first.
-    const unsigned kind = full_of_leaves != no_cell ? full_of_leaves : fullest;
+    return run(full_of_leaves != no_cell ? full_of_leaves : fullest);
+  }
+
+  TANDEM_FN squad_order run(unsigned kind) const {
     const unsigned count = least(size(kind), width_);
-    if (rings_.has(rings_.family.spawning, kind) && size(spare()) < count * most_children) return find_cells();
+    if (spawns(kind) && size(spare()) < count * most_children) return find_cells();
     if (kind != finished_kind) self_.tasks_run += count;
     return newest(duty::run, kind, count);
+  }
+
+  // The older half, in whole batches if there are any.
+  TANDEM_FN squad_order stock(unsigned shelf, unsigned kind) const {
+    const unsigned half = (size(kind) / 2 + width_ - 1) / width_ * width_;
+    return oldest(duty::stock, kind, least(least(half, size(kind) - width_), litter()), shelf);
+  }
+
+  TANDEM_FN squad_order keep_house(unsigned ready) const {
+    if (size(spare()) > tree_.ring_capacity / 2 && take_if_empty(own_cell_shelf())) {
+      return oldest(duty::stock, spare(), litter(), own_cell_shelf());
+    }
+    const unsigned freed = size(rings_.ring(freed_ring));
+    const unsigned room = tree_.ring_capacity - litter() - 2 * width_;
+    if (ready > room || size(spare()) + freed > room) return close_for(shared_.short_of_rings);
+    if (freed < 4 * width_) return only(duty::none);
+    return newest(duty::recycle, rings_.ring(freed_ring), freed, (self_.ends[spare()].end += freed) - freed);
   }
 
   TANDEM_FN bool is_closing() const {
     if (self_.closing) return true;
     // The first turns go ahead whatever the time, so that every lease gets something done.
-    if (++self_.turns > turns_between_checks / 2 && machine::now() > self_.deadline) {
+    if (++self_.turns > turns_between_checks && machine::now() > self_.deadline) {
       one_side::store(shared_.closing, 1);
       return self_.closing = true;
     }
@@ -161,29 +182,28 @@ class squad_leader {
     return only(duty::leave);
   }
 
-  TANDEM_FN bool is_empty(unsigned shelf) const {
-    return one_side::load(tree_.shelf_labels[shelf]) == shelf_label::empty;
+  TANDEM_FN unsigned label_of(unsigned shelf) const { return one_side::load(tree_.shelf_labels[shelf]); }
+  TANDEM_FN bool take_shelf(unsigned shelf, unsigned label) const {
+    return one_side::replace<__ATOMIC_ACQUIRE>(tree_.shelf_labels[shelf], label, shelf_label::taken) == label;
   }
-
-  TANDEM_FN squad_order stock(unsigned shelf, unsigned ring, unsigned count) const {
-    one_side::load<__ATOMIC_ACQUIRE>(tree_.shelf_labels[shelf]);  // the last thief has finished reading
-    return oldest(duty::stock, ring, count, shelf);
+  TANDEM_FN bool take_if_empty(unsigned shelf) const {
+    return label_of(shelf) == shelf_label::empty && take_shelf(shelf, shelf_label::empty);
   }
 
   // A shelf of tasks passes its share of `busy` on to the thief.
   TANDEM_FN squad_order steal(unsigned shelf) const {
-    unsigned& label = tree_.shelf_labels[shelf];
-    const unsigned seen = one_side::load(label);
-    if (shelf_label::count(seen) == 0 || one_side::replace<__ATOMIC_ACQUIRE>(label, seen, shelf_label::taken) != seen) {
-      return only(duty::none);
+    const unsigned seen = label_of(shelf);
+    if (shelf_label::count(seen) == 0 || !take_shelf(shelf, seen)) return only(duty::none);
+    if (shelf < tree_.squads) {
+      if (self_.counted_busy) one_side::add(shared_.busy, ~0U);
+      self_.counted_busy = true;
     }
-    if (shelf < tree_.squads) self_.counted_busy = true;
     return append(duty::steal, shelf_label::ring(seen), shelf_label::count(seen), shelf);
   }
 
   TANDEM_FN squad_order search() const {
     if (const unsigned found = self_.found; found != 0) return self_.found = 0, steal(found - 1);
-    if (self_.order.what == duty::look) machine::pause();
+    for (unsigned i = 0; self_.order.what == duty::look && i < pauses_between_looks; ++i) machine::pause();
     // Squads that the device has not admitted may hold all the work that is left.
     if (self_.turns % turns_between_checks == 0 && machine::now() - self_.begun > tree_.duration / 8 &&
         one_side::load(shared_.started) != tree_.squads) {
