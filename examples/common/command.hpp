@@ -8,7 +8,7 @@
 #include <vector>
 
 namespace CLI {
-class App;
+class App;  // NOLINT(readability-identifier-naming)
 }
 
 namespace example {
