@@ -34,7 +34,7 @@ struct node {
   // and the last fetch is filled up with circles that cover nothing.
   template <class Fn>
   TANDEM_FN void visit(unsigned which, tandem::in<circle> scene, Fn fn) const {
-    constexpr unsigned at_once = 4;
+    constexpr unsigned at_once = 8;
     const unsigned length = length_of(which, scene);
     const std::uint32_t* const stored = parent != nullptr ? runs[which].data() : nullptr;
     for (unsigned first = 0; first < length; first += at_once) {

@@ -46,7 +46,7 @@ struct sift {
 
 // Blends a leaf's circles into a column of its pixels.
 struct shade {
-  static constexpr unsigned column = 4;
+  static constexpr unsigned column = 8;  // on an H200, a tenth quicker than 4
 
   TANDEM_FN void operator()(std::size_t which, const frame* job, const node* place) const {
     const node leaf = *place;

@@ -7,7 +7,8 @@
 
 namespace raytrace {
 
-inline constexpr std::size_t tile_width = 8, tile_height = 16, tile_pixels = tile_width * tile_height;
+// A ray for each member of the widest team.
+inline constexpr std::size_t tile_width = 8, tile_height = 8, tile_pixels = tile_width * tile_height;
 
 // Pixels lie tile after tile, so that each task views one range.
 struct tiling {
@@ -48,12 +49,11 @@ struct trace_tile {
   }
 };
 
-// Glass costs a hundred times what the floor does. In a scattered order, the times of the last tiles say something
-// about the next, which placement relies on.
+// Tiles of glass cost far more than tiles of floor. A scattered order spreads them over the whole run.
 template <class Policy>
 void submit_tiles(tandem::runtime& rt, const Policy& where, tiling layout, const tandem::buffer<node>& nodes,
                   tandem::buffer<example::colour>& tiled) {
-  constexpr std::size_t stride = 1'000'003;  // a prime, and more than there can be tiles
+  constexpr std::size_t stride = 1'000'003;  // a prime too large to divide the columns or the rows
   for (std::size_t i = 0; i < layout.tiles(); ++i) {
     const std::size_t tile = i * stride % layout.tiles();
     rt.submit(where, trace_tile{layout, tile, nodes.data()}, nodes, tiled.slice(tile * tile_pixels, tile_pixels));

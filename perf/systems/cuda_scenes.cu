@@ -9,7 +9,7 @@ namespace bench {
 namespace {
 
 constexpr unsigned warp = 32, all_lanes = ~0U;
-// The quickest of six shapes on an H200.
+// The quickest of six shapes that were tried on an H200.
 constexpr unsigned cell = 32, column = 4, tests_each = 2, threads = cell * cell / column, warps = threads / warp;
 
 // A flat grid. A block sifts the circles for its cell in rounds, keeping their order, and blends each round's from
@@ -79,16 +79,15 @@ figures flat_grid(const setting& given) {
   });
 }
 
-constexpr unsigned block_width = 4, block_height = 4, rays = raytrace::camera::samples;
+constexpr unsigned block_width = 8, block_height = 8;
 
-// A thread for each sample.
+// A thread for each pixel.
 __global__ void raytrace_kernel(raytrace::camera lens, raytrace::hierarchy world, example::colour* picture) {
-  __shared__ raytrace::vec light[block_height][block_width][rays];
-  raytrace::vec* const mine = light[threadIdx.z][threadIdx.y];
-  const unsigned x = blockIdx.x * block_width + threadIdx.y, y = blockIdx.y * block_height + threadIdx.z;
-  mine[threadIdx.x] = raytrace::trace(world, lens.through(x, y, threadIdx.x));
-  __syncthreads();
-  if (threadIdx.x == 0 && x < lens.width && y < lens.height) picture[y * lens.width + x] = lens.develop(mine);
+  const unsigned x = blockIdx.x * block_width + threadIdx.x, y = blockIdx.y * block_height + threadIdx.y;
+  raytrace::vec light[4];
+#pragma unroll 1
+  for (int i = 0; i < 4; ++i) light[i] = raytrace::trace(world, lens.through(x, y, i));
+  if (x < lens.width && y < lens.height) picture[y * lens.width + x] = lens.develop(light);
 }
 
 figures one_kernel(const setting& given) {
@@ -105,7 +104,7 @@ figures one_kernel(const setting& given) {
     std::ranges::fill(picture.host(), example::colour{});
     picture.upload();
     const double seconds = seconds_of([&] {
-      raytrace_kernel<<<blocks, dim3(rays, block_width, block_height), 0, queue>>>(
+      raytrace_kernel<<<blocks, dim3(block_width, block_height), 0, queue>>>(
           frame.lens, {nodes.data(), nodes.host().data()}, picture.data());
       cuda::check_launch();
       picture.download();
