@@ -16,7 +16,8 @@ target_link_libraries(bench_common INTERFACE tandem::tandem)
 # The program's own sources submit Tandem's GPU tasks, so they alone go through the GPU compiler.
 add_executable(tandem-bench
   systems/tandem_diffusion.cpp systems/tandem_gpu.cpp systems/tandem_placement.cpp
-  systems/tandem_tracing.cpp systems/tandem_tuning.cpp)
+  systems/tandem_spawning.cpp systems/tandem_tracing.cpp systems/tandem_tuning.cpp)
+target_include_directories(tandem-bench PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(tandem-bench PRIVATE bench_common)
 tandem_set_warnings(tandem-bench)
 
@@ -92,6 +93,12 @@ if(TANDEM_GPU_BACKEND STREQUAL "cuda")
     target_sources(bench_cuda PRIVATE systems/cuda_scenes.cu)
     target_link_libraries(bench_cuda PUBLIC circles_scene raytrace_scene)
   endif()
+  # Linked for the device by itself, which keeps CUDA's device runtime apart from Tandem's workers.
+  add_library(bench_cdp STATIC systems/cuda_dynamic_parallelism.cu)
+  _tandem_set_cuda_options(bench_cdp)
+  set_target_properties(bench_cdp PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)
+  target_link_libraries(bench_cdp PRIVATE bench_common)
+  target_link_libraries(tandem-bench PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,bench_cdp>)
   if(TARGET CUDA::cublas)
     bench_part(bench_cublas systems/cublas.cpp LINK CUDA::cublas)
   endif()

@@ -19,6 +19,11 @@ void command::add_choice(const char* name, std::string& value, const std::vector
   parser_->add_option(name, value, help)->check(CLI::IsMember(choices))->capture_default_str();
 }
 
+void command::add_triple(const char* name, std::tuple<std::uint32_t, double, std::uint32_t>& values, const char* labels,
+                         const char* help) {
+  parser_->add_option(name, values, help)->type_name(labels);
+}
+
 void command::add_output(std::string& png) {
   parser_->add_option("-o,--output", png, "The picture to write")->type_name("PNG")->capture_default_str();
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace CLI {
@@ -21,6 +23,8 @@ class command {
 
   void add_count(const char* name, std::size_t& value, std::size_t least, std::size_t most, const char* help);
   void add_choice(const char* name, std::string& value, const std::vector<std::string>& choices, const char* help);
+  void add_triple(const char* name, std::tuple<std::uint32_t, double, std::uint32_t>& values, const char* labels,
+                  const char* help);
   void add_output(std::string& png);
   void add_place(std::string& place);  // for with_policy()
 
