@@ -40,14 +40,18 @@ class envoy {
   std::optional<launcher::failure> work(launcher& device) {
     if (sharing_) market_.take_for_device(mail_, head_start_of_cores, false);
     while (await_work()) {
-      if (std::optional<launcher::failure> failed = find_room()) return failed;
+      if (std::optional<launcher::failure> failed = find_room()) {
+        if (!sharing_ || has_used_device_) return failed;
+        leave_all_to_cores();
+        return std::nullopt;
+      }
       if (std::optional<launcher::failure> failed = run_lease(device)) return failed;
     }
     if (memory_) scheduler_.devices.trees().give_back(std::move(memory_));
     return std::nullopt;
   }
 
-  bool has_used_device() const { return workers_ != 0; }
+  bool has_used_device() const { return has_used_device_; }
 
  private:
   backend& device() const { return scheduler_.memory->space.device(); }
@@ -63,6 +67,13 @@ class envoy {
       patience = std::min(2 * patience, longest_wait_for_offers);
     }
     return goes_on();
+  }
+
+  void leave_all_to_cores() {
+    while (!market_.is_closed()) {
+      market_.offer_to_cores(std::exchange(mail_, {}));
+      market_.take_for_device(mail_, longest_wait_for_offers, false);
+    }
   }
 
   std::optional<launcher::failure> find_room() {
@@ -108,6 +119,7 @@ class envoy {
     if (auto failed = launches.run(std::as_bytes(std::span(&step, 1)), workers_, kind)) return failed;
 
     tree_.first = false;
+    has_used_device_ = true;
     counters_ = memory_->fetch_counters(tree_);
     counters_.busy -= tree_.letters - counters_.letters_read;
     scheduler_.loops_on_gpu.fetch_add(counters_.tasks_run, relaxed);
@@ -184,6 +196,7 @@ class envoy {
   std::vector<unsigned> free_tickets_;
   unsigned workers_ = 0;
   const bool sharing_;
+  bool has_used_device_ = false;
 };
 
 }  // namespace

@@ -44,6 +44,18 @@ TEST_CASE("a tree that outgrows the device's memory says so, and the next one ru
   CHECK(tandem::spawn(rt, tandem::on_gpu, descend{}, 4, 2).get() == 16);
 }
 
+TEST_CASE("anywhere leaves a tree to the cores when the device has no room to begin") {
+  const test::variable limit("TANDEM_SIM_DEVICE_BYTES", "600000");
+  tandem::runtime rt({.threads = 2, .devices = "sim"});
+  std::vector<tandem::buffer<char>> hoard;
+  const auto take_all = [&] {
+    while (true) hoard.push_back(rt.alloc<char>(4096, tandem::memory::device));
+  };
+  REQUIRE_THROWS_AS(take_all(), tandem::error);
+  CHECK_MENTIONS(test::message_of([&] { tandem::spawn(rt, tandem::on_gpu, descend{}, 1, 1).get(); }), "no room");
+  CHECK(tandem::spawn(rt, tandem::anywhere, descend{}, 10, 3).get() == 59'049);
+}
+
 TEST_CASE("a tree loses nothing when the device's members are held up at random") {
   const test::variable delays("TANDEM_SIM_DELAYS", "7");
   tandem::runtime rt({.threads = 2, .devices = "sim"});
