@@ -74,7 +74,7 @@ figures counts_with(const setting& given, const Policy& policy, const std::strin
   for (unsigned n = 1; n < largest; ++n) {
     expect(queens::solve(*rt, policy, n).get() == queens_solutions[n - 1], "a count differs from the published one");
   }
-  constexpr plan few{.warm_ups = 1, .least = 3};
+  constexpr plan few{.warm_ups = 0, .least = 1, .seconds = 1};  // the smaller boards have warmed it up
   figures times{time_count(given, *rt, "queens " + std::to_string(largest) + ", " + place,
                            queens_solutions[largest - 1], few, [&] { return queens::solve(*rt, policy, largest); })};
   for (const published_tree& tree : std::span(trees).first(given.size(2, 1))) {
