@@ -12,15 +12,14 @@ task_record& current_root() { return *static_cast<task_record*>(this_worker->cur
 placement place_tree(engine& scheduler, task_record& root, const family_table& family) {
   if (root.where == placement::cpu) return placement::cpu;
   const gpu_agent& agent = *scheduler.devices.if_ready();
-  const bool has_code = family.kernel != nullptr || agent.description().runs_host_code;
-  if (root.where == placement::gpu) {
-    if (has_code) return placement::gpu;
-    throw error(fmt::format(
-        "{} must run on the GPU, but spawned tasks cannot run on {}; use tandem::anywhere with shared memory",
-        root.label(), agent.description().name));
+  if (root.where == placement::anywhere) {
+    root.why = agent.broken() ? reason::no_device : reason::split;
+    return root.why == reason::split ? placement::anywhere : placement::cpu;
   }
-  root.why = !has_code ? reason::no_device_code : agent.broken() ? reason::no_device : reason::split;
-  return root.why == reason::split ? placement::anywhere : placement::cpu;
+  if (family.kernel != nullptr || agent.description().runs_host_code) return placement::gpu;
+  throw error(
+      fmt::format("{} is on_gpu, but spawned tasks cannot run on {}; use tandem::anywhere to fall back on the cores",
+                  root.label(), agent.description().name));
 }
 
 // Whoever stops, for whatever reason, ends the tree for the others.

@@ -2,6 +2,8 @@
 #include "common/placement.hpp"
 #include "uts/uts.hpp"
 
+#include <cmath>
+
 int main(int count, char** arguments) {
   std::tuple<std::uint32_t, double, std::uint32_t> shape{2000, 0.124875, 8};  // with this seed, the tree T3
   std::size_t seed = 42;
@@ -13,7 +15,9 @@ int main(int count, char** arguments) {
 
   return line.run(count, arguments, [&] {
     const auto [root_children, probability, children] = shape;
-    if (!(probability >= 0 && probability <= 1)) throw std::invalid_argument("Q is a probability, from 0 to 1");
+    if (std::isnan(probability) || probability < 0 || probability > 1) {
+      throw std::invalid_argument("Q is a probability, from 0 to 1");
+    }
     // The published trees lie just past 1, and end only by their choice of seed.
     if (probability * children > 1.001) {
       throw std::invalid_argument("Q x M is over 1.001, so the tree would hardly end; lower Q or M");

@@ -21,6 +21,7 @@ struct host_compiler {
   template <class Entry>
   static constexpr const void* (*launch_symbol)() = nullptr;
 
+  static constexpr bool makes_tree_kernels = false;
   template <class Family>
   static constexpr const void* (*tree_symbol)() = nullptr;
 };
@@ -105,6 +106,7 @@ struct cuda_compiler {
   template <class Entry>
   static constexpr const void* (*launch_symbol)() = &launch_entry_symbol<Entry>;
 
+  static constexpr bool makes_tree_kernels = true;
   template <class Family>
   static constexpr const void* (*tree_symbol)() = &tree_entry_symbol<Family>;
 };

@@ -115,16 +115,19 @@ struct planter<Fn, type_list<Parameters...>> {
   Fn fn;
 };
 
-// A tree is never sent through a ring, and its code must not weigh on the resident workers' registers. So it has no
-// entry, and whether the device can run it is settled when it starts.
+// A tree is never sent through a ring, and its code must not weigh on the resident workers' registers, so it has no
+// entry. `Placeable` says whether placement may choose the device for it.
+template <bool Placeable>
 struct tree_part {};
 
 inline const void* no_entry() { return nullptr; }
 
-template <class Compiler>
-inline constexpr gpu_kind gpu_kind_of<tree_part, Compiler>{
-    nullptr, std::is_same_v<Compiler, host_compiler> ? nullptr : &no_entry, nullptr, nullptr, nullptr, 0, 0, 1, true,
-    false};
+template <bool Placeable, class Compiler>
+inline constexpr gpu_kind gpu_kind_of<tree_part<Placeable>, Compiler> = [] {
+  gpu_kind kind{};
+  if (Placeable) kind.device_symbol = &no_entry;
+  return kind;
+}();
 
 // Like a loop, it starts on a core wherever its tasks run.
 template <class Fn, class Call, class Policy>
@@ -136,11 +139,14 @@ struct tree_work : Call {
   static constexpr bool portable = Policy::where != placement::cpu;
   static constexpr work_traits traits{.sendable = portable, .loop = true, .counted = false};
 
-  using part = tree_part;
+  // Under a GPU compiler that makes no kernel, on_gpu is refused later, by run_tree(), which can say why.
+  using compiler = typename Policy::compiler;
+  using part = tree_part<compiler::makes_tree_kernels ||
+                         (Policy::where == placement::gpu && !std::is_same_v<compiler, host_compiler>)>;
 
   static constexpr auto kernel() {
     const void* (*symbol)() = nullptr;
-    if constexpr (portable) symbol = Policy::compiler::template tree_symbol<kinds>;
+    if constexpr (portable) symbol = compiler::template tree_symbol<kinds>;
     return symbol;
   }
 
