@@ -117,7 +117,7 @@ class squad_leader : squad_shelves {
     if (const unsigned found = self_.found; found != 0) return self_.found = 0, steal(found - 1);
     for (unsigned i = 0; self_.order.what == duty::look && i < pauses_between_looks; ++i) machine::pause();
     // Squads that the device has not admitted may hold all the work that is left.
-    if (self_.turns % turns_between_checks == 0 && machine::now() - self_.begun > tree_.duration / 8 &&
+    if (self_.turns % turns_between_checks == 0 && machine::now() - self_.begun > (self_.deadline - self_.begun) / 8 &&
         one_side::load(shared_.started) != tree_.squads) {
       one_side::store(shared_.gave_way, 1);
       return only(duty::leave);
