@@ -19,7 +19,8 @@ cost_model::cost_model(unsigned devices, std::function<bool(task_costs&)> recall
   origin_.refuse_if_inherited();
   const std::lock_guard lock(mutex_);
   auto& sizes = types_[&kind];
-  const auto [found, is_new] = sizes.try_emplace(size, kind, size, bytes, devices_);
+  const auto [found, is_new] = sizes.try_emplace(size, kind, size, bytes, devices_, entries_);
+  entries_ += is_new ? 1 : 0;
   task_costs& costs = found->second;
   if (!is_new || recall_(costs)) return costs;
 

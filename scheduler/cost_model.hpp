@@ -22,8 +22,8 @@ class cost_model {
     for (const viewed_range& view : views) bytes += view.end - view.begin;
     const size_class size{static_cast<unsigned>(std::bit_width(bytes)), task.kind->magnitude(task.payload())};
     // Programs mostly submit the few types that they just have.
-    recent& slot = recents_[(reinterpret_cast<std::uintptr_t>(task.kind) / sizeof(task_kind) + size.view_bits +
-                             size.argument_bits) %
+    recent& slot = recents_[(reinterpret_cast<std::uintptr_t>(task.kind) / std::bit_floor(sizeof(task_kind)) +
+                             size.view_bits + size.argument_bits) %
                             recents_.size()];
     if (slot.model != serial_ || &slot.costs->kind != task.kind || slot.costs->size != size) [[unlikely]] {
       slot = {serial_, &look_up(*task.kind, size, bytes)};
@@ -57,6 +57,7 @@ class cost_model {
   const lineage origin_;
   const std::function<bool(task_costs&)> recall_;
   std::mutex mutex_;
+  unsigned entries_ = 0;
   std::map<const task_kind*, std::map<size_class, task_costs>> types_;
 };
 

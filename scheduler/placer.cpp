@@ -65,14 +65,21 @@ reason placer::reason_for(const task_costs& costs, unsigned side) const {
   return (device_time + round_trip < core_time) == on_device ? reason::sooner : reason::other_busy;
 }
 
-// Tasks come too fast for the cores, but not for the device that got the last ones. Giving the cores a share would
-// then gain nothing, and waking them would slow the submitter.
-bool placer::device_keeps_up_alone(const verdict& last, clock::time_point now) const {
-  if (last.side == cores || last.side == either_side) return false;
+// When the submitter is the bottleneck, bringing in a second side gains nothing and slows it: by waking threads, and
+// by sharing its cache lines with more of them. So a stream stays on one side for as long as that side keeps up.
+std::optional<unsigned> placer::side_that_keeps_up(const verdict& last) const {
+  if (last.side == either_side) return std::nullopt;
+  const float on_cores = last.costs->time_on(cores);
+  const bool cores_keep_up = on_cores < last.interval * threads_;
+  if (last.side == cores) {
+    const bool stays =
+        cores_keep_up && last.why == reason::too_small && owner_.threads.for_cores.rough_size() < tuning::long_queue;
+    return stays ? std::optional(cores) : std::nullopt;
+  }
   const gpu_agent& agent = owner_.devices.agent_for(last.costs->kind, last.side - 1);
-  const float interval = nanoseconds_in(now - last.reached) / static_cast<float>(last.used);
-  return !agent.broken() && agent.has_free_workers() && agent.occupancy(*last.costs) < interval &&
-         interval * threads_ < last.costs->time_on(cores);
+  const bool stays =
+      !cores_keep_up && !agent.broken() && agent.has_free_workers() && agent.occupancy(*last.costs) < last.interval;
+  return stays ? std::optional(last.side) : std::nullopt;
 }
 
 unsigned placer::soonest_side(const task_record& task, const task_costs& costs) const {
@@ -107,8 +114,13 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
   }
 
   const clock::time_point now = clock::now();
-  const bool goes_on = last.costs == &costs && last.placer == serial_ && device_keeps_up_alone(last, now);
-  const unsigned side = goes_on ? last.side : soonest_side(task, costs);
+  const bool goes_on = last.costs == &costs && last.placer == serial_;
+  // One hiccup does not end a stream, but a few lone tasks do.
+  const float interval =
+      goes_on ? nanoseconds_in(now - last.reached) / static_cast<float>(last.used) : tuning::neglect_ns;
+  last.interval = goes_on ? std::min(interval, 2 * last.interval) : interval;
+  const std::optional<unsigned> keeping_up = goes_on ? side_that_keeps_up(last) : std::nullopt;
+  const unsigned side = keeping_up ? *keeping_up : soonest_side(task, costs);
   if (side == either_side && lately_queued_ != &costs) lately_queued_ = &costs;
 
   const reason why = reason_for(costs, side);
@@ -117,7 +129,7 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
                          : owner_.devices.agent_for(costs.kind, side - 1).occupancy(costs);
   const float good_for =
       why == reason::unmeasured ? 1 : std::clamp(tuning::verdict_ns / each, 1.F, tuning::longest_verdict);
-  last = {serial_, &costs, now, side, 1, static_cast<unsigned>(good_for), why};
+  last = {serial_, &costs, now, last.interval, side, 1, static_cast<unsigned>(good_for), why};
   return assign(task, side, why);
 }
 

@@ -30,7 +30,7 @@ class placer {
 
   // Returns `anywhere` for a task that should be queued for whichever side gets to it.
   placement place_ready(task_record& task) {
-    verdict& last = verdicts_[reinterpret_cast<std::uintptr_t>(task.costs()) / sizeof(task_costs) % verdicts_.size()];
+    verdict& last = verdicts_[task.costs()->number % verdicts_.size()];
     if (last.costs != task.costs() || last.placer != serial_ || last.used == last.good_for)
       return weigh_ready(task, last);
     ++last.used;
@@ -65,6 +65,7 @@ class placer {
     std::uint64_t placer;
     const task_costs* costs;
     clock::time_point reached;
+    float interval;  // between this thread's tasks, lately
     unsigned side, used, good_for;
     reason why;
   };
@@ -79,14 +80,14 @@ class placer {
   static void note_predictions(task_record&, unsigned side);
 
   placement weigh_ready(task_record&, verdict& last);
-  bool device_keeps_up_alone(const verdict& last, clock::time_point now) const;
+  std::optional<unsigned> side_that_keeps_up(const verdict& last) const;
   unsigned soonest_side(const task_record&, const task_costs&) const;
   std::optional<placement> run_as_trial(task_record&, unsigned first_side, unsigned last_side) const;
 
   std::optional<float> gain_on_device(const task_costs&, unsigned device, queue_state) const;
   reason reason_for(const task_costs&, unsigned side) const;
 
-  static inline thread_local constinit std::array<verdict, 7> verdicts_{};
+  static inline thread_local constinit std::array<verdict, 8> verdicts_{};
 
   engine& owner_;
   const std::uint64_t serial_;

@@ -21,21 +21,20 @@ float time_per_task(shape of, float round, const device_description& device) {
   return std::max(tuning::host_batch_ns, on_workers) / (rounds * static_cast<float>(of.teams()));
 }
 
-// Halving stops where a round takes twice as long, since that gains nothing. So a trial costs little.
-std::optional<unsigned> width_to_try(task_costs& costs, const task_costs::by_width& times, unsigned widths) {
-  const unsigned turn = costs.batches = costs.batches + 1;
+// Halving stops where a round takes twice as long, since that gains nothing. Later only the neighbours of the best
+// are tried, because one batch that is far longer than the rest holds up the ring and the end of the lease.
+std::optional<unsigned> width_to_try(unsigned turn, const task_costs::by_width& times, unsigned best, unsigned widths) {
+  if (turn % tuning::first_width_trials != 0) return std::nullopt;
   unsigned promising = std::min(2U, widths);
   while (promising < widths && times[promising - 1] != 0 &&
          times[promising - 1] < tuning::hopeless_slowdown * times[promising - 2]) {
     ++promising;
   }
-  if (turn % tuning::first_width_trials != 0) return std::nullopt;
-  if (const unsigned width = turn / tuning::first_width_trials % promising;
-      times[width].samples() < tuning::samples_of_a_width) {
-    return width;
-  }
+  const unsigned next = turn / tuning::first_width_trials % promising;
+  if (times[next].samples() < tuning::samples_of_a_width) return next;
   if (turn % tuning::later_width_trials != 0) return std::nullopt;
-  return turn / tuning::later_width_trials % promising;
+  const unsigned neighbour = turn / tuning::later_width_trials % 2 == 0 ? best - 1 : best + 1;
+  return neighbour < widths ? std::optional(neighbour) : std::nullopt;
 }
 
 // A batch may take a small share of the time that its stream has taken, or that it will spend in the queue anyway.
@@ -44,23 +43,8 @@ float allowance(const batch_outlook& outlook, float quickest) {
                    outlook.queued_ns + quickest * tuning::as_quick});
 }
 
-}  // namespace
-
-shape fixed_shape::on(const device_description& device) const {
-  const auto halvings = static_cast<unsigned>(std::bit_width(std::max(device.team_size / members, 1U))) - 1;
-  return {std::min(halvings, widths_of(device) - 1), rounds};
-}
-
-shape choose_shape(task_costs& costs, unsigned side, const device_description& device, const batch_outlook& outlook) {
-  if (costs.time_on(side) == 0) return {};
-  const task_costs::times& known = costs.times_on(side);
-  const bool crowded = outlook.crowded && !outlook.urgent;
-  if (const auto width = width_to_try(costs, crowded ? known.crowded : known.alone, widths_of(device)))
-    return {*width, 1};
-
-  const task_costs::by_width& times = known.preferably(crowded);
+shape best_shape(const task_costs::by_width& times, const device_description& device, const batch_outlook& outlook) {
   const float quickest = least_of(times);
-
   const float longest = allowance(outlook, quickest);
   const float slowest_round = outlook.urgent ? quickest * tuning::as_quick : longest;
   shape best;
@@ -77,6 +61,23 @@ shape choose_shape(task_costs& costs, unsigned side, const device_description& d
     }
   }
   return best;
+}
+
+}  // namespace
+
+shape fixed_shape::on(const device_description& device) const {
+  const auto halvings = static_cast<unsigned>(std::bit_width(std::max(device.team_size / members, 1U))) - 1;
+  return {std::min(halvings, widths_of(device) - 1), rounds};
+}
+
+shape choose_shape(task_costs& costs, unsigned side, const device_description& device, const batch_outlook& outlook) {
+  if (costs.time_on(side) == 0) return {};
+  const task_costs::times& known = costs.times_on(side);
+  const bool crowded = outlook.crowded && !outlook.urgent;
+  const shape best = best_shape(known.preferably(crowded), device, outlook);
+  const unsigned turn = costs.batches = costs.batches + 1;
+  const auto tried = width_to_try(turn, crowded ? known.crowded : known.alone, best.width, widths_of(device));
+  return tried ? shape{*tried, 1} : best;
 }
 
 float occupancy(const task_costs& costs, unsigned side, const device_description& device) {

@@ -4,8 +4,9 @@
 
 namespace tandem::detail {
 
-task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t bytes, unsigned devices)
-    : kind(of), size(of_size), viewed_bytes(static_cast<float>(bytes)), sides_(devices + 1) {
+task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t bytes, unsigned devices,
+                       unsigned its_number)
+    : kind(of), size(of_size), number(its_number), viewed_bytes(static_cast<float>(bytes)), sides_(devices + 1) {
   // One thread of a GPU is so slow that its first trial has to be earned like any other.
   const bool worth_a_try = kind.gpu != nullptr && kind.gpu->team;
   trials_due_.store(worth_a_try ? (1U << sides()) - 1 : 1U << cores, relaxed);

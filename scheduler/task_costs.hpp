@@ -47,10 +47,11 @@ class task_costs {
   static constexpr std::array<conditions, 2 * std::size_t{tuning::team_widths}> all_conditions{
       {{0, false}, {1, false}, {2, false}, {3, false}, {0, true}, {1, true}, {2, true}, {3, true}}};
 
-  task_costs(const task_kind& of, size_class size, std::size_t bytes, unsigned devices);
+  task_costs(const task_kind& of, size_class size, std::size_t bytes, unsigned devices, unsigned number);
 
   const task_kind& kind;
   const size_class size;
+  const unsigned number;     // in the order of making
   const float viewed_bytes;  // of the first such task
 
   unsigned sides() const { return static_cast<unsigned>(sides_.size()); }

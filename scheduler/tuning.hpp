@@ -59,6 +59,8 @@ inline constexpr auto agent_linger = 300us;
 // When nothing has come back for this long, it asks the driver for faults and naps between polls.
 inline constexpr auto agent_patience = 1ms;
 inline constexpr auto agent_nap = 50us;
+// While every CPU has a task to run, it naps after this long already: its spinning would take a core from one.
+inline constexpr auto agent_patience_in_crowd = 40us;
 // Longer chains are cut, so that their first results do not wait for their last.
 inline constexpr unsigned most_steps = gpu::timed_steps;
 inline constexpr std::size_t most_open_batches = 8;
@@ -81,6 +83,8 @@ inline constexpr float gpu_thread_slowness = 20;
 inline constexpr float round_trip_ns = 4000;  // until it is timed
 // Below this, the cores' own queue is enough cheaper than the one that devices take from to matter.
 inline constexpr float short_task_ns = 20'000;
+// More than gather while sleeping threads wake.
+inline constexpr std::size_t long_queue = 8192;
 // A verdict stands for tasks that keep a side busy this long, and for so many at most.
 inline constexpr float verdict_ns = 8000, longest_verdict = 64;
 // What following a predecessor costs on a device, beyond what it costs on a core.
@@ -106,7 +110,7 @@ inline constexpr float host_batch_ns = 400, worker_batch_ns = 4000;
 // Batching may add this much to a task's latency, or this share of the time that tasks have kept coming.
 inline constexpr float short_batch_ns = 8000, batch_share_of_stream = 1.F / 16;
 inline constexpr auto gap_between_streams = 50us;
-inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.03F, hopeless_slowdown = 1.9F;
+inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.05F, hopeless_slowdown = 1.9F;
 // One batch in so many tries another width: until each has been timed a few times, and afterwards.
 inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 4, later_width_trials = 128;
 

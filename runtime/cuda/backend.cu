@@ -15,8 +15,8 @@ namespace {
 constexpr int team_size = 256;
 // One works while the other waits for memory, and three quarters of the threads are left for other kernels.
 constexpr int workers_per_multiprocessor = 2;
-// Eight fill a multiprocessor; four times that evens out the end.
-constexpr int launched_per_multiprocessor = 32;
+// Eight fill a multiprocessor; sixteen times that evens out the end.
+constexpr int launched_per_multiprocessor = 128;
 
 __global__ void __launch_bounds__(team_size) resident_workers(const __grid_constant__ gpu::lease terms) {
   gpu::serve(terms);
