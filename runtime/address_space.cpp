@@ -1,5 +1,6 @@
 #include "runtime/address_space.hpp"
 
+#include "runtime/insist.hpp"
 #include "runtime/sync.hpp"
 
 #include <fmt/format.h>
@@ -21,6 +22,7 @@ constexpr std::size_t largest_alignment = 4096;
 
 std::uintptr_t address(const void* data) { return reinterpret_cast<std::uintptr_t>(data); }
 void* pointer(std::uintptr_t at) { return reinterpret_cast<void*>(at); }
+std::size_t size_in_arena(std::size_t bytes) { return round_up(std::max(bytes, granule), granule); }
 
 template <class Map>
 auto region_at(Map& regions, std::uintptr_t at) {
@@ -68,6 +70,10 @@ void address_space::attach(std::shared_ptr<backend> device) {
   regions_removed.fetch_add(1, relaxed);
 }
 
+bool address_space::device_has_failed() const {
+  return insist([&] { return device_->fault().has_value(); });
+}
+
 void address_space::add_region(std::uintptr_t begin, std::size_t bytes, origin source, mapping mapped) {
   const auto added = regions_.emplace(begin, region{begin + bytes, source, mapped}).first;
   if (!out_of_reach(added->second)) return;
@@ -79,6 +85,7 @@ void address_space::add_region(std::uintptr_t begin, std::size_t bytes, origin s
     }
     added->second.mapped = mapping::pinned;
   } catch (...) {
+    if (device_has_failed()) return;  // the cores can still use the memory
     regions_.erase(added);
     throw;
   }
@@ -93,13 +100,18 @@ void address_space::remove_region(region_map::iterator removed) noexcept {
   if (place.source != origin::application) munmap(pointer(begin), place.end - begin);
 }
 
+void* address_space::adopt_from_device(void* data, std::size_t bytes, origin source) {
+  private_device_memory owner(data, {device_.get()});
+  add_region(address(data), bytes, source, mapping::by_device);
+  return owner.release();
+}
+
 std::uintptr_t address_space::map_region(std::size_t bytes, origin source) {
   if (void* const supplied = device_ ? device_->allocate_pinned(bytes) : nullptr) {
-    add_region(address(supplied), bytes, source, mapping::by_device);
-    return address(supplied);
+    return address(adopt_from_device(supplied, bytes, source));
   }
   void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (data == MAP_FAILED) throw error(fmt::format("cannot allocate {} bytes of shared memory: out of memory", bytes));
+  if (data == MAP_FAILED) throw error("out of memory");
   if (source == origin::own_mapping) madvise(data, bytes, MADV_HUGEPAGE);
   try {
     add_region(address(data), bytes, source);
@@ -114,35 +126,49 @@ void* address_space::allocate_shared(std::size_t bytes, std::size_t alignment, c
   if (alignment > largest_alignment) {
     throw error(fmt::format("shared memory aligns to at most {} bytes, not {}", largest_alignment, alignment));
   }
-  std::unique_lock lock(mutex_);
-  if (bytes > largest_in_arena) return pointer(map_region(bytes, origin::own_mapping));
-
-  const std::size_t rounded = round_up(std::max(bytes, granule), granule);
-  std::optional<std::uintptr_t> found;
-  while (!(found = arena_space_.take(rounded, alignment))) {
-    // The last granule stays out, so that no allocation spans two arenas that happen to touch.
-    arena_space_.give(map_region(arena_bytes, origin::arena), arena_bytes - granule);
+  origin_.refuse_if_inherited();
+  try {
+    std::unique_lock lock(mutex_);
+    if (bytes > largest_in_arena) return pointer(map_region(bytes, origin::own_mapping));
+    void* const data = pointer(take_from_arena(bytes, alignment));
+    lock.unlock();
+    return wanted == contents::zeroes ? std::memset(data, 0, bytes) : data;
+  } catch (const error& cause) {
+    throw error(fmt::format("cannot allocate {} bytes of shared memory: {}", bytes, cause.what()));
   }
-  lock.unlock();
-  if (wanted == contents::zeroes) std::memset(pointer(*found), 0, bytes);
-  return pointer(*found);
+}
+
+std::uintptr_t address_space::take_from_arena(std::size_t bytes, std::size_t alignment) {
+  for (;;) {
+    if (const std::optional<std::uintptr_t> found = arena_space_.take(size_in_arena(bytes), alignment)) return *found;
+    const std::uintptr_t arena = map_region(arena_bytes, origin::arena);
+    try {
+      // The last granule stays out, so that no allocation spans two arenas that happen to touch.
+      arena_space_.give(arena, arena_bytes - granule);
+    } catch (...) {
+      remove_region(regions_.find(arena));
+      throw;
+    }
+  }
 }
 
 void* address_space::allocate_on_device(std::size_t bytes) {
+  origin_.refuse_if_inherited();
   const std::lock_guard lock(mutex_);
-  void* const data = device_->allocate(bytes);
-  add_region(address(data), bytes, origin::device, mapping::by_device);
-  return data;
+  return adopt_from_device(device_->allocate(bytes), bytes, origin::device);
 }
 
 void address_space::deallocate(const void* data, std::size_t bytes) noexcept {
+  if (is_inherited()) return;
   const std::lock_guard lock(mutex_);
   const auto owner = region_at(regions_, address(data));
   if (owner->second.source != origin::arena) return remove_region(owner);
-  if (!out_of_reach(owner->second)) arena_space_.give(address(data), round_up(std::max(bytes, granule), granule));
+  if (out_of_reach(owner->second) && !device_has_failed()) return;
+  insist([&] { arena_space_.give(address(data), size_in_arena(bytes)); });
 }
 
 void address_space::share(const void* data, std::size_t bytes) {
+  origin_.refuse_if_inherited();
   const std::uintptr_t begin = address(data);
   const std::lock_guard lock(mutex_);
   const auto around = region_at(regions_, begin);
@@ -156,6 +182,7 @@ void address_space::share(const void* data, std::size_t bytes) {
 }
 
 void address_space::unshare(const void* data) noexcept {
+  if (is_inherited()) return;
   const std::lock_guard lock(mutex_);
   const auto around = region_at(regions_, address(data));
   if (around == regions_.end() || around->second.source != origin::application) return;
@@ -170,6 +197,7 @@ reach address_space::reach_of(std::uintptr_t begin, std::uintptr_t end) const {
     if (each.begin <= begin && end <= each.end) return each.kind;
   }
 
+  origin_.refuse_if_inherited();
   const std::lock_guard lock(mutex_);
   const auto found = region_at(regions_, begin);
   if (found == regions_.end() || end > found->second.end || out_of_reach(found->second)) return reach::host_only;

@@ -5,6 +5,7 @@
 
 #include "runtime/backend.hpp"
 #include "runtime/free_list.hpp"
+#include "runtime/lineage.hpp"
 
 #include <map>
 #include <memory>
@@ -21,6 +22,9 @@ class address_space {
   address_space(const address_space&) = delete;
   address_space& operator=(const address_space&) = delete;
   ~address_space();
+
+  // In the child of a fork, the parent's space gives nothing out and takes nothing back.
+  bool is_inherited() const { return origin_.is_inherited(); }
 
   // Pins what exists and, from now on, what is added. Nothing changes if that fails.
   void attach(std::shared_ptr<backend> device);
@@ -55,11 +59,15 @@ class address_space {
   };
   using region_map = std::map<std::uintptr_t, region>;
 
+  std::uintptr_t take_from_arena(std::size_t bytes, std::size_t alignment);
   std::uintptr_t map_region(std::size_t bytes, origin);
+  void* adopt_from_device(void* data, std::size_t bytes, origin);
   void add_region(std::uintptr_t begin, std::size_t bytes, origin, mapping = mapping::none);
   bool out_of_reach(const region& place) const { return device_ && place.mapped == mapping::none; }
+  bool device_has_failed() const;
   void remove_region(region_map::iterator) noexcept;
 
+  const lineage origin_;
   mutable std::mutex mutex_;
   std::shared_ptr<backend> device_;
   region_map regions_;

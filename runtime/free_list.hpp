@@ -1,4 +1,5 @@
 // Best-fit allocation of address ranges. It keeps its books apart from the memory, which a device may be reading.
+// A member that throws has changed nothing.
 #pragma once
 
 #include <cstddef>
@@ -19,26 +20,29 @@ class free_list {
 
     const auto [size, begin] = *best;
     const std::uintptr_t start = (begin + alignment - 1) / alignment * alignment;
-    remove(by_address_.find(begin));
-    add(begin, start - begin);
-    add(start + bytes, begin + size - (start + bytes));
+    const std::size_t before = start - begin, after = size - before - bytes;
+    const auto hole = by_address_.find(begin);
+    if (before == 0) {
+      reshape(hole, start + bytes, after);
+    } else {
+      add(start + bytes, after);
+      reshape(hole, begin, before);
+    }
     return start;
   }
 
   void give(std::uintptr_t begin, std::size_t bytes) {
-    if (const auto next = by_address_.find(begin + bytes); next != by_address_.end()) {
-      bytes += next->second;
-      remove(next);
+    const auto next = by_address_.lower_bound(begin);
+    const auto previous = next != by_address_.begin() ? std::prev(next) : by_address_.end();
+    const bool joins_next = next != by_address_.end() && next->first == begin + bytes;
+    const bool joins_previous = previous != by_address_.end() && previous->first + previous->second == begin;
+    if (joins_next) bytes += next->second;
+    if (joins_previous) {
+      if (joins_next) reshape(next, 0, 0);
+      reshape(previous, previous->first, previous->second + bytes);
+    } else {
+      joins_next ? reshape(next, begin, bytes) : add(begin, bytes);
     }
-    if (auto previous = by_address_.lower_bound(begin); previous != by_address_.begin()) {
-      --previous;
-      if (previous->first + previous->second == begin) {
-        begin = previous->first;
-        bytes += previous->second;
-        remove(previous);
-      }
-    }
-    add(begin, bytes);
   }
 
  private:
@@ -46,13 +50,19 @@ class free_list {
 
   void add(std::uintptr_t begin, std::size_t bytes) {
     if (bytes == 0) return;
-    by_address_.emplace(begin, bytes);
+    address_index entry{{begin, bytes}};
     by_size_.emplace(bytes, begin);
+    by_address_.merge(entry);
   }
 
-  void remove(address_index::iterator range) {
-    by_size_.erase({range->second, range->first});
-    by_address_.erase(range);
+  // Allocates nothing. A hole of no bytes is dropped.
+  void reshape(address_index::iterator hole, std::uintptr_t begin, std::size_t bytes) {
+    auto sized = by_size_.extract({hole->second, hole->first});
+    auto placed = by_address_.extract(hole);
+    if (bytes == 0) return;
+    sized.value() = {placed.mapped() = bytes, placed.key() = begin};
+    by_size_.insert(std::move(sized));
+    by_address_.insert(std::move(placed));
   }
 
   address_index by_address_;

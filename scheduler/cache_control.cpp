@@ -14,18 +14,34 @@ const char* member_for(cache_request request) {
   return request == cache_request::enter ? "runtime::enter_data" : "runtime::exit_data";
 }
 
-// Does nothing, but fails as any reader of the bytes would.
+bool needs_copy(cache_request request) {
+  return request == cache_request::enter || request == cache_request::update_device;
+}
+
+error no_room(cache_request request, const device_copy& copy) {
+  return error{
+      fmt::format("{} finds no room on the GPU for the {} bytes of {}; call runtime::exit_data on other "
+                  "buffers, free device memory, or raise options::cache_bytes",
+                  member_for(request), copy.size(), copy.label())};
+}
+
+// Ends a request. It fails as any reader of the bytes would, or if evicting has not made the room that was hoped for.
 struct cache_milestone {
   using result = void;
   using callable = cache_milestone;
   static constexpr bool declares = true;
   static constexpr work_traits traits{.counted = false};
 
-  explicit cache_milestone(byte_range of) : range(of) {}
-  void declare(needs& sink) const { sink.views.push_back({range, access::read, 0}); }
-  void run(void*) const {}
+  void declare(needs& sink) const {
+    if (range.begin != range.end) sink.views.push_back({range, access::read, 0});
+  }
+  void run(void*) const {
+    if (required && !required->has_memory()) throw no_room(request, *required);
+  }
 
+  cache_request request;
   byte_range range;
+  std::shared_ptr<const device_copy> required;
 };
 
 }  // namespace
@@ -39,6 +55,7 @@ handle device_cache::steer(cache_request request, byte_range range, contents val
   }
   const viewed_range view{range, access::write, 0};
   const std::span views(&view, range.begin != range.end ? 1U : 0U);
+  cache_milestone end{request, range, nullptr};
   const turn mine(*this, views);
   if (!views.empty() && owner_.devices.require() != nullptr) {
     if (views_.size() != 1 || views_[0].begin != range.begin || views_[0].end != range.end) {
@@ -48,29 +65,25 @@ handle device_cache::steer(cache_request request, byte_range range, contents val
                       member_for(request)));
     }
     carry_out(request, *viewed_[0], range, values);
+    if (needs_copy(request)) end.required = viewed_[0]->shared_copy();
   }
-  return submit_chore_record(
-      owner_, insist([&]() -> task_record& { return make_task<cache_milestone, host_compiler>(range); }), {}, views);
+  task_record& task = insist([&]() -> task_record& { return make_task<cache_milestone, host_compiler>(end); });
+  return submit_chore_record(owner_, task, {}, views);
 }
 
 void device_cache::carry_out(cache_request request, cached_buffer& buffer, byte_range range, contents values) {
-  const auto refuse_if_lost = [&](copy_side side) {
-    if (const std::exception_ptr loss = buffer.copy().loss_within(range, side)) std::rethrow_exception(loss);
-  };
-  const auto require_copy = [&] {
-    refuse_if_lost(copy_side::device);
+  if (needs_copy(request)) {
+    buffer.copy().throw_if_lost(range, copy_side::device);
     buffer.last_used = turns_taken_;
     buffer.next_try = 0;
-    if (give_copy(buffer)) return;
-    throw error(
-        fmt::format("{} finds no room on the GPU for the {} bytes of {}, beside the {} bytes that the cache "
-                    "holds; call runtime::exit_data on other buffers, or raise options::cache_bytes",
-                    member_for(request), buffer.copy().size(), buffer.copy().label(), bytes_held_));
-  };
+    if (!give_copy(buffer)) throw no_room(request, buffer.copy());
+  } else if (values == contents::keep) {
+    buffer.copy().throw_if_lost(range, copy_side::host);
+    buffer.bring_to(copy_side::host, range);
+  }
 
   switch (request) {
     case cache_request::enter:
-      require_copy();
       if (values == contents::discard) buffer.forget_values(range);
       buffer.bring_to(copy_side::device, range);
       ++buffer.times_entered;
@@ -82,19 +95,11 @@ void device_cache::carry_out(cache_request request, cached_buffer& buffer, byte_
                         "runtime::wait(range) before writing to it on the host",
                         buffer.copy().label()));
       }
-      require_copy();
       buffer.note_write(copy_side::host, range);
       buffer.bring_to(copy_side::device, range);
       return;
-    case cache_request::update_host:
-      refuse_if_lost(copy_side::host);
-      buffer.bring_to(copy_side::host, range);
-      return;
+    case cache_request::update_host: return;
     case cache_request::exit:
-      if (values == contents::keep) {
-        refuse_if_lost(copy_side::host);
-        buffer.bring_to(copy_side::host, range);
-      }
       buffer.note_write(copy_side::host, range);
       if (buffer.times_entered <= 1 && buffer.has_copy()) evict(buffer);
       if (buffer.times_entered != 0) --buffer.times_entered;

@@ -88,9 +88,7 @@ void device_cache::turn::use_in_place(const task_record& child, const task_recor
   for_each_buffer([&](cached_buffer& buffer, std::span<const viewed_range> views) {
     for (const viewed_range& view : views) {
       undeclared_part(view, parent).for_each([&](byte_range part) {
-        if (const std::exception_ptr loss = buffer.copy().loss_within(part, copy_side::host)) {
-          std::rethrow_exception(loss);
-        }
+        buffer.copy().throw_if_lost(part, copy_side::host);
         if (buffer.is_ahead_on_device(part)) {
           throw error(fmt::format(
               "{} is submitted inside a task or a join, and so uses the host's copy of {} in argument {}, but the "
@@ -114,8 +112,7 @@ void device_cache::turn::hand_to_application() {
 void device_cache::turn::throw_if_lost() const {
   for_each_buffer([&](const cached_buffer& buffer, std::span<const viewed_range> views) {
     for (const viewed_range& view : views) {
-      if (const std::exception_ptr loss = buffer.copy().loss_within(view, copy_side::host))
-        std::rethrow_exception(loss);
+      buffer.copy().throw_if_lost(view, copy_side::host);
     }
   });
 }

@@ -14,6 +14,7 @@ class cached_buffer {
   cached_buffer(engine&, backend&, byte_range, std::string_view name);
 
   const device_copy& copy() const { return *copy_; }
+  std::shared_ptr<const device_copy> shared_copy() const { return copy_; }
   bool has_copy() const { return has_copy_; }
   std::size_t stale_bytes(copy_side side, byte_range range) const { return stale_on(side).bytes_within(range); }
   // Whether the host's bytes are wrong for a task that is not ordered with those from outside.

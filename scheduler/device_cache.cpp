@@ -71,6 +71,7 @@ void device_cache::note_new_edition() {
 }
 
 bool device_cache::holds_any(std::span<const viewed_range> views) const {
+  owner_.refuse_if_forked();
   uncached_stretches& mine = uncached;
   if (const std::uint64_t now = edition_.load(relaxed); mine.edition != now) mine = {now, {}, 0};
   return std::ranges::any_of(views, [&](const viewed_range& view) {
@@ -99,14 +100,14 @@ bool device_cache::give_copy(cached_buffer& buffer) {
   if (buffer.has_copy()) return true;
   if (turns_taken_ < buffer.next_try) return false;
   const std::size_t size = buffer.copy().size();
-  if (capacity_ != 0 && bytes_held_ + size > capacity_ && !evict_bytes(bytes_held_ + size - capacity_)) return false;
+  const std::size_t excess = capacity_ != 0 ? bytes_held_ + size - std::min(bytes_held_ + size, capacity_) : 0;
+  if (excess != 0 && !evict_bytes(excess, excess)) return false;
 
   // Allocating before the evicted copies are gone would exceed the capacity.
-  std::erase_if(releases_, [](weak_task each) { return !each.unfinished(); });
   private_device_memory memory;
-  if (capacity_ == 0 || releases_.empty()) {
+  if (capacity_ == 0 || std::ranges::none_of(releases_, &weak_task::unfinished)) {
     memory = buffer.copy().try_allocate();
-    if (!memory && !evict_bytes(size)) {
+    if (!memory && !evict_bytes(size, 1)) {
       buffer.next_try = turns_taken_ + turns_between_tries;
       return false;
     }
@@ -117,8 +118,13 @@ bool device_cache::give_copy(cached_buffer& buffer) {
   return true;
 }
 
-// Evicts the least recently used buffers, or none if all that may go would not be enough.
-bool device_cache::evict_bytes(std::size_t wanted) {
+handle device_cache::make_way(std::size_t bytes) {
+  const turn mine(*this, {});
+  return evict_bytes(bytes, 1) ? submit_chore(owner_, releases_, [] {}) : handle();
+}
+
+// Evicts the least recently used buffers, or none if all that may go come to less than `least`.
+bool device_cache::evict_bytes(std::size_t wanted, std::size_t least) {
   std::vector<cached_buffer*> candidates;
   std::size_t available = 0;
   for (auto& [end, buffer] : buffers_) {
@@ -126,9 +132,9 @@ bool device_cache::evict_bytes(std::size_t wanted) {
     candidates.push_back(&buffer);
     available += buffer.copy().size();
   }
-  if (available < wanted) return false;
+  if (available < least) return false;
   std::ranges::sort(candidates, {}, &cached_buffer::last_used);
-  const std::size_t most_held = bytes_held_ - wanted;
+  const std::size_t most_held = bytes_held_ - std::min(wanted, available);
   for (cached_buffer* const each : candidates) {
     if (bytes_held_ > most_held) evict(*each);
   }
@@ -137,6 +143,7 @@ bool device_cache::evict_bytes(std::size_t wanted) {
 
 void device_cache::evict(cached_buffer& buffer) {
   const weak_task released = buffer.evict();
+  std::erase_if(releases_, [](weak_task each) { return !each.unfinished(); });
   insist([&] { releases_.push_back(released); });
   bytes_held_ -= buffer.copy().size();
 }

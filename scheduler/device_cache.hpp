@@ -29,6 +29,9 @@ class device_cache {
   // Frees a dying buffer's copy, unless tasks view it still: an eviction may have begun at any time.
   bool try_remove(byte_range);
 
+  // Evicts about so many bytes. Returns a task that finishes when they are free, or none if nothing can go.
+  handle make_way(std::size_t bytes);
+
   // One submission's use of cached memory. Submissions from outside take turns, until their views are entered.
   class turn {
    public:
@@ -73,7 +76,7 @@ class device_cache {
 
   // These are for the thread whose turn it is. A buffer that was used in this turn is not evicted.
   bool give_copy(cached_buffer&);
-  bool evict_bytes(std::size_t);
+  bool evict_bytes(std::size_t wanted, std::size_t least);
   void evict(cached_buffer&);
   void carry_out(cache_request, cached_buffer&, byte_range, contents);
 

@@ -42,7 +42,7 @@ void* device_copy::translate(std::uintptr_t address) const noexcept {
 }
 
 std::size_t device_copy::move_to(copy_side to, const range_set& ranges) {
-  if (memory_.load(relaxed) == nullptr) return 0;
+  if (!has_memory()) return 0;
   if (failed_.load(relaxed)) fail(to, ranges, "");
   try {
     return move_rows(to, ranges);

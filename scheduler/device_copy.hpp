@@ -29,6 +29,7 @@ class device_copy {
   // Null if the device has no room.
   private_device_memory try_allocate() const noexcept;
   void replace(private_device_memory) noexcept;
+  bool has_memory() const { return memory_.load(relaxed) != nullptr; }
 
   // Where the device finds the host's byte at `address`.
   void* translate(std::uintptr_t address) const noexcept;
@@ -38,6 +39,9 @@ class device_copy {
 
   // The error for a task that would use `range` on that side, if a failure has left it without the right values.
   std::exception_ptr loss_within(byte_range range, copy_side) const;
+  void throw_if_lost(byte_range range, copy_side user) const {
+    if (const std::exception_ptr cause = loss_within(range, user)) std::rethrow_exception(cause);
+  }
 
  private:
   std::size_t move_rows(copy_side to, const range_set&) const;

@@ -63,9 +63,9 @@ void buffer_return::operator()(const void* data) const noexcept {
   for (bool in_use = borrowed && !among_captures; in_use;) {
     const handle last = after_users_of(byte_range::of(data, bytes), [] {});
     in_use = last.record() != nullptr;
-    if (in_use) await(*last.record());
+    if (in_use) insist([&] { await(*last.record()); });
   }
-  give_back_when_unused(*this, data);
+  if (!home->space.is_inherited()) give_back_when_unused(*this, data);
 }
 
 memory_home& home_of(engine& scheduler) { return *scheduler.memory; }

@@ -13,13 +13,28 @@ void rethrow_if(const detail::failure_ref& found) {
   if (found) std::rethrow_exception(found->cause());
 }
 
+// Cached copies make way. A task cannot wait for that, since it may be one of their users.
+void* allocate_on_device(detail::engine& scheduler, std::size_t bytes) {
+  try {
+    return scheduler.memory->space.allocate_on_device(bytes);
+  } catch (const error&) {
+    const detail::handle freed = detail::this_worker == nullptr ? scheduler.cache.make_way(bytes) : detail::handle();
+    if (freed.record() == nullptr) throw;
+    detail::await(*freed.record());
+  }
+  return scheduler.memory->space.allocate_on_device(bytes);
+}
+
 }  // namespace
 
 runtime::runtime(options settings) : engine_(new detail::engine(detail::settings(std::move(settings)))) {}
 
-runtime::~runtime() { delete engine_; }
+runtime::~runtime() {
+  if (!engine_->is_forked()) delete engine_;
+}
 
 void runtime::wait() {
+  engine_->refuse_if_forked();
   detail::scope* const scope = detail::current_scope(*engine_);
   if (scope == nullptr) return;
   if (scope == &engine_->outside) return rethrow_if(scope->errors.deliver_before(engine_->outside.wait() + 1));
@@ -29,6 +44,7 @@ void runtime::wait() {
 }
 
 void runtime::wait_for_bytes(const void* data, std::size_t bytes) {
+  engine_->refuse_if_forked();
   detail::scope* const scope = detail::current_scope(*engine_);
   if (scope == nullptr) return;
   const auto range = detail::byte_range::of(data, bytes);
@@ -45,6 +61,7 @@ void runtime::wait_for_bytes(const void* data, std::size_t bytes) {
 
 detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind,
                                         std::string_view name) {
+  engine_->refuse_if_forked();
   if (count == 0) return {};
   if (count > PTRDIFF_MAX / size) {
     throw error(
@@ -53,7 +70,7 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
   detail::address_space& space = engine_->memory->space;
   const std::size_t bytes = count * size;
   if (kind != memory::shared && engine_->devices.require() == nullptr) kind = memory::shared;
-  void* const data = kind == memory::device ? space.allocate_on_device(bytes)
+  void* const data = kind == memory::device ? allocate_on_device(*engine_, bytes)
                                             : space.allocate_shared(bytes, std::max(alignment, detail::gpu::line_bytes),
                                                                     detail::address_space::contents::zeroes);
   detail::buffer_memory owned(data, {.home = engine_->memory, .bytes = bytes, .cached = kind == memory::cached});
@@ -64,6 +81,7 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
 }
 
 detail::buffer_memory runtime::share_bytes(const void* data, std::size_t bytes, std::string_view name) {
+  engine_->refuse_if_forked();
   if (bytes == 0) return {};
   engine_->memory->space.share(data, bytes);
   detail::buffer_memory owned(data, {.home = engine_->memory, .bytes = bytes, .borrowed = true});
@@ -72,11 +90,13 @@ detail::buffer_memory runtime::share_bytes(const void* data, std::size_t bytes, 
 }
 
 task<void> runtime::steer_bytes(detail::cache_request request, std::span<const std::byte> bytes, contents values) {
+  engine_->refuse_if_forked();
   return detail::task_access::adopt<task<void>>(
       engine_->cache.steer(request, detail::byte_range::of(bytes.data(), bytes.size()), values));
 }
 
 task<void> runtime::copy_bytes(std::span<const std::byte> from, std::span<std::byte> to) {
+  engine_->refuse_if_forked();
   if (from.size() != to.size()) {
     throw error(fmt::format("runtime::copy was given {} bytes to copy into {}; use slice() to make the sizes equal",
                             from.size(), to.size()));
@@ -89,13 +109,20 @@ task<void> runtime::copy_bytes(std::span<const std::byte> from, std::span<std::b
 }
 
 std::vector<std::string> runtime::wait_for_devices() {
+  engine_->refuse_if_forked();
   engine_->devices.require();
   return engine_->devices.names();
 }
 
-unsigned runtime::threads() const { return engine_->threads.limit(); }
+unsigned runtime::threads() const {
+  engine_->refuse_if_forked();
+  return engine_->threads.limit();
+}
 
-statistics runtime::stats() const { return engine_->stats(); }
+statistics runtime::stats() const {
+  engine_->refuse_if_forked();
+  return engine_->stats();
+}
 
 const std::shared_ptr<detail::memory_home>& detail::home_of(runtime& owner) { return owner.engine_->memory; }
 
