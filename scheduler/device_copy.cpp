@@ -54,12 +54,11 @@ std::size_t device_copy::move_to(copy_side to, const range_set& ranges) {
 std::size_t device_copy::move_rows(copy_side to, const range_set& ranges) const {
   std::size_t moved = 0;
   const auto move = [&](const even_rows& rows) {
-    for (std::size_t row = 0; row < rows.count; ++row) {
-      void* source = reinterpret_cast<void*>(rows.begin + row * rows.pitch);
-      void* target = translate(rows.begin + row * rows.pitch);
-      if (to == copy_side::host) std::swap(source, target);
-      device_.copy(target, source, rows.bytes);
-    }
+    if (rows.count == 0) return;
+    void* source = reinterpret_cast<void*>(rows.begin);
+    void* target = translate(rows.begin);
+    if (to == copy_side::host) std::swap(source, target);
+    device_.copy_rows(target, source, rows.bytes, rows.count, rows.pitch);
     moved += rows.count * rows.bytes;
   };
   even_rows rows;
