@@ -13,7 +13,9 @@ struct even_rows {
   bool extend(byte_range next) {
     if (count == 0 || next.end - next.begin != bytes) return false;
     if (count == 1) pitch = next.begin - begin;
-    return next.begin == begin + count * pitch && ++count != 0;
+    if (next.begin != begin + count * pitch) return false;
+    ++count;
+    return true;
   }
 };
 

@@ -145,7 +145,7 @@ TEST_CASE("small tasks whose cached bytes become ready together share one copy")
 }
 
 TEST_CASE("a copy waits only for the users of its own bytes") {
-  tandem::runtime rt(test::on_device());
+  tandem::runtime rt({.threads = 2, .devices = test::device()});  // one is held at the gate
   auto x = cached_ones(rt, 100);
   test::gate gate;
   rt.submit([&](tandem::out<int> slow) { gate.pass(), slow[0] = 11; }, x.slice(0, 50));
