@@ -9,6 +9,7 @@
 #include "scheduler/placer.hpp"
 
 #include <tandem/buffer.hpp>
+#include <tandem/task.hpp>
 
 #include <optional>
 
