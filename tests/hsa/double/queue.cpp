@@ -123,7 +123,8 @@ class queue : public hsa_queue_t {
   void run_next(std::unique_lock<std::mutex>& lock) {
     const dispatch& next = running_.front();
     lock.unlock();
-    if (next.terms.workers > groups_) workers_.emplace(groups_ = next.terms.workers, next.launched.workgroup_size_x);
+    if (next.terms.workers > groups_)
+      workers_.emplace(groups_ = next.terms.workers, next.launched.workgroup_size_x, troubles_);
     workers_->launch(next.terms);
     workers_->drain();
     // The host has seen the lease end by now. A dispatch ends later, and sometimes much later.
@@ -143,6 +144,7 @@ class queue : public hsa_queue_t {
   std::deque<dispatch> running_;
   bool failed_ = false, stopping_ = false;
   unsigned groups_ = 0;
+  tandem::detail::sim::troubles troubles_;
   std::optional<detail::sim::workers> workers_;
   std::thread processor_{&queue::process, this};
 };
