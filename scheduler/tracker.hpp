@@ -36,6 +36,13 @@ class tracker {
     users_.for_each(range, [&](const users& each) { each.for_each(visit); });
   }
 
+  // Visits those of them that a task with this view would have to follow.
+  template <class Visit>
+  void for_each_conflict(const viewed_range& view, Visit visit) {
+    if (view.writes()) return for_each_user(view, visit);
+    users_.for_each(view, [&](const users& each) { visit(each.writer); });
+  }
+
  private:
   static constexpr std::size_t first_sweep = 4096;
 

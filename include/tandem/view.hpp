@@ -1,7 +1,7 @@
 // Views: the span-like parameter types by which a task declares what it reads and writes.
 #pragma once
 
-#include <tandem/error.hpp>
+#include <tandem/detail/checks.hpp>
 
 #include <cstddef>
 #include <span>
@@ -73,11 +73,17 @@ class view {
   TANDEM_FN constexpr T* data() const { return data_; }
   TANDEM_FN constexpr std::size_t size() const { return size_; }
   TANDEM_FN constexpr bool empty() const { return size_ == 0; }
-  TANDEM_FN constexpr T* begin() const { return data_; }
+  TANDEM_FN constexpr T* begin() const {
+    check_elements(data_, size_);
+    return data_;
+  }
   TANDEM_FN constexpr T* end() const { return data_ + size_; }
-  TANDEM_FN constexpr T& operator[](std::size_t i) const { return data_[i]; }
-  TANDEM_FN constexpr T& front() const { return data_[0]; }
-  TANDEM_FN constexpr T& back() const { return data_[size_ - 1]; }
+  TANDEM_FN constexpr T& operator[](std::size_t i) const {
+    check_element(data_, i, size_);
+    return data_[i];
+  }
+  TANDEM_FN constexpr T& front() const { return (*this)[0]; }
+  TANDEM_FN constexpr T& back() const { return (*this)[size_ - 1]; }
 
   TANDEM_FN view slice(std::size_t offset, std::size_t count) const {
     if (offset > size_ || count > size_ - offset) fail("slice(offset, count) reaches past the end of its range");
@@ -88,6 +94,33 @@ class view {
   T* data_ = nullptr;
   std::size_t size_ = 0;
 };
+
+enum class view_shape : std::uint8_t { none, contiguous, strided, columns };
+
+// What the runtime knows of each kind of view: its shape, the contiguous pieces that it declares, and how to make
+// the same view of a copy of its memory. A kind that is not contiguous also names its read-only form.
+template <class View>
+struct view_traits {
+  static constexpr view_shape shape = view_shape::none;
+};
+
+template <class T, access Access>
+struct view_traits<view<T, Access>> {
+  static constexpr view_shape shape = view_shape::contiguous;
+
+  template <class Visit>
+  static void for_each_piece(view<T, Access> of, Visit visit) {
+    visit(of.data(), of.size() * sizeof(T));  // NOLINT(bugprone-sizeof-expression): an element may be a pointer
+  }
+
+  template <class Move>
+  static view<T, Access> moved(view<T, Access> of, Move move) {
+    return {static_cast<T*>(move(of.data())), of.size()};
+  }
+};
+
+template <class T>
+concept any_view = (view_traits<T>::shape != view_shape::none);
 
 }  // namespace detail
 
@@ -120,7 +153,10 @@ class list {
   TANDEM_FN constexpr bool empty() const { return size_ == 0; }
   TANDEM_FN constexpr const View* begin() const { return views_; }
   TANDEM_FN constexpr const View* end() const { return views_ + size_; }
-  TANDEM_FN constexpr const View& operator[](std::size_t i) const { return views_[i]; }
+  TANDEM_FN constexpr const View& operator[](std::size_t i) const {
+    detail::check_element(views_, i, size_);
+    return views_[i];
+  }
 
  private:
   const View* views_ = nullptr;

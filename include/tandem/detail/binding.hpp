@@ -13,8 +13,8 @@ namespace tandem::detail {
 
 template <class T>
 inline constexpr bool is_view = false;
-template <class T, access Access>
-inline constexpr bool is_view<view<T, Access>> = Access != access::none;
+template <any_view T>
+inline constexpr bool is_view<T> = T::mode != access::none;
 
 template <class T>
 inline constexpr bool is_list = false;
@@ -38,13 +38,15 @@ struct binding_site {
 
 template <class View>
 void declare_one(needs& sink, unsigned argument, View view) {
-  declare_view(sink, argument, view.data(), view.size() * sizeof(*view.data()), View::mode);
+  view_traits<View>::for_each_piece(view, [&](const volatile void* data, std::size_t bytes) {
+    declare_view(sink, argument, data, bytes, View::mode);
+  });
 }
 
 template <class View>
 View seen_by_device(View view, const device_cache* cache) {
   if (cache == nullptr) return view;
-  return {static_cast<typename View::element_type*>(on_device(*cache, view.data())), view.size()};
+  return view_traits<View>::moved(view, [cache](const volatile void* data) { return on_device(*cache, data); });
 }
 
 template <class View>
@@ -139,7 +141,10 @@ struct result_binding<Parameter, task<R>> {
       throw error("an argument is a task<R> that refers to no task");
   }
 
-  void declare(needs& sink, unsigned) const { declare_value(sink, record()); }
+  void declare(needs& sink, unsigned) const {
+    // A task that has begun may have given its handle away.
+    if (task_access::handle_of(kept).record() != nullptr) declare_value(sink, record());
+  }
 
   const value_type& lend() const {
     if constexpr (wants_task) {

@@ -80,6 +80,21 @@ struct wire_format<Fn, std::index_sequence<I...>, Parameters...> {
 
   template <class... Lead>
   TANDEM_FN static decltype(auto) invoke(const void* wire, Lead&&... lead) {
+#if TANDEM_DEVICE_PASS
+    return call(wire, static_cast<Lead&&>(lead)...);
+#else
+    const stack_watch watch;
+    return call_in_own_frame(wire, static_cast<Lead&&>(lead)...);
+#endif
+  }
+
+  template <class... Lead>
+  [[gnu::noinline]] static decltype(auto) call_in_own_frame(const void* wire, Lead&&... lead) {
+    return call(wire, static_cast<Lead&&>(lead)...);
+  }
+
+  template <class... Lead>
+  TANDEM_FN static decltype(auto) call(const void* wire, Lead&&... lead) {
     [[maybe_unused]] const auto& arguments = *static_cast<const values*>(wire);
     auto&& fn = unpack_callable<Fn, Lead..., Parameters...>(wire, callable_at);
     return fn(static_cast<Lead&&>(lead)..., pass<Parameters>(get<I>(arguments))...);  // needs TANDEM_FN on operator()
@@ -91,11 +106,11 @@ struct wire_format<Fn, std::index_sequence<I...>, Parameters...> {
   }
 };
 
-template <class Fn, class Indices, class Parameters, class... Bindings>
+template <class Fn, bool Kernel, class Indices, class Parameters, class... Bindings>
 class bound_call;
 
-template <class Fn, std::size_t... I, class... Parameters, class... Bindings>
-class bound_call<Fn, std::index_sequence<I...>, type_list<Parameters...>, Bindings...> {
+template <class Fn, bool Kernel, std::size_t... I, class... Parameters, class... Bindings>
+class bound_call<Fn, Kernel, std::index_sequence<I...>, type_list<Parameters...>, Bindings...> {
  public:
   using callable = Fn;
   using wire = wire_format<Fn, std::index_sequence<I...>, Parameters...>;
@@ -112,17 +127,19 @@ class bound_call<Fn, std::index_sequence<I...>, type_list<Parameters...>, Bindin
   // Calls once, giving the arguments away. `finish` gets the result, if any, while the parameters still live.
   template <class Finish, class... Lead>
   void consume(Finish finish, Lead&... lead) {
-    if constexpr (std::is_invocable_v<Finish>) {
-      fn_(lead..., get<I>(bindings_).give()...), finish();
-    } else {
-      finish(fn_(lead..., get<I>(bindings_).give()...));
-    }
+    run([&] {
+      if constexpr (std::is_invocable_v<Finish>) {
+        fn_(lead..., get<I>(bindings_).give()...), finish();
+      } else {
+        finish(fn_(lead..., get<I>(bindings_).give()...));
+      }
+    });
   }
 
   // Returns user(fn, arguments...), keeping the arguments.
   template <class User>
   decltype(auto) lend(User user) {
-    return user(fn_, get<I>(bindings_).lend()...);
+    return run([&]() -> decltype(auto) { return user(fn_, get<I>(bindings_).lend()...); });
   }
 
   void pack(void* to, [[maybe_unused]] const device_cache* cache) const {
@@ -135,6 +152,18 @@ class bound_call<Fn, std::index_sequence<I...>, type_list<Parameters...>, Bindin
   unsigned magnitude() const { return (bits_of(get<I>(bindings_)) + ... + 0U); }
 
  private:
+  static constexpr bool has_views =
+      ((is_view<std::remove_cvref_t<Parameters>> || is_list<std::remove_cvref_t<Parameters>>) || ...);
+
+  template <class Body>
+  [[gnu::always_inline]] static decltype(auto) run(Body body) {
+    if constexpr (has_views) {
+      return run_unchecked_if_allowed<Kernel>(body);
+    } else {
+      return body();
+    }
+  }
+
   template <class Parameter, class Binding>
   static std::remove_cvref_t<Parameter> converted(const Binding& from, [[maybe_unused]] const device_cache* cache) {
     if constexpr (requires { from.lend_to_device(cache); }) {
@@ -157,12 +186,12 @@ class bound_call<Fn, std::index_sequence<I...>, type_list<Parameters...>, Bindin
   [[no_unique_address]] fields<std::index_sequence<I...>, Bindings...> bindings_;
 };
 
-template <class Fn, class... Arguments, class... Parameters>
-auto call_type(type_list<Parameters...>) -> bound_call<Fn, std::index_sequence_for<Parameters...>,
+template <class Fn, class Signature, class... Arguments, class... Parameters>
+auto call_type(type_list<Parameters...>) -> bound_call<Fn, Signature::is_kernel, std::index_sequence_for<Parameters...>,
                                                        type_list<Parameters...>, binding<Parameters, Arguments>...>;
 
 template <class Fn, class Lead, class... Arguments>
-using call_of =
-    decltype(call_type<std::decay_t<Fn>, Arguments...>(typename signature_of<Fn, Lead, Arguments...>::parameters{}));
+using call_of = decltype(call_type<std::decay_t<Fn>, signature_of<Fn, Lead, Arguments...>, Arguments...>(
+    typename signature_of<Fn, Lead, Arguments...>::parameters{}));
 
 }  // namespace tandem::detail

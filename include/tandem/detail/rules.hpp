@@ -5,6 +5,7 @@
 #include <tandem/detail/binding.hpp>
 #include <tandem/detail/signature.hpp>
 #include <tandem/policy.hpp>
+#include <tandem/view2d.hpp>
 
 namespace tandem::detail {
 
@@ -18,6 +19,8 @@ enum class misuse : std::uint8_t {
   temporary_in_view,
   read_only_in_written_view,
   wrong_range,
+  wrong_2d,
+  wrong_soa,
   wrong_list,
   mutable_reference,
   void_task_argument,
@@ -48,6 +51,8 @@ refused explain() {
   static_assert(Found != temporary_in_view, "tandem: a temporary container would be gone before the task runs; bind the view to a named one that outlives the task");
   static_assert(Found != read_only_in_written_view, "tandem: a read-only range cannot be bound to tandem::out or inout");
   static_assert(Found != wrong_range, "tandem: the argument for a view must be a contiguous range of the same element type");
+  static_assert(Found != wrong_2d, "tandem: the argument for a 2-D view must be a 2-D slice of the same element type; make one with tandem::as_2d(range, rows, columns)");
+  static_assert(Found != wrong_soa, "tandem: the argument for a view of a tandem::soa must be a soa of the same struct, or a slice of one");
   static_assert(Found != mutable_reference, "tandem: a non-const reference parameter would change only a copy; use tandem::inout, or pass std::ref and order the tasks yourself");
   static_assert(Found != void_task_argument, "tandem: a task<void> has no value to pass; wait for it with .after(task) on the policy");
   static_assert(Found != no_conversion, "tandem: an argument does not convert to the type of its parameter");
@@ -62,7 +67,7 @@ refused explain() {
 }
 
 template <class T>
-inline constexpr bool is_borrowing = is_view_or_slice<T>;
+inline constexpr bool is_borrowing = any_view<T>;
 template <class T, std::size_t Extent>
 inline constexpr bool is_borrowing<std::span<T, Extent>> = true;
 
@@ -73,10 +78,20 @@ inline constexpr bool is_buffer<buffer<T>> = true;
 
 template <class View, class Range>
 constexpr misuse check_view() {
-  using element = typename View::element_type;
-  if constexpr (!contiguous_of<Range, const element>) return misuse::wrong_range;
-  if constexpr (!borrowed<Range>) return misuse::temporary_in_view;
-  return contiguous_of<Range, element> ? misuse::none : misuse::read_only_in_written_view;
+  using traits = view_traits<View>;
+  bool writable_enough = false;
+  if constexpr (traits::shape == view_shape::contiguous) {
+    using element = typename View::element_type;
+    if (!contiguous_of<Range, const element>) return misuse::wrong_range;
+    writable_enough = contiguous_of<Range, element>;
+  } else {
+    if (!std::is_convertible_v<Range&, typename traits::read_only>) {
+      return traits::shape == view_shape::strided ? misuse::wrong_2d : misuse::wrong_soa;
+    }
+    writable_enough = std::is_convertible_v<Range&, View>;
+  }
+  if (!borrowed<Range>) return misuse::temporary_in_view;
+  return writable_enough ? misuse::none : misuse::read_only_in_written_view;
 }
 
 template <class View, class Ranges>

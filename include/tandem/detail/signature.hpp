@@ -17,6 +17,7 @@ template <class R, class Lead, class... Parameters>
 struct known_signature {
   static constexpr bool known = true;
   static constexpr bool takes_team = std::is_same_v<Lead, team&>;
+  static constexpr bool is_kernel = !std::is_void_v<Lead>;  // a team's task or a loop's body
   using result = std::remove_cvref_t<R>;
   using parameters = type_list<Parameters...>;
 };

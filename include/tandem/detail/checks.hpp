@@ -1,0 +1,92 @@
+// What TANDEM_CHECK=1 needs in the program's own code. See docs/checking.md.
+//
+// Compile with TANDEM_ACCESS_CHECKS=0 to leave the tests of element accesses out, or =1 to have them on a GPU too.
+#pragma once
+
+#include <tandem/error.hpp>
+
+#include <cstddef>
+
+namespace tandem::detail {
+
+#if defined(TANDEM_ACCESS_CHECKS)
+inline constexpr bool cores_test_accesses = TANDEM_ACCESS_CHECKS != 0;
+inline constexpr bool devices_test_accesses = TANDEM_ACCESS_CHECKS != 0;
+#else
+inline constexpr bool cores_test_accesses = true;
+inline constexpr bool devices_test_accesses = false;
+#endif
+
+// Set by a runtime's constructor under another name. As a constant, one test of it settles all later ones.
+extern const bool checking __asm__("tandem_checking");
+
+// These throw if the element is not there, or if it is device memory and the caller is not meant for a GPU.
+[[gnu::cold]] void inspect_element(const volatile void* data, std::size_t index, std::size_t size);
+[[gnu::cold]] void inspect_cell(const volatile void* data, std::size_t row, std::size_t column, std::size_t rows,
+                                std::size_t columns);
+
+[[gnu::always_inline]] TANDEM_FN constexpr void check_element([[maybe_unused]] const volatile void* data,
+                                                              std::size_t index, std::size_t size) {
+#if TANDEM_DEVICE_PASS
+  if (devices_test_accesses && index >= size) fail("an index is past the end of a view");
+#else
+  if (cores_test_accesses && !__builtin_is_constant_evaluated() && checking) inspect_element(data, index, size);
+#endif
+}
+
+[[gnu::always_inline]] TANDEM_FN constexpr void check_cell([[maybe_unused]] const volatile void* data, std::size_t row,
+                                                           std::size_t column, std::size_t rows, std::size_t columns) {
+#if TANDEM_DEVICE_PASS
+  if (devices_test_accesses && (row >= rows || column >= columns)) fail("a row or column is outside a 2-D view");
+#else
+  if (cores_test_accesses && !__builtin_is_constant_evaluated() && checking) {
+    inspect_cell(data, row, column, rows, columns);
+  }
+#endif
+}
+
+// For code that is about to iterate.
+[[gnu::always_inline]] TANDEM_FN constexpr void check_elements(const volatile void* data, std::size_t size) {
+  if (size != 0) check_element(data, 0, size);
+}
+
+template <class Run>
+[[gnu::flatten]] decltype(auto) run_flat_unchecked(Run& run) {
+  if (checking) __builtin_unreachable();
+  return run();
+}
+
+// Returns run(), and gives the compiler a copy of it from which the tests fall away, so that its loops vectorise.
+// `Flat` inlines everything into that copy, which suits a kernel but could make other code slow to compile.
+template <bool Flat, class Run>
+[[gnu::always_inline]] inline decltype(auto) run_unchecked_if_allowed(Run run) {
+  if (!cores_test_accesses || checking) return run();
+  if constexpr (Flat) {
+    return run_flat_unchecked(run);
+  } else {
+    return run();
+  }
+}
+
+// Fails a portable task if the calls made while this lives take more stack than a GPU thread has.
+class stack_watch {
+ public:
+  // `set_aside` is what those calls keep on the stack here, but elsewhere on a GPU.
+  explicit stack_watch(std::size_t set_aside = 0) {
+    if (checking) paint(set_aside);
+  }
+  stack_watch(const stack_watch&) = delete;
+  stack_watch& operator=(const stack_watch&) = delete;
+  ~stack_watch() noexcept(false) {
+    if (band_ != nullptr) inspect();
+  }
+
+ private:
+  [[gnu::noinline]] void paint(std::size_t set_aside);
+  [[gnu::noinline]] void inspect() const;
+
+  const unsigned char* band_ = nullptr;
+  int exceptions_ = 0;
+};
+
+}  // namespace tandem::detail
