@@ -90,12 +90,13 @@ void dispatcher::refuse_if_failed(const task_record& task) const {
 shape dispatcher::shape_for(task_record& task, const prerequisites& first) {
   if (!task.kind->gpu->team) return {0, tuning::most_steps};
   if (task.costs() == nullptr) return {};
-  if (owner_.forced_shape) return owner_.forced_shape->on(description_);
+
   const clock::time_point now = clock::now();
   const bool after_pause = device_is_idle() && now - stream_seen_ > tuning::gap_between_streams;
   clock::time_point begun = stream_begun_;
   if (after_pause || begun == clock::time_point{}) stream_begun_ = begun = now;
   stream_seen_ = now;
+  if (owner_.forced_shape) return owner_.forced_shape->on(description_);
   const float queued = gauge_.load() + static_cast<float>(backlog_.size()) * occupancy_of(*task.costs());
   return choose_shape(*task.costs(), task_costs::side_of(class_.device), description_,
                       {device_is_idle() || !first.batches.empty(), is_crowded(), nanoseconds_in(now - begun), queued});
@@ -114,6 +115,7 @@ dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prer
   fresh.form = shape_for(task, first);
   fresh.reset(fresh.payload + gpu::payload_bytes,
               {gpu::payload_bytes, fresh.form.rounds, description_.team_size, fresh.form.teams()});
+  fresh.opened_at = stream_seen_;
   fresh.has_teams = task.kind->gpu->team;
   fresh.costs = task.costs();
   fresh.uniform = true;
@@ -204,8 +206,10 @@ void dispatcher::flush() {
 }
 
 // Only the latest ticket can be held back: a worker that draws it would otherwise keep later ones waiting.
-void dispatcher::flush_due() {
-  while (open_.size() > (may_hold_newest() ? 1 : 0)) publish(*open_.front());
+void dispatcher::flush_due(bool may_fill_newest) {
+  const bool fills = may_fill_newest && !open_.empty() && !device_is_idle() &&
+                     clock::now() - open_.back()->opened_at < tuning::longest_unpolled;
+  while (open_.size() > (fills || may_hold_newest() ? 1 : 0)) publish(*open_.front());
 }
 
 void dispatcher::keep_workers() {

@@ -49,8 +49,9 @@ class dispatcher {
   // A task whose links are set. It goes now, or when its predecessors have, or else the ordinary way.
   void send_early(task_record&);
 
-  // Publishes the batches that are still being filled, except one that no worker would get to for a while.
-  void flush_due();
+  // Publishes the batches that are still being filled, except the newest if no worker would get to it for a while,
+  // or if the caller is a submitter, who may be about to fill it.
+  void flush_due(bool may_fill_newest = false);
   // Takes in completions, sends what was waiting for room, and keeps the workers going.
   void collect();
   // Fails everything on the device or waiting for it, now and from now on.
@@ -95,7 +96,8 @@ class dispatcher {
     bool uniform = true;          // and of all the others
     shape form;
     float load = 0, load_of_each = 0;
-    clock::time_point sent_at;  // only when it is timed, or is to show the round trip
+    clock::time_point opened_at;  // only for teams
+    clock::time_point sent_at;    // only when it is timed, or is to show the round trip
     bool crowded = false, timed = false, shows_round_trip = false;
   };
 

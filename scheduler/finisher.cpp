@@ -43,8 +43,8 @@ inline bool is_doomed(engine& scheduler, task_record& task) {
 }
 
 inline placement destination(engine& scheduler, task_record& task) {
-  const bool is_plain =
-      task.why == reason::asked_for && task.notes == nullptr && !task.kind->loop && !task.has_failed();
+  const bool is_plain = (task.where == placement::cpu || task.why == reason::asked_for) && task.notes == nullptr &&
+                        !task.kind->loop && !task.has_failed();
   return is_plain && scheduler.error_logs_in_use.load(relaxed) == 0 ? placement(task.where)
                                                                     : weigh_destination(scheduler, task);
 }

@@ -103,7 +103,19 @@ void gpu_agent::take_from_cores() {
 
 bool gpu_agent::wants_polling() { return needs_poll_.load(relaxed) || (!broken() && dispatcher_.has_news()); }
 
-[[gnu::noinline]] bool gpu_agent::poll() {
+[[gnu::noinline]] void gpu_agent::poll_for_submitter(bool when_due) {
+  if (when_due) {
+    const clock::time_point now = clock::now();
+    if (now - clock::time_point(signs_.team_polled_at) < tuning::time_between_polls) return;
+    signs_.team_polled_at = now;
+  }
+  const unsigned polls = signs_.submitter_polls | 1U;
+  signs_.submitter_polls = polls;
+  poll(when_due);
+  signs_.submitter_polls = polls + 1;
+}
+
+[[gnu::noinline]] bool gpu_agent::poll(bool more_is_coming) {
   if (!lock_.try_lock()) return false;
   // They are finished without the lock. Copying a few out keeps the dispatcher's vector and its capacity.
   std::array<task_record*, 512> few;
@@ -113,7 +125,7 @@ bool gpu_agent::wants_polling() { return needs_poll_.load(relaxed) || (!broken()
     const std::lock_guard guard(lock_, std::adopt_lock);
     dispatcher_.collect();
     take_from_cores();
-    dispatcher_.flush_due();
+    dispatcher_.flush_due(more_is_coming);
     if (dispatcher_.returned.size() <= few.size()) {
       returned = {few.begin(), std::ranges::copy(dispatcher_.returned, few.begin()).out};
     } else {

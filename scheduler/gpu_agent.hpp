@@ -50,12 +50,10 @@ class gpu_agent {
   void send_early(task_record&, std::unique_ptr<gpu_links>);
 
   // Call after submitting a task for the device, holding no lock.
-  void note_submission() {
+  void note_submission(const task_record& task) {
     const unsigned count = signs_.submissions = signs_.submissions + 1;
-    if (count % tuning::sends_between_polls != 0) return;
-    signs_.submitter_polling = true;
-    poll();
-    signs_.submitter_polling = false;
+    // Teams take longer to submit, so they go by the clock.
+    if (task.kind->gpu->team || count % tuning::sends_between_polls == 0) poll_for_submitter(task.kind->gpu->team);
   }
 
   // Returns whether anything came back.
@@ -101,7 +99,8 @@ class gpu_agent {
   bool takes_from_cores() const { return !class_.heavy && !broken(); }
   bool wants_polling();
   bool wants_from_cores();
-  bool poll();
+  void poll_for_submitter(bool when_due);
+  bool poll(bool more_is_coming = false);
   void watch_cores(clock::time_point now);
   void take_from_cores();
   void wake();

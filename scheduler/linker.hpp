@@ -48,7 +48,7 @@ class linker {
     const std::uint32_t bias = task_record::linking - edges_;
     if (edges_ == 0) task_.pending.store(0, relaxed);
     if (edges_ == 0 || task_.pending.fetch_sub(bias, acq_rel) == bias) make_ready(scheduler_, task_);
-    if (task_.is_bound_for_device()) scheduler_.devices.agent_for(task_).note_submission();
+    if (task_.is_bound_for_device()) scheduler_.devices.agent_for(task_).note_submission(task_);
   }
 
  private:

@@ -35,6 +35,8 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
                                              std::span<const viewed_range> views) {
   scheduler.refuse_if_forked();
   task.where = placement::cpu;
+  task.why = reason::asked_for;
+  task.portable().costs = nullptr;
   const std::optional<placement> forced = asked == placement::anywhere ? scheduler.forced_side : asked;
   gpu_agent* const agent = forced == placement::gpu   ? scheduler.devices.require()
                            : forced == placement::cpu ? scheduler.devices.if_ready()

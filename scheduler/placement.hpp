@@ -20,16 +20,17 @@ inline bool place_as_asked(engine& scheduler, task_record& task, placement asked
   task.why = reason::asked_for;
   if (asked == placement::cpu) return true;
   const gpu_agent* const agent = scheduler.devices.if_ready();
+  if (agent == nullptr || (asked == placement::anywhere && scheduler.forced_side)) return false;
+  attach_costs(scheduler, task, views);
+
+  if (asked == placement::anywhere && scheduler.placer.keep_on_cores(task)) return true;
+
   const auto suits = [&](const viewed_range& view) {
     const reach kind = scheduler.memory->space.reach_of(view.begin, view.end);
     return kind == reach::both || (kind == reach::device_only && asked == placement::gpu);
   };
-  if (agent == nullptr || agent->broken() || task.kind->gpu->heavy || !agent->has_code_for(*task.kind->gpu) ||
-      (asked == placement::anywhere && scheduler.forced_side) || !std::ranges::all_of(views, suits)) {
-    return false;
-  }
-  attach_costs(scheduler, task, views);
-  return true;
+  return !agent->broken() && !task.kind->gpu->heavy && agent->has_code_for(*task.kind->gpu) &&
+         std::ranges::all_of(views, suits);
 }
 
 // Sets the task's `where` and `why`, or throws if it can run nowhere that it was asked to.

@@ -129,7 +129,10 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
                          : owner_.devices.agent_for(costs.kind, side - 1).occupancy(costs);
   const float good_for =
       why == reason::unmeasured ? 1 : std::clamp(tuning::verdict_ns / each, 1.F, tuning::longest_verdict);
-  last = {serial_, &costs, now, last.interval, side, 1, static_cast<unsigned>(good_for), why};
+  const bool regardless =
+      side == cores && why == reason::too_small && owner_.devices.if_ready()->is_idle() &&
+      costs.time_on(cores) < costs.presumed_time_on(task_costs::side_of(0)) + tuning::device_link_ns;
+  last = {serial_, &costs, now, last.interval, side, 1, static_cast<unsigned>(good_for), why, regardless};
   return assign(task, side, why);
 }
 

@@ -30,12 +30,23 @@ class placer {
 
   // Returns `anywhere` for a task that should be queued for whichever side gets to it.
   placement place_ready(task_record& task) {
-    verdict& last = verdicts_[task.costs()->number % verdicts_.size()];
-    if (last.costs != task.costs() || last.placer != serial_ || last.used == last.good_for)
-      return weigh_ready(task, last);
+    verdict& last = verdict_on(*task.costs());
+    if (!stands(last, *task.costs())) return weigh_ready(task, last);
     ++last.used;
     return assign(task, last.side, last.why);
   }
+
+  // The least that can be done for a new task: if its like have just been found to belong on the cores whatever
+  // their neighbours, puts it there and returns true.
+  bool keep_on_cores(task_record& task) {
+    verdict& last = verdict_on(*task.costs());
+    if (!stands(last, *task.costs()) || !last.regardless || memory_matters_) return false;
+    ++last.used;
+    return assign(task, task_costs::cores, reason::too_small), true;
+  }
+
+  // Call before handing out memory::device or memory::cached. From then on, every task's views are looked at.
+  void note_special_memory() { memory_matters_ = true; }
 
   // May leave it to place_ready().
   void place_waiting(task_record&, const neighbourhood&);
@@ -68,7 +79,13 @@ class placer {
     float interval;  // between this thread's tasks, lately
     unsigned side, used, good_for;
     reason why;
+    bool regardless;  // of neighbours
   };
+
+  static verdict& verdict_on(const task_costs& costs) { return verdicts_[costs.number % verdicts_.size()]; }
+  bool stands(const verdict& last, const task_costs& costs) const {
+    return last.costs == &costs && last.placer == serial_ && last.used != last.good_for;
+  }
 
   static placement assign(task_record& task, unsigned side, reason why) {
     task.why = why;
@@ -92,6 +109,7 @@ class placer {
   engine& owner_;
   const std::uint64_t serial_;
   const float threads_;
+  loose<bool> memory_matters_;
   loose<const task_costs*> lately_queued_;
 };
 

@@ -12,7 +12,8 @@ namespace tandem::detail {
 // Written by the other threads. Racing ones may lose a count, which is harmless.
 struct poll_signs {
   alignas(cache_line) loose<unsigned> submissions;
-  loose<bool> submitter_polling;
+  loose<unsigned> submitter_polls;  // odd during one
+  loose<clock::time_point> team_polled_at;
   alignas(cache_line) loose<unsigned> waiter_polls;
 };
 
@@ -25,12 +26,12 @@ class poll_watch {
     if (!others_poll_) last_poll_ = now;
     if (now - last_look_ < interval_) return false;
     last_look_ = now;
-    const unsigned before = std::exchange(submissions_, signs_.submissions);
-    const bool waiter_polled =
-        std::exchange(waiter_polls_, signs_.waiter_polls) != waiter_polls_ || signs_.submitter_polling;
-    if (waiter_polled || before / tuning::sends_between_polls != submissions_ / tuning::sends_between_polls)
-      last_poll_ = now;
-    others_poll_ = waiter_polled || (submissions_ != before && now - last_poll_ < tuning::longest_unpolled);
+    const bool submitted = std::exchange(submissions_, signs_.submissions) != submissions_;
+    const bool submitter_polled = std::exchange(submitter_polls_, signs_.submitter_polls) != submitter_polls_;
+    const bool waiter_polled = std::exchange(waiter_polls_, signs_.waiter_polls) != waiter_polls_;
+    const bool polling = waiter_polled || submitter_polls_ % 2 != 0;
+    if (polling || submitter_polled) last_poll_ = now;
+    others_poll_ = polling || (submitted && now - last_poll_ < tuning::longest_unpolled);
     // Each look costs the poller a cache miss, so look less often the longer it keeps at it.
     interval_ = others_poll_ ? std::min<clock::duration>(interval_ + 1us, tuning::longest_stand_back)
                              : tuning::agent_stand_back;
@@ -43,7 +44,7 @@ class poll_watch {
   const poll_signs& signs_;
   clock::time_point last_look_, last_poll_;
   clock::duration interval_ = tuning::agent_stand_back;
-  unsigned submissions_ = 0, waiter_polls_ = 0;
+  unsigned submissions_ = 0, submitter_polls_ = 0, waiter_polls_ = 0;
   bool others_poll_ = false;
 };
 

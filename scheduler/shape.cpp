@@ -11,14 +11,15 @@ unsigned widths_of(const device_description& device) {
   return std::min(tuning::team_widths, static_cast<unsigned>(std::bit_width(device.most_teams)));
 }
 
-// Whichever is the bottleneck: the host, which pays for each batch, or the workers.
+// Whichever is the bottleneck: the host, which pays for each task and each batch, or the workers.
 float time_per_task(shape of, float round, const device_description& device) {
   const auto rounds = static_cast<float>(of.rounds);
   const float batch = rounds * round + tuning::worker_batch_ns;
   // Workers leave together, so each loses half a batch in every lease.
   const float on_workers =
       batch * (1 + batch / 2 / nanoseconds_in(lease_duration)) / static_cast<float>(device.workers);
-  return std::max(tuning::host_batch_ns, on_workers) / (rounds * static_cast<float>(of.teams()));
+  const float tasks = rounds * static_cast<float>(of.teams());
+  return std::max(tuning::host_task_ns + tuning::host_batch_ns / tasks, on_workers / tasks);
 }
 
 // Halving stops where a round takes twice as long, since that gains nothing. Later only the neighbours of the best

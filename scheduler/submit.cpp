@@ -163,12 +163,12 @@ void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&
   if (!independent) return submit_with_needs(scheduler, task, asked, extra);
 
   task.pending.store(0, relaxed);
-  if (asked == placement::cpu) {
+  if (task.where == placement::cpu) {
     make_ready(scheduler, task);
   } else if (task.is_bound_for_device()) {
     gpu_agent& agent = *scheduler.devices.if_ready();
     agent.send(task);
-    agent.note_submission();
+    agent.note_submission(task);
   } else {
     linker(scheduler, task).start();
   }

@@ -49,6 +49,7 @@ inline constexpr std::size_t launch_rounds = 4;
 
 // A thread that streams tasks to the device also collects results, this often.
 inline constexpr unsigned sends_between_polls = 64;
+inline constexpr auto time_between_polls = 20us;
 // The agent's thread stands back while others poll, and checks this often that they still do.
 inline constexpr auto agent_stand_back = 4us;
 inline constexpr auto longest_stand_back = 24us;
@@ -86,7 +87,7 @@ inline constexpr float short_task_ns = 20'000;
 // More than gather while sleeping threads wake.
 inline constexpr std::size_t long_queue = 8192;
 // A verdict stands for tasks that keep a side busy this long, and for so many at most.
-inline constexpr float verdict_ns = 8000, longest_verdict = 64;
+inline constexpr float verdict_ns = 8000, longest_verdict = 128;
 // What following a predecessor costs on a device, beyond what it costs on a core.
 inline constexpr float device_link_ns = 300;
 // Between PCIe 4 and 5. It only sizes estimates that measured times then correct.
@@ -105,8 +106,9 @@ inline constexpr unsigned most_rounds = 8;
 // A batch of one-thread tasks this large has full warps, whose branches hold each other up.
 inline constexpr std::size_t crowded_batch = 16;
 
+inline constexpr float host_task_ns = 250;
 // What a batch costs the host to publish and retire, and a worker to draw, stage and report.
-inline constexpr float host_batch_ns = 400, worker_batch_ns = 4000;
+inline constexpr float host_batch_ns = 800, worker_batch_ns = 4000;
 // Batching may add this much to a task's latency, or this share of the time that tasks have kept coming.
 inline constexpr float short_batch_ns = 8000, batch_share_of_stream = 1.F / 16;
 inline constexpr auto gap_between_streams = 50us;
