@@ -1,5 +1,6 @@
 #include "scheduler/execute.hpp"
 
+#include "scheduler/check.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/finisher.hpp"
 #include "scheduler/group_state.hpp"
@@ -11,7 +12,7 @@ namespace {
 
 void call_body(task_record& task) {
   try {
-    task.kind->run(task.payload());
+    checking ? run_checked(task) : task.kind->run(task.payload());
   } catch (const cancelled&) {
     heed_cancellation(task);
     task.fail_with(std::current_exception());

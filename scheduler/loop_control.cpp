@@ -1,4 +1,5 @@
 #include "scheduler/batch.hpp"
+#include "scheduler/check.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
 #include "scheduler/submit.hpp"
@@ -133,7 +134,8 @@ void loop_control::run_chunk(std::size_t iterations, callback chunk) {
   bool had_children = false;
   try {
     if (is_cancelled(loop_)) throw cancelled();
-    had_children = run_in_own_scope(*this_worker, chunk);
+    const auto checked = [&] { run_checked(loop_, chunk); };
+    had_children = run_in_own_scope(*this_worker, checking ? callback(checked) : chunk);
   } catch (...) {
     stop();
     throw;

@@ -1,5 +1,6 @@
 #include "scheduler/memory_home.hpp"
 
+#include "scheduler/check.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/engine_list.hpp"
 #include "scheduler/submit.hpp"
@@ -52,6 +53,7 @@ void give_back_when_unused(const buffer_return& owner, const void* data) {
   } while (owner.cached && !try_to_uncache(*owner.home, range));
   if (owner.borrowed) return owner.home->space.unshare(data);
   forget_failures(range);
+  forget_buffer(data);
   owner.home->space.deallocate(data, owner.bytes);
 }
 

@@ -1,4 +1,5 @@
 // The members of tandem::runtime that are not templates.
+#include "scheduler/check.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/submit.hpp"
 #include "scheduler/wait.hpp"
@@ -43,19 +44,22 @@ void runtime::wait() {
   rethrow_if(scope->errors.deliver_before(scope->submitted()));
 }
 
-void runtime::wait_for_bytes(const void* data, std::size_t bytes) {
+void runtime::wait_for_bytes(std::span<const std::span<const std::byte>> pieces) {
   engine_->refuse_if_forked();
   detail::scope* const scope = detail::current_scope(*engine_);
   if (scope == nullptr) return;
-  const auto range = detail::byte_range::of(data, bytes);
-  const detail::viewed_range view{range, detail::access::read_write, 0};
-  const std::span handed_over(&view, scope == &engine_->outside && bytes != 0 ? 1U : 0U);
+  detail::short_list<detail::viewed_range, 1> ranges;
+  for (const auto piece : pieces) {
+    if (piece.empty()) continue;
+    ranges.push_back({detail::byte_range::of(piece.data(), piece.size()), detail::access::read_write, 0});
+  }
+  const auto handed_over = ranges.all().first(scope == &engine_->outside ? ranges.all().size() : 0);
   if (auto cached = engine_->cache.turn_for(handed_over)) cached->hand_to_application();
 
   std::vector<detail::weak_task> users;
-  detail::collect_users(*scope, range, users);
+  for (const detail::byte_range range : ranges.all()) detail::collect_users(*scope, range, users);
   if (!users.empty()) detail::await(*detail::submit_chore(*engine_, users, [] {}).record());
-  rethrow_if(scope->errors.deliver_within(range));
+  for (const detail::byte_range range : ranges.all()) rethrow_if(scope->errors.deliver_within(range));
   if (const auto cached = engine_->cache.turn_for(handed_over)) cached->throw_if_lost();
 }
 
@@ -69,6 +73,7 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
   }
   detail::address_space& space = engine_->memory->space;
   const std::size_t bytes = count * size;
+  const bool for_device = kind == memory::device;
   if (kind != memory::shared && engine_->devices.require() == nullptr) kind = memory::shared;
   void* const data = kind == memory::device ? allocate_on_device(*engine_, bytes)
                                             : space.allocate_shared(bytes, std::max(alignment, detail::gpu::line_bytes),
@@ -77,6 +82,7 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
   const auto range = detail::byte_range::of(data, bytes);
   if (kind == memory::cached) engine_->cache.add(range, name);
   if (engine_->trace) engine_->trace->note_buffer(range, name, kind);
+  detail::note_buffer(data, bytes, for_device);
   return owned;
 }
 

@@ -1,5 +1,7 @@
 #include "scheduler/settings.hpp"
 
+#include "scheduler/check.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -78,6 +80,10 @@ settings::settings(options given) : options(std::move(given)) {
     require_one_of("TANDEM_PLACE", side, {"cpu", "gpu"});
     forced_side = side == "cpu" ? placement::cpu : placement::gpu;
   }
+
+  const std::string_view check = variable("TANDEM_CHECK");
+  if (!check.empty()) require_one_of("TANDEM_CHECK", check, {"0", "1"});
+  set_checking(check == "1", gpu_stack);
 }
 
 }  // namespace tandem::detail

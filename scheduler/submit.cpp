@@ -1,5 +1,6 @@
 #include "scheduler/submit.hpp"
 
+#include "scheduler/check.hpp"
 #include "scheduler/execute.hpp"
 #include "scheduler/linker.hpp"
 #include "scheduler/placement.hpp"
@@ -100,7 +101,10 @@ class submission {
     for (task_record* const earlier : wants_.values.all()) edges.follow_handle(*earlier, edge_kind::value);
   }
 
-  void check_child([[maybe_unused]] const task_record* parent) {
+  void check_child(const task_record* parent) {
+    if (checking && parent != nullptr) {
+      check_reach(task_, views(), *parent, !extra_.predecessors.empty() || !wants_.values.all().empty());
+    }
     for (const handle& earlier : extra_.predecessors) refuse_cycle(*self_, task_, *earlier.record(), crossing_scopes_);
     for (task_record* const earlier : wants_.values.all()) refuse_cycle(*self_, task_, *earlier, crossing_scopes_);
     if (!views().empty()) self_->children->make_findable();

@@ -58,12 +58,12 @@ class buffer {
   std::size_t size() const { return empty() ? 0 : memory_.get_deleter().bytes / sizeof(T); }
   bool empty() const { return memory_ == nullptr; }
 
-  T* begin() { return data(); }
+  T* begin() { return tandem::slice<T>(data(), size()).begin(); }
   T* end() { return data() + size(); }
-  const T* begin() const { return data(); }
+  const T* begin() const { return tandem::slice<const T>(data(), size()).begin(); }
   const T* end() const { return data() + size(); }
-  T& operator[](std::size_t i) { return data()[i]; }
-  const T& operator[](std::size_t i) const { return data()[i]; }
+  T& operator[](std::size_t i) { return tandem::slice<T>(data(), size())[i]; }
+  const T& operator[](std::size_t i) const { return tandem::slice<const T>(data(), size())[i]; }
 
   // Borrows `count` elements from `offset` on. Throws if they are not all there.
   tandem::slice<T> slice(std::size_t offset, std::size_t count) {

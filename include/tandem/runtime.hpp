@@ -14,6 +14,9 @@
 
 namespace tandem {
 
+template <class T>
+class soa;
+
 struct profile;
 
 // A pool of threads, the devices beside it, and the memory they share. Every member may be called from any thread,
@@ -102,8 +105,24 @@ class runtime {
   // The same for only the tasks that view some byte of `range`. The caller may then use it, even if it is cached.
   template <detail::contiguous Range>
   void wait(Range&& range) {
-    const auto elements = detail::elements_of(range);
-    wait_for_bytes(elements.data(), elements.size_bytes());
+    const std::span<const std::byte> whole = std::as_bytes(detail::elements_of(range));
+    wait_for_bytes({&whole, 1});
+  }
+
+  // The same for a 2-D view, or rows of a soa.
+  template <detail::any_view View>
+    requires(!detail::contiguous<View>)
+  void wait(View view) {
+    std::vector<std::span<const std::byte>> pieces;
+    detail::view_traits<View>::for_each_piece(view, [&](const void* data, std::size_t bytes) {
+      pieces.emplace_back(static_cast<const std::byte*>(data), bytes);
+    });
+    wait_for_bytes(pieces);
+  }
+
+  template <class T>
+  void wait(const soa<T>& all) {
+    wait(all.slice(0, all.size()));
   }
 
   // n zeroed elements. The memory lasts until the buffer is gone and the tasks that view it have finished.
@@ -180,7 +199,7 @@ class runtime {
  private:
   friend const std::shared_ptr<detail::memory_home>& detail::home_of(runtime&);
 
-  void wait_for_bytes(const void* data, std::size_t bytes);
+  void wait_for_bytes(std::span<const std::span<const std::byte>> pieces);
   detail::buffer_memory allocate(std::size_t count, std::size_t size, std::size_t alignment, memory kind,
                                  std::string_view name);
   detail::buffer_memory share_bytes(const void* data, std::size_t bytes, std::string_view name);

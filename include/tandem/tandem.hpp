@@ -9,6 +9,8 @@
 #include <tandem/policy.hpp>
 #include <tandem/profile.hpp>
 #include <tandem/runtime.hpp>
+#include <tandem/soa.hpp>
 #include <tandem/task.hpp>
 #include <tandem/team.hpp>
 #include <tandem/view.hpp>
+#include <tandem/view2d.hpp>

@@ -111,12 +111,51 @@ void recorded_task_argument(auto& rt) {
 
 void buffer_of_strings(auto& rt) { std::ignore = rt.template alloc<std::string>(1); }
 
+struct point {
+  int x, y;
+};
+struct with_array {
+  int xy[2];
+};
+struct with_bits {
+  unsigned low : 3;
+};
+struct with_base : point {
+  int z;
+};
+
+void reads_tile(tandem::in2d<int>);
+void reads_points(in<tandem::soa<point>>);
+
+void buffer_as_tile(auto& rt) { rt.submit(reads_tile, buffer); }
+void tile_as_range(auto& rt) { rt.submit(reads, tandem::as_2d(buffer, 1, 1)); }
+void tile_as_value(auto& rt) {
+  rt.submit([](tandem::slice2d<int>) {}, tandem::as_2d(buffer, 1, 1));
+}
+void writing_to_const_tile(auto& rt) {
+  rt.submit([](tandem::out2d<int>) {}, tandem::as_2d(std::as_const(vector), 1, 1));
+}
+void temporary_in_tile(auto& rt) { tandem::as_2d(rt.template alloc<int>(1), 1, 1); }
+
+void buffer_as_soa(auto& rt) { rt.submit(reads_points, buffer); }
+void temporary_soa(auto& rt) { rt.submit(reads_points, tandem::soa<point>(rt, 1)); }
+
+template <class T>
+void make_soa(auto& rt) {
+  const tandem::soa<T> all(rt, 1);
+}
+void soa_of_strings(auto& rt) { make_soa<std::string>(rt); }
+void soa_of_arrays(auto& rt) { make_soa<with_array>(rt); }
+void soa_of_bits(auto& rt) { make_soa<with_bits>(rt); }
+void soa_of_derived(auto& rt) { make_soa<with_base>(rt); }
+
 // What the sentences advise.
 void remedies(auto& rt) {
   rt.submit([](auto...) {});
   rt.submit(reads, buffer.slice(0, 1));
   rt.submit(writes, std::span(vector));
   rt.submit(reads_all, slices);
+  rt.submit(reads_tile, tandem::as_2d(buffer, 1, 1));
   rt.for_each(1, [](std::size_t, inout<int>) {}, vector);
   rt.submit([](int&) {}, std::ref(number));
   rt.submit(tandem::on_cpu.after(tandem::task<void>{}), takes_number, rt.submit(gives_number));
