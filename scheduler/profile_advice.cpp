@@ -21,7 +21,9 @@ constexpr double task_overhead_ns = 150;
 constexpr double small_task_ns = 10 * task_overhead_ns;
 constexpr std::uint64_t many_tasks = 1000;
 
-std::string with_commas(std::uint64_t count) { return fmt::to_string(fmt::group_digits(count)); }
+std::string how_often(std::uint64_t count) {
+  return count == 1 ? "once" : fmt::format("{} times", fmt::group_digits(count));
+}
 
 // Some events, added in order of their start.
 class activity {
@@ -84,15 +86,15 @@ class adviser {
     const double waits = bytes(seen.device_views) * bus_latency_ns / on_devices_.side_by_side();
     const double on_bus = std::min(std::max(crossed / tuning::bus_bytes_per_ns, waits), on_devices_.busy);
     suggest(seconds_from(on_bus * (1 - unavoidable / crossed)),
-            fmt::format("buffer {} crossed the bus {} times: allocate it cached", buffer.name,
-                        with_commas(seen.device_views)));
+            fmt::format("buffer {} crossed the bus {}: allocate it cached", buffer.name,
+                        how_often(seen.device_views)));
   }
 
   // Nothing says how fast a device would run these, so it is taken to match the cores.
   void consider_freeing(std::size_t type, reason why, const activity& kept) {
     const auto because = [&](std::string_view cause, std::string_view remedy) {
-      suggest(seconds_from(kept.busy / 2), fmt::format("{} ran on the cores {} times because {}: {}",
-                                                       name_of_type(type), with_commas(kept.tasks), cause, remedy));
+      suggest(seconds_from(kept.busy / 2), fmt::format("{} ran on the cores {} because {}: {}",
+                                                       name_of_type(type), how_often(kept.tasks), cause, remedy));
     };
     if (why == reason::unreachable_view) {
       because(fmt::format("{} cannot reach its memory", device_),
@@ -108,9 +110,9 @@ class adviser {
     if (small.tasks < many_tasks || small.mean() > small_task_ns) return;
     suggest_if_worthwhile(
         seconds_from(0.9 * static_cast<double>(small.tasks) * task_overhead_ns),
-        fmt::format("{} ran {} times for {:.0f} ns each, too small to pay for a task: do ten times the work in each, "
+        fmt::format("{} ran {} for {:.0f} ns each, too small to pay for a task: do ten times the work in each, "
                     "or use for_each",
-                    name_of_type(type), with_commas(small.tasks), small.mean()));
+                    name_of_type(type), how_often(small.tasks), small.mean()));
   }
 
   void consider_saving_the_model() {
@@ -141,9 +143,9 @@ class adviser {
       }
       before = &step;
     }
-    suggest_if_worthwhile(crossing, fmt::format("the critical path crossed between the cores and {} {} times: keep "
+    suggest_if_worthwhile(crossing, fmt::format("the critical path crossed between the cores and {} {}: keep "
                                                 "each chain on one side",
-                                                device_, with_commas(crossings)));
+                                                device_, how_often(crossings)));
     for (const auto& [type, running] : running_by_type) {
       if (running <= summary_.elapsed / 2) continue;
       suggest(running / 2, fmt::format("{} ran for {:.0f}% of the time on the critical path: halve that by "

@@ -1,6 +1,7 @@
-// The subcommands of `tandem`. Each takes the names of the back ends to look at, and returns the exit status.
+// The subcommands of `tandem`. Each returns the exit status.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,5 +13,6 @@ inline constexpr int no_device = 3;
 
 int info(const std::vector<std::string>& backends);
 int check(const std::vector<std::string>& backends);
+int report_on(const std::string& trace, const std::optional<std::string>& html);
 
 }  // namespace tool

@@ -2,17 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <utility>
 
 namespace {
 
 constexpr std::string_view usage =
-    R"(usage: tandem info  [BACKEND...]   list cores, devices and the memory that each reaches
-       tandem check [BACKEND...]   run a short self-test on each device and print a report
+    R"(usage: tandem info  [BACKEND...]         list cores, devices and the memory that each reaches
+       tandem check [BACKEND...]         run a short self-test on each device and print a report
+       tandem report FILE [--html OUT]   explain a trace, and with --html also write a page with its timeline
 
 BACKEND is cuda, hsa, or sim (CPU threads, for tests). The default is cuda and hsa.
 check exits with 1 if a test fails, and with 3 if there is no device.
+FILE is what a program leaves when it is run with TANDEM_TRACE=FILE.
 )";
 
 int refuse(std::string_view why) {
@@ -20,16 +24,35 @@ int refuse(std::string_view why) {
   return tool::bad_usage;
 }
 
-int run(const std::string& command, std::vector<std::string> backends) {
-  if (command == "-h" || command == "--help") {
+bool asks_for_help(std::string_view word) { return word == "-h" || word == "--help"; }
+
+int run_report(const std::vector<std::string>& words) {
+  std::optional<std::string> trace;
+  std::optional<std::string> html;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (*word == "--html") {
+      if (++word == words.end()) return refuse("--html needs the name of the page to write");
+      html = *word;
+    } else if (word->starts_with("-")) {
+      return refuse(fmt::format("{:?} is not an option", *word));
+    } else if (std::exchange(trace, *word)) {
+      return refuse("report reads one file");
+    }
+  }
+  return trace ? tool::report_on(*trace, html) : refuse("report needs a trace file");
+}
+
+int run(const std::string& command, const std::vector<std::string>& words) {
+  if (asks_for_help(command) || std::ranges::any_of(words, asks_for_help)) {
     fmt::print("{}", usage);
     return 0;
   }
+  if (command == "report") return run_report(words);
   if (command != "info" && command != "check") return refuse(fmt::format("\"{}\" is not a command", command));
-  for (const std::string& name : backends) {
+  for (const std::string& name : words) {
     if (name != "cuda" && name != "hsa" && name != "sim") return refuse(fmt::format("\"{}\" is not a back end", name));
   }
-  if (backends.empty()) backends = {"cuda", "hsa"};
+  const std::vector<std::string> backends = words.empty() ? std::vector<std::string>{"cuda", "hsa"} : words;
   return command == "info" ? tool::info(backends) : tool::check(backends);
 }
 

@@ -13,3 +13,18 @@ tandem_test_tool(no_command 2 "usage")
 if(NOT TANDEM_GPU_BACKEND STREQUAL "hsa")
   tandem_test_tool(check_without_backend 3 "built without hsa support.*nothing was checked" check hsa)
 endif()
+
+tandem_test_tool(report_without_file 2 "needs a trace file.*usage" report)
+tandem_test_tool(report_without_page 2 "--html needs the name.*usage" report trace.json --html)
+tandem_test_tool(report_with_unknown_option 2 "\"--pdf\" is not an option.*usage" report trace.json --pdf)
+
+find_program(TANDEM_TEST_PYTHON python3)
+foreach(name report page)
+  if(TANDEM_TEST_PYTHON)
+    add_test(NAME tool.${name} COMMAND ${TANDEM_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  else()
+    add_test(NAME tool.${name} COMMAND sh -c "echo There is no python3.; exit 77")
+  endif()
+  set_tests_properties(tool.${name} PROPERTIES
+    ENVIRONMENT TANDEM_TOOL=$<TARGET_FILE:tandem_tool> SKIP_RETURN_CODE 77 TIMEOUT 300)
+endforeach()
