@@ -51,6 +51,7 @@ profile profile_of(const trace_contents& trace, const std::function<void(const p
 }  // namespace detail
 
 profile runtime::profile() const {
+  engine_->refuse_if_forked();
   if (!engine_->trace) {
     throw error(
         "runtime::profile() needs tracing, which is off; set options::trace or TANDEM_TRACE to a file, or to "

@@ -86,15 +86,14 @@ class adviser {
     const double waits = bytes(seen.device_views) * bus_latency_ns / on_devices_.side_by_side();
     const double on_bus = std::min(std::max(crossed / tuning::bus_bytes_per_ns, waits), on_devices_.busy);
     suggest(seconds_from(on_bus * (1 - unavoidable / crossed)),
-            fmt::format("buffer {} crossed the bus {}: allocate it cached", buffer.name,
-                        how_often(seen.device_views)));
+            fmt::format("buffer {} crossed the bus {}: allocate it cached", buffer.name, how_often(seen.device_views)));
   }
 
   // Nothing says how fast a device would run these, so it is taken to match the cores.
   void consider_freeing(std::size_t type, reason why, const activity& kept) {
     const auto because = [&](std::string_view cause, std::string_view remedy) {
-      suggest(seconds_from(kept.busy / 2), fmt::format("{} ran on the cores {} because {}: {}",
-                                                       name_of_type(type), how_often(kept.tasks), cause, remedy));
+      suggest(seconds_from(kept.busy / 2), fmt::format("{} ran on the cores {} because {}: {}", name_of_type(type),
+                                                       how_often(kept.tasks), cause, remedy));
     };
     if (why == reason::unreachable_view) {
       because(fmt::format("{} cannot reach its memory", device_),

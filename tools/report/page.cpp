@@ -26,7 +26,8 @@ json in_order(const std::map<Key, std::size_t>& numbers) {
 
 // Only a "<" can end a script element or open a comment in it.
 void write_in_script(std::ostream& out, const json& value) {
-  for (const char c : value.dump(-1, ' ', false, json::error_handler_t::replace)) c == '<' ? out << "\\u003c" : out << c;
+  for (const char c : value.dump(-1, ' ', false, json::error_handler_t::replace))
+    c == '<' ? out << "\\u003c" : out << c;
 }
 
 }  // namespace

@@ -76,7 +76,8 @@ table by_type(const profile& summary) {
                            each.reason});
     }
   }
-  if (shown < summary.types.size()) made.rows.push_back({"and " + counted(summary.types.size() - shown, "lesser type")});
+  if (shown < summary.types.size())
+    made.rows.push_back({"and " + counted(summary.types.size() - shown, "lesser type")});
   return made;
 }
 
@@ -103,7 +104,7 @@ table path_in_order(const profile& summary) {
   for (const profile::path_step& step : steps) all += step;
   std::string remark = fmt::format("{} in {}, which is {} of the run.", counted(all.tasks, "task"),
                                    time_of(length_of(all)), share_of(length_of(all), summary.elapsed));
-  if (length_of(all) < 0.9 * summary.elapsed) remark += " Its first task was submitted after the rest had passed.";
+  if (length_of(all) < 0.9 * summary.elapsed) remark += " Before that, its first task had not been submitted.";
 
   table made = table_of_steps("Critical path", std::move(remark));
   if (steps.size() <= 2 * steps_at_each_end) return add_steps(made, steps, summary), made;

@@ -5,7 +5,7 @@ const sideColors = {cores: "#3b7ddd", device: "#e8802b"};
 class CostPlot {
   static left = 56;
   static top = 10;
-  static size = 220;
+  static size = 210;
   static tick = 7;
 
   constructor(type, members) {
@@ -37,7 +37,7 @@ class CostPlot {
   offsetOf(time) { return Math.round((Math.log10(time) - this.firstDecade) / this.decades * CostPlot.size); }
 
   draw() {
-    const context = freshContext(this.canvas, 300, CostPlot.top + CostPlot.size + 38);
+    const context = freshContext(this.canvas, 288, CostPlot.top + CostPlot.size + 38);
     context.translate(CostPlot.left, CostPlot.top);
     this.drawAxes(context);
     this.drawPoints(context);
