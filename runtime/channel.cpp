@@ -65,19 +65,13 @@ bool channel::lease_over() const {
   return std::atomic_ref(host_->leases_ended).load(acquire) == leases_started_.load(relaxed);  // pairs with end_lease()
 }
 
-std::optional<gpu::completion> channel::completion_in(gpu::word ticket) const {
-  if (slots_[ticket % gpu::ring_slots].load(relaxed) != slot_state::published) return std::nullopt;
-  // Pairs with the release in tell_host().
-  const gpu::word bits = std::atomic_ref(host_->completions[ticket % gpu::ring_slots]).load(acquire);
-  if ((bits & gpu::packet::lap_bit) != gpu::lap_of(ticket)) return std::nullopt;
-  return std::bit_cast<gpu::completion>(bits);
-}
-
 bool channel::completion_waiting() const {
-  for (gpu::word ticket = oldest_.load(relaxed), end = issued_.load(relaxed); ticket < end; ++ticket) {
-    if (completion_in(ticket)) return true;
-  }
-  return false;
+  bool found = false;
+  for_each_completion([&](gpu::word, gpu::completion) {
+    found = true;
+    return false;
+  });
+  return found;
 }
 
 bool channel::has_news() const { return completion_waiting() || (in_flight() != 0 && lease_over()); }

@@ -10,6 +10,7 @@
 #include "runtime/sync.hpp"
 
 #include <array>
+#include <bit>
 
 namespace tandem::detail {
 
@@ -46,12 +47,11 @@ class channel {
   // Calls take(ticket, completion) for each batch that is over, and retires it.
   template <class Take>
   void take_completions(Take take) {
-    for (gpu::word ticket = oldest_.load(relaxed), end = issued_.load(relaxed); ticket != end; ++ticket) {
-      if (const std::optional<gpu::completion> news = completion_in(ticket)) {
-        take(ticket, *news);
-        retire(ticket);
-      }
-    }
+    for_each_completion([&](gpu::word ticket, gpu::completion news) {
+      take(ticket, news);
+      retire(ticket);
+      return true;
+    });
   }
   // The readings of a timed batch that is over.
   const gpu::word* clocks_of(gpu::word ticket) const { return host_->clocks[ticket % gpu::ring_slots]; }
@@ -62,7 +62,19 @@ class channel {
  private:
   enum class slot_state : std::uint8_t { unpublished, published, retired };
 
-  std::optional<gpu::completion> completion_in(gpu::word ticket) const;
+  // Goes on while visit(ticket, completion) returns true. Tickets are drawn in order, so a batch can be over only if
+  // each earlier one that is not has had a worker to itself.
+  template <class Visit>
+  void for_each_completion(Visit visit) const {
+    unsigned not_over = 0;
+    for (gpu::word ticket = oldest_.load(relaxed), end = issued_.load(relaxed); ticket < end; ++ticket) {
+      if (slots_[ticket % gpu::ring_slots].load(relaxed) != slot_state::published) continue;
+      // Pairs with the release in tell_host().
+      const gpu::word bits = std::atomic_ref(host_->completions[ticket % gpu::ring_slots]).load(acquire);
+      const bool over = (bits & gpu::packet::lap_bit) == gpu::lap_of(ticket);
+      if (over ? !visit(ticket, std::bit_cast<gpu::completion>(bits)) : ++not_over > terms_.workers) return;
+    }
+  }
 
   bool completion_waiting() const;
 

@@ -75,6 +75,7 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
   const std::size_t bytes = count * size;
   const bool for_device = kind == memory::device;
   if (kind != memory::shared && engine_->devices.require() == nullptr) kind = memory::shared;
+  if (kind != memory::shared) engine_->placer.note_special_memory();
   void* const data = kind == memory::device ? allocate_on_device(*engine_, bytes)
                                             : space.allocate_shared(bytes, std::max(alignment, detail::gpu::line_bytes),
                                                                     detail::address_space::contents::zeroes);

@@ -83,11 +83,7 @@ shape choose_shape(task_costs& costs, unsigned side, const device_description& d
 
 float occupancy(const task_costs& costs, unsigned side, const device_description& device) {
   const float alone = costs.presumed_time_on(side);
-  const task_costs::by_width& times = costs.times_on(side).preferably(true);
-  float on_worker = least_of(times) == 0 ? alone : std::numeric_limits<float>::max();
-  for (shape each; each.width < tuning::team_widths; ++each.width) {
-    if (times[each.width] != 0) on_worker = std::min(on_worker, times[each.width] / static_cast<float>(each.teams()));
-  }
+  float on_worker = costs.densest_on(side) != 0 ? costs.densest_on(side) : alone;
   if (!costs.kind.gpu->team) on_worker /= static_cast<float>(device.team_size);
   // A task need not touch all that it views, but cannot have used the bus for longer than it ran.
   const float on_bus = costs.crosses_bus ? std::min(alone, costs.viewed_bytes / tuning::bus_bytes_per_ns) : 0;

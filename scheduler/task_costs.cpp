@@ -12,7 +12,13 @@ task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t byte
   trials_due_.store(worth_a_try ? (1U << sides()) - 1 : 1U << cores, relaxed);
 }
 
-void task_costs::side_costs::refresh() { quickest = least_of(std::array{least_of(alone), least_of(crowded)}); }
+void task_costs::side_costs::refresh() {
+  quickest = least_of(std::array{least_of(alone), least_of(crowded)});
+  std::array<float, tuning::team_widths> each{};
+  for (unsigned width = 0; width < each.size(); ++width)
+    each[width] = preferably(true)[width] / static_cast<float>(1U << width);
+  densest = least_of(each);
+}
 
 bool task_costs::side_costs::is_guessed() const {
   return quickest != 0 &&

@@ -59,6 +59,8 @@ class task_costs {
   float time_on(unsigned side) const { return sides_[side].quickest; }
   // The same for a device, with an assumption in place of 0.
   float presumed_time_on(unsigned side) const;
+  // A worker's time for each team, or for a round of one-thread tasks, at the best width when the device is full.
+  float densest_on(unsigned side) const { return sides_[side].densest; }
   const times& times_on(unsigned side) const { return sides_[side]; }
 
   // Timing costs 50 ns, so only every so many of a thread's `runs` of a short task are timed.
@@ -83,7 +85,7 @@ class task_costs {
 
  private:
   struct side_costs : times {
-    loose<float> quickest;
+    loose<float> quickest, densest;
     float others_work = 0;  // since it was last timed or tried
     clock::time_point timed_at;
     loose<unsigned> trials;

@@ -2,6 +2,8 @@
 // `Task` is a small handle with unfinished() and ==, whose default value is finished.
 #pragma once
 
+#include "runtime/insist.hpp"
+#include "scheduler/overlapping_readers.hpp"
 #include "scheduler/range_map.hpp"
 
 #include <memory>
@@ -24,9 +26,10 @@ class tracker {
     } else {
       add_reader(task, view, follow_other);
     }
-    if (users_.size() >= sweep_at_) [[unlikely]] {
+    if (users_.size() + overlapping_.heaps() >= sweep_at_) [[unlikely]] {
       forget_finished(range_map<users>::everything);
-      sweep_at_ = std::max(first_sweep, 2 * users_.size());
+      overlapping_.forget_finished();
+      sweep_at_ = std::max(first_sweep, 2 * (users_.size() + overlapping_.heaps()));
     }
   }
 
@@ -34,6 +37,7 @@ class tracker {
   template <class Visit>
   void for_each_user(byte_range range, Visit visit) {
     users_.for_each(range, [&](const users& each) { each.for_each(visit); });
+    overlapping_.for_each(range, visit);
   }
 
   // Visits those of them that a task with this view would have to follow.
@@ -45,6 +49,8 @@ class tracker {
 
  private:
   static constexpr std::size_t first_sweep = 4096;
+  // Beyond what a stencil's read meets, and large enough to dwarf a heap's allocations.
+  static constexpr std::size_t few_segments = 4, large_read = 1024;
 
   class users {
    public:
@@ -100,6 +106,8 @@ class tracker {
 
   template <class Follow>
   void add_writer(Task task, byte_range range, Follow follow) {
+    if (overlapping_.heaps() != 0) [[unlikely]]
+      enter_overlapping_readers(range);
     const auto take_over = [&](users& each) {
       each.for_each(follow);
       each = users{};
@@ -118,7 +126,25 @@ class tracker {
     };
     // Bytes once written in many small pieces would otherwise stay in pieces for every later reader of the whole.
     if (range.end - range.begin >= fragmented_bytes_) forget_finished(range);
+    if (range.end - range.begin >= large_read && add_if_overlapping(task, range, follow)) return;
     if (users_.cover(range, join_readers) > 8) fragmented_bytes_ = range.end - range.begin;
+  }
+
+  template <class Follow>
+  [[gnu::noinline]] bool add_if_overlapping(Task task, byte_range range, Follow follow) {
+    std::size_t segments = 0;
+    users_.for_each(range, [&](const users&) { ++segments; });
+    if (segments <= few_segments && !overlapping_.overlaps(range)) return false;
+    users_.for_each(range, [&](const users& each) { follow(each.writer); });
+    if (segments > 2 * few_segments) fragmented_bytes_ = range.end - range.begin;
+    overlapping_.add({range, task});
+    return true;
+  }
+
+  [[gnu::noinline]] void enter_overlapping_readers(byte_range written) {
+    overlapping_.hand_over(written, [&](const auto& reader) {
+      users_.cover(reader.range, [&](users& each) { each.add_reader(reader.task); });
+    });
   }
 
   [[gnu::noinline, gnu::flatten]] void forget_finished(byte_range range) {
@@ -126,6 +152,7 @@ class tracker {
   }
 
   range_map<users> users_;
+  overlapping_readers<Task> overlapping_;
   std::size_t sweep_at_ = first_sweep;
   std::size_t fragmented_bytes_ = ~std::size_t{0};  // the size of the last read that met many segments
 };
