@@ -91,15 +91,11 @@ shape dispatcher::shape_for(task_record& task, const prerequisites& first) {
   if (!task.kind->gpu->team) return {0, tuning::most_steps};
   if (task.costs() == nullptr) return {};
 
-  const clock::time_point now = clock::now();
-  const bool after_pause = device_is_idle() && now - stream_seen_ > tuning::gap_between_streams;
-  clock::time_point begun = stream_begun_;
-  if (after_pause || begun == clock::time_point{}) stream_begun_ = begun = now;
-  stream_seen_ = now;
+  const float stream_ns = stream_.note_batch(channel_.in_flight());
   if (owner_.forced_shape) return owner_.forced_shape->on(description_);
   const float queued = gauge_.load() + static_cast<float>(backlog_.size()) * occupancy_of(*task.costs());
   return choose_shape(*task.costs(), task_costs::side_of(class_.device), description_,
-                      {device_is_idle() || !first.batches.empty(), is_crowded(), nanoseconds_in(now - begun), queued});
+                      {device_is_idle() || !first.batches.empty(), is_crowded(), stream_ns, queued});
 }
 
 dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prerequisites& first) {
@@ -115,7 +111,7 @@ dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prer
   fresh.form = shape_for(task, first);
   fresh.reset(fresh.payload + gpu::payload_bytes,
               {gpu::payload_bytes, fresh.form.rounds, description_.team_size, fresh.form.teams()});
-  fresh.opened_at = stream_seen_;
+  fresh.opened_at = stream_.last_batch();
   fresh.has_teams = task.kind->gpu->team;
   fresh.costs = task.costs();
   fresh.uniform = true;

@@ -68,12 +68,13 @@ reason placer::reason_for(const task_costs& costs, unsigned side) const {
 // When the submitter is the bottleneck, bringing in a second side gains nothing and slows it: by waking threads, and
 // by sharing its cache lines with more of them. So a stream stays on one side for as long as that side keeps up.
 std::optional<unsigned> placer::side_that_keeps_up(const verdict& last) const {
-  if (last.side == either_side) return std::nullopt;
+  if (last.interval > tuning::stream_interval_ns || last.why == reason::unmeasured) return std::nullopt;
   const float on_cores = last.costs->time_on(cores);
   const bool cores_keep_up = on_cores < last.interval * threads_;
-  if (last.side == cores) {
-    const bool stays =
-        cores_keep_up && last.why == reason::too_small && owner_.threads.for_cores.rough_size() < tuning::long_queue;
+  if (last.side == cores || last.side == either_side) {
+    const std::size_t queued = owner_.threads.for_cores.rough_size() + owner_.threads.for_anywhere.rough_size();
+    const bool stays = cores_keep_up && static_cast<float>(queued) * on_cores < tuning::long_queue_ns * threads_ &&
+                       queued < tuning::long_queue;
     return stays ? std::optional(cores) : std::nullopt;
   }
   const gpu_agent& agent = owner_.devices.agent_for(last.costs->kind, last.side - 1);

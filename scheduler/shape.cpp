@@ -38,10 +38,11 @@ std::optional<unsigned> width_to_try(unsigned turn, const task_costs::by_width& 
   return neighbour < widths ? std::optional(neighbour) : std::nullopt;
 }
 
-// A batch may take a small share of the time that its stream has taken, or that it will spend in the queue anyway.
+// Beyond one task's time, a batch may take a small share of the time that its stream has taken, or that it will spend
+// in the queue anyway.
 float allowance(const batch_outlook& outlook, float quickest) {
-  return std::max({tuning::short_batch_ns, outlook.stream_ns * tuning::batch_share_of_stream,
-                   outlook.queued_ns + quickest * tuning::as_quick});
+  return quickest * tuning::as_quick +
+         std::max({tuning::short_batch_ns, outlook.stream_ns * tuning::batch_share_of_stream, outlook.queued_ns});
 }
 
 shape best_shape(const task_costs::by_width& times, const device_description& device, const batch_outlook& outlook) {
@@ -65,6 +66,18 @@ shape best_shape(const task_costs::by_width& times, const device_description& de
 }
 
 }  // namespace
+
+float stream_clock::note_batch(unsigned batches_out) {
+  const clock::time_point now = clock::now();
+  if (over_ || (batches_out == 0 && now - last_batch_ > tuning::gap_between_streams)) {
+    previous_ = std::max(last_batch_ - begun_, previous_ / 2);
+    begun_ = now;
+    over_ = false;
+  }
+  last_batch_ = now;
+  return nanoseconds_in(
+      std::max(now - begun_, batches_out >= tuning::established_stream ? previous_ : clock::duration{}));
+}
 
 shape fixed_shape::on(const device_description& device) const {
   const auto halvings = static_cast<unsigned>(std::bit_width(std::max(device.team_size / members, 1U))) - 1;

@@ -20,6 +20,20 @@ struct fixed_shape {
   shape on(const device_description&) const;
 };
 
+// Tells how long teams have kept coming. The caller keeps calls apart, except for end().
+class stream_clock {
+ public:
+  // Returns the nanoseconds that the stream has lasted, or is expected to.
+  float note_batch(unsigned batches_out);
+  clock::time_point last_batch() const { return last_batch_; }
+  void end() { over_ = true; }
+
+ private:
+  clock::time_point begun_, last_batch_;
+  clock::duration previous_{};
+  loose<bool> over_ = true;
+};
+
 struct batch_outlook {
   bool urgent;      // the device is idle, or the batch waits for others and so may be on the critical path
   bool crowded;     // most workers have a batch

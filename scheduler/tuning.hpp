@@ -86,6 +86,9 @@ inline constexpr float round_trip_ns = 4000;  // until it is timed
 inline constexpr float short_task_ns = 20'000;
 // More than gather while sleeping threads wake.
 inline constexpr std::size_t long_queue = 8192;
+inline constexpr float long_queue_ns = 500'000;
+// Tasks that come faster than this are a stream, whose submitter may be the bottleneck.
+inline constexpr float stream_interval_ns = 1500;
 // A verdict stands for tasks that keep a side busy this long, and for so many at most.
 inline constexpr float verdict_ns = 8000, longest_verdict = 128;
 // What following a predecessor costs on a device, beyond what it costs on a core.
@@ -112,6 +115,8 @@ inline constexpr float host_batch_ns = 800, worker_batch_ns = 4000;
 // Batching may add this much to a task's latency, or this share of the time that tasks have kept coming.
 inline constexpr float short_batch_ns = 8000, batch_share_of_stream = 1.F / 16;
 inline constexpr auto gap_between_streams = 50us;
+// A stream that has this many batches out is expected to last as long as the one before.
+inline constexpr unsigned established_stream = 16;
 inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.05F, hopeless_slowdown = 1.9F;
 // One batch in so many tries another width: until each has been timed a few times, and afterwards.
 inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 4, later_width_trials = 128;
