@@ -35,6 +35,12 @@ struct increment_each {
   }
 };
 
+struct increment_tile {
+  TANDEM_FN void operator()(tandem::inout2d<int> tile) const {
+    for (std::size_t row = 0; row < tile.rows(); ++row) test::increment{}(tile.row(row));
+  }
+};
+
 struct mix_into {
   TANDEM_FN void operator()(tandem::in<int> from, tandem::inout<int> to) const {
     for (std::size_t i = 0; i < to.size(); ++i) to[i] = (to[i] * 31 + from[i] + 7) % 10007;
@@ -172,13 +178,26 @@ TEST_CASE("the rows in a list of cached views move in one task, without the gaps
   CHECK(std::vector(x.begin(), x.end()) == expected);
 }
 
+TEST_CASE("a tile of cached memory moves in one task each way, without its surroundings") {
+  tandem::runtime rt(test::on_device());
+  auto image = cached_ones(rt, 10'000);
+  const auto tile = tandem::as_2d(image, 100, 100).tile(10, 20, 64, 8);
+  rt.submit(on_gpu, increment_tile{}, tile);
+  CHECK(rt.submit(on_cpu, test::sum{}, image).get() == 10'000 + 64 * 8);
+  CHECK(test::traffic(rt).ints() == 2 * 64 * 8);
+  CHECK(rt.stats().cpu_tasks == 3);
+  CHECK(image[73 * 100 + 27] == 2);
+}
+
 TEST_CASE("a loop that writes cached memory runs on one side, and one that reads it sees it on both") {
   tandem::runtime rt(test::on_device());
-  const std::size_t n = test::scaled(200'000);
+  const std::size_t n = test::device() == "cuda" ? test::scaled(1'000'000) : 100;  // elsewhere a reduce is slow
   auto x = cached_ones(rt, n);
   for (long step = 2; step < 6; ++step) {
-    rt.for_each(on_gpu, n, add_one_at{}, x);
-    rt.for_each(anywhere, n, add_one_at{}, x);
+    rt.for_each(on_gpu, n, add_one_at{}, x).get();
+    const tandem::statistics before = rt.stats();
+    rt.for_each(anywhere, n, add_one_at{}, x).get();
+    CHECK((rt.stats().cpu_tasks == before.cpu_tasks) != (rt.stats().gpu_tasks == before.gpu_tasks));
     CHECK(rt.reduce(anywhere, n, 0L, add_longs{}, element_at{}, x).get() == (2 * step - 1) * static_cast<long>(n));
   }
 }
