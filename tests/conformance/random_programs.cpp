@@ -1,34 +1,12 @@
-// Random programs over overlapping views must do what their serial run does, failures included.
-#include "support/support.hpp"
+// Random programs must do what their serial run does, failures included, however the runtime is set up.
+// TANDEM_TEST_SEED=17 runs that seed alone, and TANDEM_TEST_SEED=1-5000 all of those.
+#include "conformance/serial_oracle.hpp"
 
-#include <algorithm>
-#include <random>
-#include <set>
-#include <vector>
+#include <list>
+
+using namespace test::programs;
 
 namespace {
-
-using cell = std::uint32_t;
-constexpr std::size_t cells = 96;
-
-struct run {
-  std::size_t offset, count;
-};
-
-// What one task does, as plain code that the serial model shares. Everything about ordering is the model's own.
-struct formula {
-  cell salt;
-  bool fails;
-
-  TANDEM_FN cell digest(tandem::in<cell> from) const {
-    cell total = salt;
-    for (const cell each : from) total = total * 31 + each;
-    return total;
-  }
-  TANDEM_FN static cell blend(cell digest, cell before, std::size_t i) {
-    return (digest ^ before) * 2654435761U + static_cast<cell>(i);
-  }
-};
 
 struct overwrite : formula {
   TANDEM_FN void operator()(tandem::in<cell> from, tandem::out<cell> to) const {
@@ -54,112 +32,156 @@ struct update_each : formula {
   }
 };
 
-enum class shape : std::uint8_t { overwrite, update, loop, through_child };
+using bank_array = std::array<tandem::buffer<cell>, banks>;
+using task_list = std::vector<tandem::task<void>>;
 
-struct instruction {
-  shape does;
-  formula with;
-  run from, to;
-  unsigned side;
-  std::vector<std::size_t> after;
-};
-
-std::vector<instruction> random_program(std::mt19937& random, std::size_t length, bool has_device) {
-  const auto below = [&](std::size_t n) { return std::uniform_int_distribution<std::size_t>(0, n - 1)(random); };
-  const std::size_t widest = 1 + below(24);
-  const std::size_t failure_odds = std::array{40U, 200U, 100'000U}[below(3)];
-  const bool mostly_device = below(2) == 0;
-  const auto random_run = [&] {
-    const std::size_t count = 1 + below(below(30) == 0 ? cells : widest);
-    return run{below(cells - count + 1), count};
-  };
-  std::vector<instruction> program(length);
-  for (std::size_t i = 0; i < length; ++i) {
-    instruction& next = program[i];
-    next.does = below(8) == 0 ? static_cast<shape>(2 + below(2)) : static_cast<shape>(below(3) / 2);
-    next.with = {static_cast<cell>(random()), below(failure_odds) == 0};
-    next.from = next.does == shape::loop ? run{0, 0} : random_run();
-    next.to = random_run();
-    next.side = static_cast<unsigned>(!has_device ? below(2) : mostly_device && below(10) != 0 ? 2 : below(3));
-    while (i != 0 && below(8) == 0) next.after.push_back(below(i));
-  }
-  return program;
+template <class Use>
+auto with_policy_for(side where, Use use) {
+  return where == side::cpu ? use(tandem::on_cpu) : where == side::gpu ? use(tandem::on_gpu) : use(tandem::anywhere);
 }
 
-// Runs the program in order, and returns which of its tasks do not succeed.
-std::vector<bool> run_serially(const std::vector<instruction>& program, std::vector<cell>& memory) {
-  std::vector<bool> failed;
-  std::vector<bool> spoiled(cells);
-  const auto any_spoiled = [&](run range) {
-    return std::any_of(spoiled.begin() + long(range.offset), spoiled.begin() + long(range.offset + range.count),
-                       [](bool is) { return is; });
-  };
-  for (const instruction& next : program) {
-    const bool keeps = next.does == shape::update || next.does == shape::loop;
-    const bool skipped = any_spoiled(next.from) || (keeps && any_spoiled(next.to)) ||
-                         std::any_of(next.after.begin(), next.after.end(), [&](std::size_t i) { return failed[i]; });
-    failed.push_back(skipped || next.with.fails);
-    const cell input = next.with.digest({memory.data() + next.from.offset, next.from.count});
-    for (std::size_t i = 0; i < next.to.count; ++i) {
-      cell& target = memory[next.to.offset + i];
-      if (failed.back()) spoiled[next.to.offset + i] = true;
-      if (!failed.back()) target = formula::blend(input, keeps ? target : 0, i);
+// One program on its way through Tandem.
+class performance {
+ public:
+  performance(tandem::runtime& rt, bank_array& memory, const program& of) : rt_(rt), memory_(memory), program_(of) {
+    for (const instructions& steps : of.graphs) {
+      graphs_.push_back(rt.record([&](tandem::recorder& into) {
+        for (const instruction& each : steps) record(into, each);
+      }));
     }
   }
-  return failed;
-}
 
-template <class Policy>
-tandem::task<void> submit(tandem::runtime& rt, const Policy& policy, const std::vector<tandem::task<void>>& earlier,
-                          const instruction& next, tandem::buffer<cell>& memory) {
-  const auto from = memory.slice(next.from.offset, next.from.count);
-  const auto to = memory.slice(next.to.offset, next.to.count);
-  switch (next.does) {
-    case shape::overwrite: return rt.submit(policy.after(earlier), overwrite{next.with}, from, to);
-    case shape::update: return rt.submit(policy.after(earlier), update{next.with}, from, to);
-    case shape::loop: return rt.for_each(policy.after(earlier), to.size(), update_each{next.with}, to);
-    case shape::through_child: break;
+  // Errors are taken only at the end, so each holds back all that comes after it.
+  std::vector<outcome> play() {
+    std::vector<outcome> seen(program_.main.size());
+    task_list tasks(seen.size());
+    for (std::size_t i = 0; i < seen.size(); ++i) {
+      if (i == program_.cancel_before) cancelled_.cancel();
+      seen[i].error = error_of([&] { tasks[i] = submit(program_.main[i], tasks); });
+      seen[i].accepted = !seen[i].error;
+    }
+    cancelled_.cancel();
+    for (std::size_t i = 0; i < seen.size(); ++i) {
+      if (seen[i].accepted) seen[i].error = error_of([&] { tasks[i].get(); });
+    }
+    // Further children of a failed parent may have errors of their own.
+    const bool any_failed = std::ranges::any_of(seen, [](const outcome& each) { return each.error.has_value(); });
+    while (error_of([&] { lasting_.wait(), rt_.wait(); })) REQUIRE((any_failed || may_fail_unseen));
+    return seen;
   }
-  const auto parent = [&rt, policy, with = next.with](tandem::in<cell> x, tandem::out<cell> y) {
-    rt.submit(policy, overwrite{with}, x, y);
-  };
-  return rt.submit(tandem::on_cpu.after(earlier), parent, from, to);
-}
+
+  template <class Action>
+  static std::optional<std::string> error_of(Action action) {
+    const std::string message = test::message_of(action);
+    return message != "nothing was thrown" ? std::optional(message) : std::nullopt;
+  }
+
+  bool may_fail_unseen = false;  // as a copy of cached memory does when the device faults
+
+ private:
+  tandem::slice<cell> cells_of(run range) const {
+    return memory_[range.offset / bank_cells].slice(range.offset % bank_cells, range.count);
+  }
+
+  void record(tandem::recorder& into, const instruction& step) const {
+    with_policy_for(step.where, [&](const auto& policy) {
+      if (step.does == shape::update) return into.submit(policy, update{step.with}, cells_of(step.from), cells_of(step.to));
+      into.submit(policy, overwrite{step.with}, cells_of(step.from), cells_of(step.to));
+    });
+  }
+
+  template <class Policy>
+  Policy modified(Policy policy, const instruction& next, const task_list& siblings) const {
+    for (const std::size_t i : next.after) policy = policy.after(siblings[i]);
+    if (next.urgency != tandem::priority::normal) policy = policy.priority(next.urgency);
+    if (next.within == membership::none) return policy;
+    return policy.within(next.within == membership::lasting_group ? lasting_ : cancelled_);
+  }
+
+  void submit_children(const instruction& parent) const {
+    const auto submit_all = [&] {
+      task_list children;
+      for (const instruction& each : parent.children) children.push_back(submit(each, children));
+    };
+    parent.manner == parenting::joins ? rt_.join([] {}, submit_all) : submit_all();
+    if (parent.manner == parenting::waits) rt_.wait();
+  }
+
+  tandem::task<void> submit(const instruction& next, const task_list& siblings) const {
+    if (next.does == shape::replay) return rt_.replay(graphs_[next.graph]);
+    const tandem::slice<cell> from = cells_of(next.from), to = cells_of(next.to);
+    if (next.does == shape::parent) {
+      const auto parent = [this, &next](tandem::in<cell>, tandem::inout<cell>) { submit_children(next); };
+      return rt_.submit(modified(tandem::on_cpu, next, siblings), parent, from, to);
+    }
+    return with_policy_for(next.where, [&](const auto& plain) {
+      const auto policy = modified(plain, next, siblings);
+      if (next.does == shape::loop) return rt_.for_each(policy, to.size(), update_each{next.with}, to);
+      if (next.does == shape::update) return rt_.submit(policy, update{next.with}, from, to);
+      return rt_.submit(policy, overwrite{next.with}, from, to);
+    });
+  }
+
+  tandem::runtime& rt_;
+  bank_array& memory_;
+  const program& program_;
+  std::vector<tandem::graph> graphs_;
+  tandem::group lasting_, cancelled_;
+};
 
 // Every error is taken at the end of a program, so the next one starts clean on the same memory.
-void check_program(tandem::runtime& rt, unsigned seed, tandem::buffer<cell>& memory) {
-  CAPTURE(seed);
-  std::mt19937 random(seed);
-  const std::vector<instruction> program = random_program(random, 150, test::device() != "none");
-  std::vector<cell> expected(memory.begin(), memory.end());
-  const std::vector<bool> expected_failures = run_serially(program, expected);
-
-  std::vector<tandem::task<void>> tasks;
-  for (const instruction& next : program) {
-    std::vector<tandem::task<void>> earlier;
-    earlier.reserve(next.after.size());
-    for (const std::size_t i : next.after) earlier.push_back(tasks[i]);
-    tasks.push_back(next.side == 0   ? submit(rt, tandem::on_cpu, earlier, next, memory)
-                    : next.side == 1 ? submit(rt, tandem::anywhere, earlier, next, memory)
-                                     : submit(rt, tandem::on_gpu, earlier, next, memory));
+void check_program(tandem::runtime& rt, bank_array& memory, const program& next, hazards around) {
+  std::vector<cell> start;
+  for (const tandem::buffer<cell>& bank : memory) start.insert(start.end(), bank.begin(), bank.end());
+  performance played(rt, memory, next);
+  played.may_fail_unseen = around.device_faults && around.device_holds_data;
+  serial_oracle oracle(next, start, around);
+  oracle.judge(played.play());
+  for (std::size_t bank = 0; bank < banks; ++bank) {
+    const bool lost = performance::error_of([&] { rt.wait(memory[bank]); }).has_value();
+    REQUIRE((!lost || played.may_fail_unseen));
+    if (!lost) oracle.check_bank(bank, memory[bank].data());
   }
-  std::vector<bool> failures;
-  failures.reserve(tasks.size());
-  for (const auto& task : tasks) failures.push_back(test::message_of([&] { task.get(); }) == "planned");
-  REQUIRE(failures == expected_failures);
-  REQUIRE(std::equal(expected.begin(), expected.end(), memory.begin()));
-  REQUIRE_NOTHROW(rt.wait());
+}
+
+void check_seed(unsigned seed) {
+  INFO("run this again with TANDEM_TEST_SEED=", seed);
+  generator random(seed, test::device() != "none");
+  const bool on_sim = test::device() == "sim";
+  const hazards around{.device_faults = random.once_in(4) && on_sim, .device_holds_data = random.once_in(2)};
+  std::list<test::variable> set;
+  if (random.once_in(2)) set.emplace_back("TANDEM_SHAPE", std::array{"256x2", "128x1", "32x4"}[random.below(3)]);
+  if (random.once_in(3)) set.emplace_back("TANDEM_SIM_DELAYS", std::to_string(seed).c_str());
+  if (around.device_faults) set.emplace_back("TANDEM_SIM_FAULT_AFTER", std::to_string(random.below(40)).c_str());
+
+  tandem::options chosen = test::on_device(std::array{1U, 2U, 8U}[seed % 3]);
+  chosen.gpus = random.once_in(3) ? 3 : 1;
+  chosen.cache_bytes = random.below(banks) * bank_cells * sizeof(cell);
+  tandem::runtime rt(chosen);
+  bank_array memory;
+  for (tandem::buffer<cell>& bank : memory) {
+    const bool cached = around.device_holds_data && !random.once_in(4);
+    bank = rt.alloc<cell>(bank_cells, cached ? tandem::memory::cached : tandem::memory::shared);
+  }
+  for (unsigned round = 0; round < (around.device_faults ? 1 : 3); ++round) {
+    CAPTURE(round);
+    check_program(rt, memory, random.next_program(120), around);
+  }
+}
+
+std::pair<unsigned, unsigned> first_and_last_seed() {
+  if (const char* const asked = std::getenv("TANDEM_TEST_SEED")) {
+    char* rest = nullptr;
+    const auto first = static_cast<unsigned>(std::strtoul(asked, &rest, 10));
+    return {first, *rest == '-' ? static_cast<unsigned>(std::stoul(rest + 1)) : first};
+  }
+  const std::string device = test::device();
+  return {1, device == "none" ? 300 : static_cast<unsigned>(test::scaled(device == "sim" ? 500 : 150))};
 }
 
 }  // namespace
 
 TEST_CASE("random programs equal their serial run" * doctest::test_suite("random")) {
-  const std::size_t programs = test::device() == "none" ? 400 : test::scaled(300);
-  unsigned seed = 0;
-  test::with_each_pool(
-      [&](tandem::runtime& rt) {
-        auto memory = rt.alloc<cell>(cells);
-        for (std::size_t i = 0; i < programs; ++i) check_program(rt, ++seed, memory);
-      },
-      test::device());
+  const auto [first, last] = first_and_last_seed();
+  for (unsigned seed = first; seed <= last; ++seed) check_seed(seed);
 }

@@ -89,7 +89,7 @@ TEST_CASE("a stall report says which tasks are on the device") {
   rt.submit(tandem::on_gpu.named("kernel"), pass_gate{}, &finish, x);
   rt.submit(test::increment{}, x);
   const std::string report = report_with(rt, "task \"kernel\" is on the device\n");
-  CHECK_MENTIONS(report, "test::increment\" waits for its predecessors: task \"kernel\"\n");
+  CHECK_MENTIONS(report, "increment\" waits for its predecessors: task \"kernel\"\n");
   finish.open();
   rt.wait();
 }

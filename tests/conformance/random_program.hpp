@@ -1,0 +1,136 @@
+// Random programs over overlapping views of a few banks of cells.
+#pragma once
+
+#include <tandem/tandem.hpp>
+
+#include <array>
+#include <random>
+#include <vector>
+
+namespace test::programs {
+
+using cell = std::uint32_t;
+inline constexpr std::size_t banks = 3, bank_cells = 64;
+
+// Cells are numbered through all the banks, and a run stays within one.
+struct run {
+  std::size_t offset, count;
+};
+
+// What one task does, as plain code that the serial oracle shares. Everything about ordering is the oracle's own.
+struct formula {
+  cell salt;
+  bool fails;
+
+  TANDEM_FN cell digest(tandem::in<cell> from) const {
+    cell total = salt;
+    for (const cell each : from) total = total * 31 + each;
+    return total;
+  }
+  TANDEM_FN static cell blend(cell digest, cell before, std::size_t i) {
+    return (digest ^ before) * 2654435761U + static_cast<cell>(i);
+  }
+};
+
+enum class shape : std::uint8_t { overwrite, update, loop, parent, replay };
+enum class side : std::uint8_t { cpu, anywhere, gpu };
+enum class membership : std::uint8_t { none, lasting_group, cancelled_group };
+enum class parenting : std::uint8_t { returns, waits, joins };
+
+struct instruction {
+  shape does = shape::overwrite;
+  formula with{};
+  run from{}, to{};
+  side where = side::cpu;
+  std::vector<std::size_t> after;  // earlier ones of its list
+  tandem::priority urgency = tandem::priority::normal;
+  membership within = membership::none;
+  parenting manner = parenting::returns;
+  std::vector<instruction> children;
+  std::size_t graph = 0;
+};
+using instructions = std::vector<instruction>;
+
+struct program {
+  std::array<instructions, 2> graphs;
+  instructions main;
+  std::size_t cancel_before = 0;  // the group is cancelled just before this instruction is submitted
+};
+
+class generator {
+ public:
+  generator(unsigned seed, bool has_device) : random_(seed), has_device_(has_device) {}
+
+  // Not a distribution of the library's, so that a seed means the same everywhere.
+  std::size_t below(std::size_t n) { return random_() % n; }
+  bool once_in(std::size_t n) { return below(n) == 0; }
+
+  program next_program(std::size_t length) {
+    widest_ = 1 + below(24);
+    failure_odds_ = std::array{60U, 300U, 100'000U}[below(3)];
+    cancelled_odds_ = std::array{10U, 100U, 100'000U}[below(3)];
+    mostly_device_ = once_in(2);
+    program made;
+    for (instructions& graph : made.graphs) {
+      graph.resize(1 + below(5));
+      for (instruction& each : graph) each = step(run_anywhere(), run_anywhere());
+    }
+    for (std::size_t i = 0; i < length; ++i) {
+      instruction& next = made.main.emplace_back(any_task(run_anywhere(), run_anywhere(), i, 3));
+      if (once_in(cancelled_odds_)) next.within = membership::cancelled_group;
+      if (!once_in(30)) continue;
+      next = {};
+      next.does = shape::replay;
+      next.graph = below(made.graphs.size());
+    }
+    made.cancel_before = once_in(2) ? length : below(length);
+    return made;
+  }
+
+ private:
+  run run_within(run whole, std::size_t widest) {
+    const std::size_t count = 1 + below(std::min(widest, whole.count));
+    return {whole.offset + below(whole.count - count + 1), count};
+  }
+  run run_anywhere() {
+    const run bank{below(banks) * bank_cells, bank_cells};
+    return run_within(bank, once_in(20) ? bank_cells : widest_);
+  }
+
+  // What can be recorded.
+  instruction step(run from, run to) {
+    instruction next;
+    next.does = once_in(3) ? shape::update : shape::overwrite;
+    next.with = {static_cast<cell>(random_()), once_in(failure_odds_)};
+    next.from = from;
+    next.to = to;
+    next.where = mostly_device_ && has_device_ && !once_in(10) ? side::gpu : side(below(has_device_ ? 3 : 2));
+    return next;
+  }
+
+  instruction any_task(run from, run to, std::size_t earlier_ones, unsigned levels) {
+    instruction next = step(from, to);
+    while (earlier_ones != 0 && once_in(8)) next.after.push_back(below(earlier_ones));
+    if (once_in(6)) next.urgency = once_in(2) ? tandem::priority::high : tandem::priority::low;
+    if (once_in(6)) next.within = membership::lasting_group;
+    if (once_in(16)) {
+      next.does = shape::loop;
+      next.from.count = 0;
+    } else if (levels != 0 && once_in(levels == 3 ? 12 : 4)) {
+      next.does = shape::parent;
+      next.manner = parenting(below(3));
+      for (std::size_t i = 0, count = 1 + below(4); i < count; ++i) {
+        const run read = run_within(once_in(2) ? from : to, bank_cells);
+        next.children.push_back(any_task(read, run_within(to, bank_cells), i, levels - 1));
+      }
+    }
+    return next;
+  }
+
+  std::mt19937 random_;
+  const bool has_device_;
+  std::size_t widest_ = 0, failure_odds_ = 0, cancelled_odds_ = 0;
+  bool mostly_device_ = false;
+};
+
+}  // namespace test::programs
