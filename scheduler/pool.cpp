@@ -4,6 +4,7 @@
 #include "runtime/topology.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
+#include "scheduler/unload.hpp"
 
 namespace tandem::detail {
 namespace {
@@ -20,6 +21,9 @@ std::optional<pthread_t> spawn(const cpu_budget& budget, void* (*body)(void*), v
   pthread_attr_destroy(&attributes);
   return started ? std::optional(thread) : std::nullopt;
 }
+
+// With a third thread there begins to be a choice of victims.
+constexpr unsigned threads_worth_a_survey = 3;
 
 void* survey_machine(void*) {
   const std::lock_guard lock(pool::survey_mutex);
@@ -45,6 +49,8 @@ void settle_in(worker& self, std::size_t stack_budget) {
 
 pool::pool(engine& owner, unsigned threads)
     : owner_(owner), limit_(threads != 0 ? threads : budget_.cpus()), roster_(new worker*[tuning::most_threads]) {
+  // A survey loads libraries. A static runtime dies under dlclose's lock, and could not wait for a thread that does so.
+  if (can_be_unloaded() && limit_ >= threads_worth_a_survey) survey_machine(nullptr);
   // Enough that joins allocate nothing: every thread, a stand-in for each, and two guests.
   prepare_workers(2 * std::size_t{limit_} + 2);
   // With one thread for certain, a later failure to start another only costs speed.
@@ -97,8 +103,7 @@ bool pool::start_thread(bool awake) {
     return false;
   }
   if (!awake) parked_.push_back(fresh);
-  // With a third thread there begins to be a choice of victims.
-  if (++threads_ == 3) surveyor_ = spawn(budget_, survey_machine, nullptr);
+  if (++threads_ == threads_worth_a_survey && !can_be_unloaded()) surveyor_ = spawn(budget_, survey_machine, nullptr);
   return true;
 }
 

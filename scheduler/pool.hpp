@@ -34,6 +34,7 @@ class pool {
   void stop();
 
   unsigned limit() const { return limit_; }
+  bool fills_cpus() const { return limit_ >= budget_.cpus(); }
   bool single_cpu() const { return budget_.cpus() == 1; }
 
   // Call after queueing a job.

@@ -83,6 +83,7 @@ void recording::add(task_record& task, placement asked, const modifiers& extra) 
     ++nodes_[earlier].followers;
   }
   nodes_.push_back(std::move(added));
+  if (!first_named_ && !extra.name.empty()) first_named_ = nodes_.size() - 1;
 }
 
 // Units stay in an order in which they can be submitted, and none gains a wait for the cores from a latecomer.
@@ -188,8 +189,8 @@ void recording::declare(needs& sink) const {
 void recording::replay() const { program_ && !can_be_cancelled(*enclosing_task()) ? run_program() : submit_units(); }
 
 void recording::run_program() const {
-  const auto failed =
-      scheduler_.devices.launch(*enclosing_task(), [&](launcher& device) { return program_->run(device); });
+  const task_record& known = *nodes_[first_named_.value_or(0)].task;
+  const auto failed = scheduler_.devices.launch(known, [&](launcher& device) { return program_->run(device); });
   if (!failed) return void(scheduler_.loops_on_gpu.fetch_add(nodes_.size(), relaxed));
   for (const batch::member& each : units_[failed->where.batch].plan.members()) {
     const bool is_it = each.step == failed->where.step && (is_team(*each.task) || each.index == failed->where.member);

@@ -72,6 +72,7 @@ class recording {
   std::shared_ptr<memory_home> memory_;
   tracker<node_number> users_;
   std::vector<node> nodes_;
+  std::optional<std::size_t> first_named_;  // stands for them all in the error of a fault, which does not say where
   std::vector<byte_range> read_, written_;
   std::deque<unit> units_;
   owned_block on_device_;

@@ -5,7 +5,14 @@
 #include "scheduler/block_pool.hpp"
 #include "scheduler/engine_list.hpp"
 
+#include <link.h>
+#include <sys/auxv.h>
+
 #include <cstdlib>
+
+// The linker's name for the start of the file that this code is in.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;
 
 namespace tandem::detail {
 namespace {
@@ -28,6 +35,10 @@ void note_exit() {
 }
 
 }  // namespace
+
+bool can_be_unloaded() {
+  return reinterpret_cast<std::uintptr_t>(&__ehdr_start) + __ehdr_start.e_phoff != getauxval(AT_PHDR);
+}
 
 void prepare_for_unloading() {
   [[maybe_unused]] static const bool registered = [] {

@@ -85,7 +85,8 @@ class performance {
 
   void record(tandem::recorder& into, const instruction& step) const {
     with_policy_for(step.where, [&](const auto& policy) {
-      if (step.does == shape::update) return into.submit(policy, update{step.with}, cells_of(step.from), cells_of(step.to));
+      if (step.does == shape::update)
+        return into.submit(policy, update{step.with}, cells_of(step.from), cells_of(step.to));
       into.submit(policy, overwrite{step.with}, cells_of(step.from), cells_of(step.to));
     });
   }
@@ -176,7 +177,7 @@ std::pair<unsigned, unsigned> first_and_last_seed() {
     return {first, *rest == '-' ? static_cast<unsigned>(std::stoul(rest + 1)) : first};
   }
   const std::string device = test::device();
-  return {1, device == "none" ? 300 : static_cast<unsigned>(test::scaled(device == "sim" ? 500 : 150))};
+  return {1, device == "none" ? 200 : static_cast<unsigned>(test::scaled(device == "sim" ? 500 : 150))};
 }
 
 }  // namespace

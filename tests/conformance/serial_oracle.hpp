@@ -43,8 +43,9 @@ class serial_oracle {
         outside.add(false, {});
         continue;
       }
-      const bool cut_short = (by_cancellation && cancellable) ||
-                             (by_fault && (next.does >= shape::parent || next.where != side::cpu || hazards_.device_holds_data));
+      const bool cut_short =
+          (by_cancellation && cancellable) ||
+          (by_fault && (next.does >= shape::parent || next.where != side::cpu || hazards_.device_holds_data));
       const bool fails = skipped || cut_short || !perform(next);
       REQUIRE(seen[i].error.has_value() == fails);
       if (fails) REQUIRE((seen[i].error == "planned" || by_cancellation || by_fault));
@@ -95,7 +96,8 @@ class serial_oracle {
   // These two return whether all went well.
   bool perform_all(std::span<const instruction> list) {
     scope inside;
-    for (const instruction& next : list) inside.add(inside.skips(next, reads_of(next)) || !perform(next), writes_of(next));
+    for (const instruction& next : list)
+      inside.add(inside.skips(next, reads_of(next)) || !perform(next), writes_of(next));
     return std::ranges::count(inside.failed, true) == 0;
   }
 
