@@ -32,10 +32,11 @@ target_include_directories(tandem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
 target_link_libraries(tandem PRIVATE fmt::fmt tandem::hwloc Threads::Threads
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_target_properties(tandem PROPERTIES POSITION_INDEPENDENT_CODE ON)
-set_target_properties(tandem PROPERTIES UNITY_BUILD ${TANDEM_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(tandem PROPERTIES UNITY_BUILD ${TANDEM_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${tandem_sources} PROPERTIES UNITY_GROUP tasks)
 # What reads and writes files is on no task's path, and its JSON code would use up the compiler's budget for inlining.
 file(GLOB tandem_file_sources CONFIGURE_DEPENDS scheduler/*_file.cpp)
-set_source_files_properties(${tandem_file_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${tandem_file_sources} PROPERTIES UNITY_GROUP files)
 # Calls as cheap as without PIC, and prefetching for writes (a no-op on processors that lack it).
 include(CheckCXXCompilerFlag)
 foreach(flag -fno-semantic-interposition -mprfchw)
@@ -46,6 +47,10 @@ foreach(flag -fno-semantic-interposition -mprfchw)
   endif()
 endforeach()
 tandem_set_warnings(tandem)
+# In a unity file, one source's local may shadow another's constant.
+if(TANDEM_UNITY_BUILD AND NOT TANDEM_WARNINGS_AS_ERRORS)
+  target_compile_options(tandem PRIVATE -Wno-shadow)
+endif()
 
 set(tandem_backend_root ${PROJECT_SOURCE_DIR})
 include(cmake/tandem-gpu.cmake)

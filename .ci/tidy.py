@@ -50,8 +50,10 @@ def needing_own_run(unit: Path) -> list[Path]:
     if len(parts) == 1:
         return parts
     report = findings(unit, f"-p={TOGETHER}")
-    blamed = {Path(name) for name in re.findall(r"^(.+?):\d+:\d+: error: ", report, re.MULTILINE)}
-    if report and (not blamed or not blamed <= set(parts) or "[clang-diagnostic-error]" in report):
+    errors = re.findall(r"^(.+?):\d+:\d+: error: (.*)", report, re.MULTILINE)
+    # One file's local may well shadow another's constant.
+    blamed = {Path(name) for name, text in errors if "shadows a variable in namespace" not in text}
+    if report and (not errors or not blamed <= set(parts) or "[clang-diagnostic-error]" in report):
         print(f"Reading the {len(parts)} files of {unit} one by one", flush=True)
         return parts
     return [part for part in parts if part in blamed or has_idle_using(part)]

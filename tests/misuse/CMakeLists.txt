@@ -1,7 +1,14 @@
 # Programs that must not compile, each with one error that explains why, beside their remedies, which must.
 
-set(host_command ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${PROJECT_SOURCE_DIR}/include
-  ${CMAKE_CURRENT_SOURCE_DIR}/host_cases.cpp)
+set(host_compiler ${CMAKE_CXX_COMPILER} -std=c++20 -I${PROJECT_SOURCE_DIR}/include)
+
+# The header takes most of each case's time, so it is compiled once.
+set(header ${CMAKE_CURRENT_BINARY_DIR}/precompiled.hpp)
+file(CONFIGURE OUTPUT ${header} CONTENT "#include <tandem/tandem.hpp>\n")
+add_test(NAME misuse.header COMMAND ${host_compiler} -x c++-header ${header} -o ${header}.gch)
+set_tests_properties(misuse.header PROPERTIES FIXTURES_SETUP host_header)
+
+set(host_command ${host_compiler} -include ${header} -fsyntax-only ${CMAKE_CURRENT_SOURCE_DIR}/host_cases.cpp)
 
 if(TANDEM_GPU_BACKEND STREQUAL "cuda")
   # The options that tandem_enable_gpu gives a target, taken out of their generator expressions.
@@ -28,6 +35,7 @@ function(add_cases compiler sentence)
       add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} "-DCOMPILE=${compile}" "-DSENTENCE=${sentence}"
         -P ${CMAKE_CURRENT_SOURCE_DIR}/expect_refusal.cmake)
     endif()
+    set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED ${compiler}_header)
   endforeach()
 endfunction()
 
