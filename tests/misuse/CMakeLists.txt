@@ -45,13 +45,14 @@ add_cases(host "tandem: a generic or overloaded callable cannot take arguments"
 add_cases(host "tandem: the first parameter of a loop body must be the index" loop_without_index)
 add_cases(host "tandem: the number of arguments differs" too_few_arguments too_many_arguments)
 add_cases(host "tandem: a buffer, slice or span must be bound to a parameter of type tandem::in, out or inout"
-  buffer_as_buffer slice_as_span span_as_span slices_as_vector)
+  buffer_as_buffer slice_as_span span_as_span slices_as_vector tile_as_value)
 add_cases(host "tandem: a span or slice parameter declares no dependency" vector_as_span)
 add_cases(host "tandem: a temporary container would be gone before the task runs"
-  temporary_vector temporary_buffer temporary_in_copy temporaries_in_list)
-add_cases(host "tandem: a read-only range cannot be bound to tandem::out or inout" writing_to_const)
+  temporary_vector temporary_buffer temporary_in_copy temporaries_in_list temporary_soa)
+add_cases(host "tandem: a read-only range cannot be bound to tandem::out or inout"
+  writing_to_const writing_to_const_tile)
 add_cases(host "tandem: the argument for a view must be a contiguous range of the same element type"
-  other_element_type pointer_as_view)
+  other_element_type pointer_as_view tile_as_range)
 add_cases(host "tandem: a tandem::list must be of in, out or inout" number_as_list)
 add_cases(host "tandem: a non-const reference parameter would change only a copy"
   reference_to_number reference_to_vector reference_in_loop)
@@ -65,6 +66,11 @@ add_cases(host "tandem: the result of an on_gpu or anywhere task must be trivial
   string_result string_reduction)
 add_cases(host "tandem: a recorded task runs many times" recorded_result recorded_task_argument)
 add_cases(host "tandem: a buffer holds plain zeroed data" buffer_of_strings)
+add_cases(host "tandem: the argument for a 2-D view must be a 2-D slice" buffer_as_tile)
+add_cases(host "tandem: as_2d only borrows" temporary_in_tile)
+add_cases(host "tandem: the argument for a view of a tandem::soa must be a soa" buffer_as_soa)
+add_cases(host "tandem: a soa holds a trivially copyable struct"
+  soa_of_strings soa_of_arrays soa_of_bits soa_of_derived)
 
 add_cases(cuda "" marked_lambda host_calls_in_team_on_cpu)
 add_cases(cuda "must be a function object or lambda marked TANDEM_FN" unmarked_lambda)
