@@ -2,6 +2,7 @@
 #include "scheduler/check.hpp"
 
 #include "scheduler/execute.hpp"
+#include "scheduler/notes.hpp"
 
 #include <fmt/format.h>
 
@@ -46,7 +47,7 @@ bool is_device_memory(std::uintptr_t address) {
 
   const std::uint64_t now = device_buffers_made.load(relaxed);
   host_address& memo = host_addresses[address % host_addresses.size()];
-  if (now == 0 || (memo.address == address && memo.as_of == now)) return false;
+  if (memo.address == address && memo.as_of == now) return false;
   if (const auto around = buffer_at(address); around && around->for_device) return true;
   memo = {address, now};
   return false;
@@ -72,11 +73,10 @@ std::string name_of_view(std::uintptr_t address, std::string_view otherwise) {
   return argument != 0 ? fmt::format("a part of argument {}", argument) : std::string(otherwise);
 }
 
-void refuse_device_memory(std::uintptr_t address) {
-  if (stands_in_for_gpu() || !is_device_memory(address)) return;
-  fail(fmt::format("the CPU touched {}, which is memory::device; use runtime::copy, or an on_gpu or anywhere task",
-                   name_of_view(address, "a range"))
-           .c_str());
+[[noreturn]] void refuse_device_memory(std::uintptr_t address) {
+  report_finding(
+      fmt::format("the CPU touched {}, which is memory::device; use runtime::copy, or an on_gpu or anywhere task",
+                  name_of_view(address, "a range")));
 }
 
 }  // namespace
@@ -114,23 +114,35 @@ std::optional<known_buffer> buffer_at(std::uintptr_t address) {
   return std::prev(next)->second;
 }
 
-// Indices are shown signed, so that one below zero reads as such.
-void inspect_element(const volatile void* data, std::size_t index, std::size_t size) {
-  const auto address = reinterpret_cast<std::uintptr_t>(data);
-  if (index < size) return refuse_device_memory(address);
-  fail(fmt::format("index {} is out of bounds for {}, whose size is {}", static_cast<std::ptrdiff_t>(index),
-                   name_of_view(address, "a view"), size)
-           .c_str());
+std::string label_with_type(const task_record& task) {
+  return name_of(task).empty() ? fmt::format("{} ({})", task.label(), type_name(*task.kind)) : task.label();
 }
 
-void inspect_cell(const volatile void* data, std::size_t row, std::size_t column, std::size_t rows,
-                  std::size_t columns) {
+void report_finding(const std::string& what) {
+  const task_record* const task = enclosing_task();
+  throw error(task != nullptr ? fmt::format("{} failed: {}", label_with_type(*task), what) : what);
+}
+
+bool is_off_limits(const volatile void* data) noexcept {
+  return device_buffers_made.load(relaxed) != 0 && !stands_in_for_gpu() &&
+         is_device_memory(reinterpret_cast<std::uintptr_t>(data));
+}
+
+// Indices are shown signed, so that one below zero reads as such.
+void refuse_element(const volatile void* data, std::size_t index, std::size_t size) {
   const auto address = reinterpret_cast<std::uintptr_t>(data);
-  if (row < rows && column < columns) return refuse_device_memory(address);
-  fail(fmt::format("row {}, column {} is out of bounds for {}, which has {} rows of {}",
-                   static_cast<std::ptrdiff_t>(row), static_cast<std::ptrdiff_t>(column),
-                   name_of_view(address, "a view"), rows, columns)
-           .c_str());
+  if (index < size) refuse_device_memory(address);
+  report_finding(fmt::format("index {} is out of bounds for {}, whose size is {}", static_cast<std::ptrdiff_t>(index),
+                             name_of_view(address, "a view"), size));
+}
+
+void refuse_cell(const volatile void* data, std::size_t row, std::size_t column, std::size_t rows,
+                 std::size_t columns) {
+  const auto address = reinterpret_cast<std::uintptr_t>(data);
+  if (row < rows && column < columns) refuse_device_memory(address);
+  report_finding(fmt::format("row {}, column {} is out of bounds for {}, which has {} rows of {}",
+                             static_cast<std::ptrdiff_t>(row), static_cast<std::ptrdiff_t>(column),
+                             name_of_view(address, "a view"), rows, columns));
 }
 
 }  // namespace tandem::detail

@@ -30,6 +30,12 @@ void check_reach(const task_record& child, std::span<const viewed_range> views, 
 void run_checked(task_record&);
 void run_checked(const task_record& loop, callback chunk);
 
+// The task's label, and for an unnamed one its callable's type.
+std::string label_with_type(const task_record&);
+
+// Fails the calling task, or throws to the application.
+[[noreturn]] void report_finding(const std::string& what);
+
 // For a task that has begun, and is sure not to finish meanwhile.
 inline needs needs_of(const task_record& running) { return needs(const_cast<task_record&>(running)); }
 

@@ -27,7 +27,7 @@ bool captures_address(const task_record& task, std::uintptr_t address) {
 std::optional<std::string> label_if_unfinished(weak_task task) {
   task_record& record = task.record();
   if (!record.lock(task)) return std::nullopt;
-  std::string label = insist([&] { return record.label(); });
+  std::string label = insist([&] { return label_with_type(record); });
   record.unlock();
   return label;
 }
@@ -70,7 +70,7 @@ class reach_check {
     if (view.writes() && !touched.writes) {
       throw error(fmt::format(
           "{} writes argument {}, which its parent, {}, only reads in argument {}; make that one out or inout",
-          child_.label(), view.argument, parent_.label(), *touched.argument));
+          label_with_type(child_), view.argument, label_with_type(parent_), *touched.argument));
     }
     granted_.cover(view, [&](const grant& each) {
       if (!each.argument) refuse(view, fmt::format("it sticks out of the parent's argument {}", *touched.argument));
@@ -82,7 +82,7 @@ class reach_check {
       const needs declared = needs_of(*above);
       for (const viewed_range& other : declared.views.all()) {
         if (!overlap(view, other) || !(view.writes() || other.writes())) continue;
-        refuse(view, fmt::format("it belongs to an ancestor, {}", above->label()));
+        refuse(view, fmt::format("it belongs to an ancestor, {}", label_with_type(*above)));
       }
     }
   }
@@ -116,7 +116,7 @@ class reach_check {
     // A replay's views have no numbers.
     const std::string what = view.argument != 0 ? fmt::format("argument {}", view.argument) : "a recorded view";
     throw error(fmt::format("{} reaches beyond the views of its parent, {}, with {}: {}; give the parent a view of it",
-                            child_.label(), parent_.label(), what, evidence));
+                            label_with_type(child_), label_with_type(parent_), what, evidence));
   }
 
   const task_record& child_;

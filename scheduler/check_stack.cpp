@@ -47,10 +47,9 @@ void stack_watch::inspect() const {
   if (band_[0] == paint_byte && std::memcmp(band_, band_ + 1, band_bytes - 1) == 0) return;
   // What a task submits, which only a core allows, may have run on its stack.
   if (this_worker != nullptr && this_worker->children != nullptr) return;
-  fail(fmt::format(
-           "it took over {} bytes of stack here, and a GPU thread has {}; raise options::gpu_stack or recurse less",
-           tolerated_bytes(), checked_gpu_stack())
-           .c_str());
+  report_finding(fmt::format(
+      "it took over {} bytes of stack here, and a GPU thread has {}; raise options::gpu_stack or recurse less",
+      tolerated_bytes(), checked_gpu_stack()));
 }
 
 void run_checked(task_record& task) {

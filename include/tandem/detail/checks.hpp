@@ -20,17 +20,20 @@ inline constexpr bool devices_test_accesses = false;
 // Set by a runtime's constructor under another name. As a constant, one test of it settles all later ones.
 extern const bool checking __asm__("tandem_checking");
 
-// These throw if the element is not there, or if it is device memory and the caller is not meant for a GPU.
-[[gnu::cold]] void inspect_element(const volatile void* data, std::size_t index, std::size_t size);
-[[gnu::cold]] void inspect_cell(const volatile void* data, std::size_t row, std::size_t column, std::size_t rows,
-                                std::size_t columns);
+// Whether this is device memory, and the caller is not meant for a GPU. It is pure, and the next two do not return,
+// so that what a loop loads stays in registers.
+[[gnu::pure, gnu::cold]] bool is_off_limits(const volatile void* data) noexcept;
+[[noreturn, gnu::cold]] void refuse_element(const volatile void* data, std::size_t index, std::size_t size);
+[[noreturn, gnu::cold]] void refuse_cell(const volatile void* data, std::size_t row, std::size_t column,
+                                         std::size_t rows, std::size_t columns);
 
 [[gnu::always_inline]] TANDEM_FN constexpr void check_element([[maybe_unused]] const volatile void* data,
                                                               std::size_t index, std::size_t size) {
 #if TANDEM_DEVICE_PASS
   if (devices_test_accesses && index >= size) fail("an index is past the end of a view");
 #else
-  if (cores_test_accesses && !__builtin_is_constant_evaluated() && checking) inspect_element(data, index, size);
+  if (!cores_test_accesses || __builtin_is_constant_evaluated() || !checking) return;
+  if (is_off_limits(data) || index >= size) refuse_element(data, index, size);
 #endif
 }
 
@@ -39,9 +42,8 @@ extern const bool checking __asm__("tandem_checking");
 #if TANDEM_DEVICE_PASS
   if (devices_test_accesses && (row >= rows || column >= columns)) fail("a row or column is outside a 2-D view");
 #else
-  if (cores_test_accesses && !__builtin_is_constant_evaluated() && checking) {
-    inspect_cell(data, row, column, rows, columns);
-  }
+  if (!cores_test_accesses || __builtin_is_constant_evaluated() || !checking) return;
+  if (is_off_limits(data) || row >= rows || column >= columns) refuse_cell(data, row, column, rows, columns);
 #endif
 }
 
