@@ -93,9 +93,15 @@ shape dispatcher::shape_for(task_record& task, const prerequisites& first) {
 
   const float stream_ns = stream_.note_batch(channel_.in_flight());
   if (owner_.forced_shape) return owner_.forced_shape->on(description_);
+  const bool urgent = device_is_idle() || !first.batches.empty();
+  const bool is_alike = last_shape_.costs == task.costs() && last_shape_.urgent == urgent && !last_shape_.form.on_trial;
+  if (is_alike && is_streaming() && ++last_shape_.uses < tuning::batches_per_look) return last_shape_.form;
+
   const float queued = gauge_.load() + static_cast<float>(backlog_.size()) * occupancy_of(*task.costs());
-  return choose_shape(*task.costs(), task_costs::side_of(class_.device), description_,
-                      {device_is_idle() || !first.batches.empty(), is_crowded(), stream_ns, queued});
+  const shape chosen = choose_shape(*task.costs(), task_costs::side_of(class_.device), description_,
+                                    {urgent, is_crowded(), stream_ns, queued});
+  last_shape_ = {task.costs(), chosen, urgent, 0};
+  return chosen;
 }
 
 dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prerequisites& first) {

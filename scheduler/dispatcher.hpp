@@ -118,6 +118,7 @@ class dispatcher {
     to.load += more;
     gauge_.add_load(more);
   }
+  bool is_streaming() const { return channel_.in_flight() >= tuning::established_stream; }
   bool is_crowded() const { return 4 * channel_.in_flight() >= 3 * channel_.workers(); }
   bool may_hold_newest() const {
     return !open_.empty() && channel_.in_flight() >= 2 * channel_.workers() &&
@@ -163,6 +164,12 @@ class dispatcher {
   channel channel_;
   device_gauge gauge_;
   stream_clock stream_;
+  struct {
+    const task_costs* costs;
+    shape form;
+    bool urgent;
+    unsigned uses;
+  } last_shape_{};
   loose<std::size_t> backlog_size_;
   std::vector<ticketed_batch> batches_{gpu::ring_slots};
   std::vector<ticketed_batch*> unused_;  // the last retired is the first reused, being still in the cache

@@ -201,7 +201,7 @@ void gpu_agent::sleep() {
 void gpu_agent::serve() {
   pthread_setname_np(pthread_self(), "tandem-gpu");
   spin_wait pacing(forever, owner_.threads.single_cpu());
-  const bool has_no_core_of_its_own = owner_.threads.limit() >= cpu_budget().cpus();
+  const bool has_no_core_of_its_own = owner_.threads.fills_cpus();
   poll_watch others(signs_);
   clock::time_point last_progress = served_at_ = clock::now();
   std::uint64_t sent = 0;

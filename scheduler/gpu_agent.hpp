@@ -53,6 +53,7 @@ class gpu_agent {
   void note_submission(const task_record& task) {
     const unsigned count = signs_.submissions = signs_.submissions + 1;
     // Teams take longer to submit, so they go by the clock.
+    if (count % tuning::teams_between_looks != 0) return;
     if (task.kind->gpu->team || count % tuning::sends_between_polls == 0) poll_for_submitter(task.kind->gpu->team);
   }
 

@@ -65,22 +65,25 @@ reason placer::reason_for(const task_costs& costs, unsigned side) const {
   return (device_time + round_trip < core_time) == on_device ? reason::sooner : reason::other_busy;
 }
 
-// When the submitter is the bottleneck, bringing in a second side gains nothing and slows it: by waking threads, and
-// by sharing its cache lines with more of them. So a stream stays on one side for as long as that side keeps up.
-std::optional<unsigned> placer::side_that_keeps_up(const verdict& last) const {
+// In a stream the submitter may be the bottleneck. A second side then gains nothing, and slows it: by waking threads,
+// and by sharing its cache lines with more of them.
+std::optional<unsigned> placer::side_that_keeps_up(task_costs& costs, verdict& last) const {
   if (last.interval > tuning::stream_interval_ns || last.why == reason::unmeasured) return std::nullopt;
-  const float on_cores = last.costs->time_on(cores);
-  const bool cores_keep_up = on_cores < last.interval * threads_;
-  if (last.side == cores || last.side == either_side) {
-    const std::size_t queued = owner_.threads.for_cores.rough_size() + owner_.threads.for_anywhere.rough_size();
-    const bool stays = cores_keep_up && static_cast<float>(queued) * on_cores < tuning::long_queue_ns * threads_ &&
-                       queued < tuning::long_queue;
-    return stays ? std::optional(cores) : std::nullopt;
+  const bool on_device = last.side != cores && last.side != either_side;
+  const float before = costs.sending_time;
+  // While it is not measured it sinks, so that a bad figure does not last.
+  const float sending = costs.sending_time = on_device ? before + (last.interval - before) * tuning::sending_weight
+                                                       : std::max(tuning::host_task_ns, before * tuning::sending_decay);
+
+  if (costs.time_on(cores) < sending * threads_) {
+    const shared_queue& queue = owner_.threads.for_cores;
+    last.idle_verdicts = std::exchange(last.takings, queue.takings()) != last.takings ? 0 : last.idle_verdicts + 1;
+    return last.idle_verdicts < tuning::most_idle_verdicts ? std::optional(cores) : std::nullopt;
   }
-  const gpu_agent& agent = owner_.devices.agent_for(last.costs->kind, last.side - 1);
-  const bool stays =
-      !cores_keep_up && !agent.broken() && agent.has_free_workers() && agent.occupancy(*last.costs) < last.interval;
-  return stays ? std::optional(last.side) : std::nullopt;
+  if (!on_device) return std::nullopt;
+  const gpu_agent& agent = owner_.devices.agent_for(costs.kind, last.side - 1);
+  return !agent.broken() && agent.has_free_workers() && agent.occupancy(costs) < sending ? std::optional(last.side)
+                                                                                         : std::nullopt;
 }
 
 unsigned placer::soonest_side(const task_record& task, const task_costs& costs) const {
@@ -120,7 +123,7 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
   const float interval =
       goes_on ? nanoseconds_in(now - last.reached) / static_cast<float>(last.used) : tuning::neglect_ns;
   last.interval = goes_on ? std::min(interval, 2 * last.interval) : interval;
-  const std::optional<unsigned> keeping_up = goes_on ? side_that_keeps_up(last) : std::nullopt;
+  const std::optional<unsigned> keeping_up = goes_on ? side_that_keeps_up(costs, last) : std::nullopt;
   const unsigned side = keeping_up ? *keeping_up : soonest_side(task, costs);
   if (side == either_side && lately_queued_ != &costs) lately_queued_ = &costs;
 
@@ -133,7 +136,8 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
   const bool regardless =
       side == cores && why == reason::too_small && owner_.devices.if_ready()->is_idle() &&
       costs.time_on(cores) < costs.presumed_time_on(task_costs::side_of(0)) + tuning::device_link_ns;
-  last = {serial_, &costs, now, last.interval, side, 1, static_cast<unsigned>(good_for), why, regardless};
+  last = {serial_, &costs,     now,          last.interval,     side, 1, static_cast<unsigned>(good_for),
+          why,     regardless, last.takings, last.idle_verdicts};
   return assign(task, side, why);
 }
 

@@ -79,7 +79,9 @@ class placer {
     float interval;  // between this thread's tasks, lately
     unsigned side, used, good_for;
     reason why;
-    bool regardless;  // of neighbours
+    bool regardless;         // of neighbours
+    std::uint64_t takings;   // from the cores' queue
+    unsigned idle_verdicts;  // since that last grew
   };
 
   static verdict& verdict_on(const task_costs& costs) { return verdicts_[costs.number % verdicts_.size()]; }
@@ -97,7 +99,7 @@ class placer {
   static void note_predictions(task_record&, unsigned side);
 
   placement weigh_ready(task_record&, verdict& last);
-  std::optional<unsigned> side_that_keeps_up(const verdict& last) const;
+  std::optional<unsigned> side_that_keeps_up(task_costs&, verdict& last) const;
   unsigned soonest_side(const task_record&, const task_costs&) const;
   std::optional<placement> run_as_trial(task_record&, unsigned first_side, unsigned last_side) const;
 

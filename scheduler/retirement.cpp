@@ -64,7 +64,9 @@ void dispatcher::learn_from(const ticketed_batch& over, gpu::completion news) {
   channel_.in_flight() == 1 && open_.empty() ? gauge_.clear_load() : gauge_.add_load(-over.load);
   if (news.steps_done == 0 || news.failed) return;
   const float ran = gauge_.note_completion(news);
-  if (over.costs == nullptr && !over.timed) return;
+  const bool is_routine =
+      over.has_teams && !over.form.on_trial && is_streaming() && over.ticket % tuning::batches_per_look != 0;
+  if ((over.costs == nullptr || is_routine) && !over.timed && !over.shows_round_trip) return;
 
   const clock::time_point now = clock::now();
   if (over.shows_round_trip) gauge_.add_round_trip(nanoseconds_in(now - over.sent_at) - ran);

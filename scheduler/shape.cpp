@@ -91,7 +91,7 @@ shape choose_shape(task_costs& costs, unsigned side, const device_description& d
   const shape best = best_shape(known.preferably(crowded), device, outlook);
   const unsigned turn = costs.batches = costs.batches + 1;
   const auto tried = width_to_try(turn, crowded ? known.crowded : known.alone, best.width, widths_of(device));
-  return tried ? shape{*tried, 1} : best;
+  return tried ? shape{*tried, 1, true} : best;
 }
 
 float occupancy(const task_costs& costs, unsigned side, const device_description& device) {

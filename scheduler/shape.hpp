@@ -10,6 +10,8 @@ struct shape {
   unsigned width = 0;  // how many times the worker is halved
   unsigned rounds = 1;
 
+  bool on_trial = false;
+
   unsigned teams() const { return 1U << width; }
 };
 

@@ -77,7 +77,8 @@ class task_costs {
   void guess(unsigned side, conditions, float time);
   void guess_from(const task_costs& alike);
 
-  loose<bool> crosses_bus;        // its views are of plain shared memory
+  loose<bool> crosses_bus;                           // its views are of plain shared memory
+  loose<float> sending_time = tuning::host_task_ns;  // a submitter's for each, when it streams them to a device
   loose<float> regret;            // what staying with their neighbours has cost since a task last moved
   loose<std::size_t> grain;       // of a loop
   loose<std::size_t> iterations;  // of a recent loop

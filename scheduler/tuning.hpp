@@ -50,6 +50,7 @@ inline constexpr std::size_t launch_rounds = 4;
 // A thread that streams tasks to the device also collects results, this often.
 inline constexpr unsigned sends_between_polls = 64;
 inline constexpr auto time_between_polls = 20us;
+inline constexpr unsigned teams_between_looks = 8;
 // The agent's thread stands back while others poll, and checks this often that they still do.
 inline constexpr auto agent_stand_back = 4us;
 inline constexpr auto longest_stand_back = 24us;
@@ -84,9 +85,9 @@ inline constexpr float gpu_thread_slowness = 20;
 inline constexpr float round_trip_ns = 4000;  // until it is timed
 // Below this, the cores' own queue is enough cheaper than the one that devices take from to matter.
 inline constexpr float short_task_ns = 20'000;
-// More than gather while sleeping threads wake.
-inline constexpr std::size_t long_queue = 8192;
-inline constexpr float long_queue_ns = 500'000;
+// Sleeping threads wake within this many verdicts. If the cores take nothing for longer, they have other work.
+inline constexpr unsigned most_idle_verdicts = 16;
+inline constexpr float sending_weight = 1.F / 16, sending_decay = 0.9998F;
 // Tasks that come faster than this are a stream, whose submitter may be the bottleneck.
 inline constexpr float stream_interval_ns = 1500;
 // A verdict stands for tasks that keep a side busy this long, and for so many at most.
@@ -106,6 +107,8 @@ inline constexpr float least_shared_loop_ns = 60'000;
 // Teams of 256, 128, 64 and 32. A warp is the narrowest that does not diverge from its neighbours.
 inline constexpr unsigned team_widths = 4;
 inline constexpr unsigned most_rounds = 8;
+// Choosing a shape and learning from a batch cost as much as sending it. In a stream, one batch in so many pays that.
+inline constexpr unsigned batches_per_look = 7;
 // A batch of one-thread tasks this large has full warps, whose branches hold each other up.
 inline constexpr std::size_t crowded_batch = 16;
 
@@ -118,7 +121,7 @@ inline constexpr auto gap_between_streams = 50us;
 // A stream that has this many batches out is expected to last as long as the one before.
 inline constexpr unsigned established_stream = 16;
 inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.05F, hopeless_slowdown = 1.9F;
-// One batch in so many tries another width: until each has been timed a few times, and afterwards.
-inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 4, later_width_trials = 128;
+// One choice in so many tries another width: until each has been timed a few times, and afterwards.
+inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 2, later_width_trials = 64;
 
 }  // namespace tandem::detail::tuning

@@ -21,7 +21,7 @@ namespace {
 using namespace std::chrono_literals;
 using clock = std::chrono::steady_clock;
 
-constexpr auto busy_spell = 250ms;
+constexpr auto busy_spell = 1500ms;
 constexpr auto overtime = 500ms;
 constexpr int quiet_scripts = 48;
 constexpr auto between_cuda_calls = 20ms;
@@ -146,7 +146,8 @@ class mixed_run {
     std::uint64_t seen = 0;
     for (clock::time_point moved = began_, reported = began_; !over_; std::this_thread::sleep_for(50ms)) {
       if (const std::uint64_t now = spells_; std::exchange(seen, now) != now) moved = clock::now();
-      if (clock::now() - moved > longest_standstill) give_up("a script has not ended for a long time");
+      if (clock::now() - moved > longest_standstill)
+        give_up("a script has not ended for a long time\n" + rt_.stall_report());
       if (clock::now() - reported < between_reports) continue;
       reported = clock::now();
       fmt::print("{:5.0f} s {:>13} tasks, {:>12} on {}, {:.0f} MB resident\n", seconds_since(began_), tasks_.load(),
