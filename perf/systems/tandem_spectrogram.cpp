@@ -67,15 +67,16 @@ figures copied(const setting& given) {
   });
 }
 
-// The same tasks as in place, and the runtime does the copying.
+// The same tasks as in place, and the runtime copies the signal. The power is written once, so a cache is no use to it.
 figures cached(const setting& given) {
   const auto rt = start_gpu(given);
   const filtering work(given);
-  arrays data(*rt, work, tandem::memory::cached);
+  arrays data(*rt, work, tandem::memory::shared);
+  data.signal = rt->alloc<quad>(work.signal_size(), tandem::memory::cached);
   return work.time(given, data.signal, data.power, [&] {
     const double seconds = seconds_of([&] {
       submit_filters(*rt, work, 0, work.bands().size(), data);
-      rt->wait(data.power);
+      rt->wait();
     });
     rt->wait(data.signal);  // drops the GPU's copy, so that the next sample pays for it too
     return seconds;
