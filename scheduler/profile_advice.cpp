@@ -21,9 +21,12 @@ constexpr double task_overhead_ns = 150;
 constexpr double small_task_ns = 10 * task_overhead_ns;
 constexpr std::uint64_t many_tasks = 1000;
 
-std::string how_often(std::uint64_t count) {
-  return count == 1 ? "once" : fmt::format("{} times", fmt::group_digits(count));
+// fmt::group_digits draws a false warning from GCC 12 at -O3.
+std::string with_commas(std::uint64_t count) {
+  return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", with_commas(count / 1000), count % 1000);
 }
+
+std::string how_often(std::uint64_t count) { return count == 1 ? "once" : fmt::format("{} times", with_commas(count)); }
 
 // Some events, added in order of their start.
 class activity {

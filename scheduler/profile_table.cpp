@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <span>
 
 namespace tandem::detail {
 namespace {
@@ -35,7 +36,8 @@ bool was_chosen_for_speed(const trace_event& event) {
 
 class placement_sums {
  public:
-  void add(const trace_event& event) {
+  // `sharers` ran side by side in one step of a device, this among them, and the step's time is spent only once.
+  void add(const trace_event& event, double sharers) {
     const auto lasted = static_cast<double>(event.lasted());
     ++tasks_;
     actual_ += lasted;
@@ -46,7 +48,7 @@ class placement_sums {
     }
     if (const float there = event.on_cores() ? event.predicted_gpu : event.predicted_cpu;
         there > 0 && was_chosen_for_speed(event)) {
-      excess_by_size_[std::ilogb(there)] += lasted - there - (event.on_cores() ? tuning::round_trip_ns : 0);
+      excess_by_size_[std::ilogb(there)] += lasted / sharers - there - (event.on_cores() ? tuning::round_trip_ns : 0);
     }
   }
 
@@ -92,8 +94,16 @@ type_index::type_index(const trace_contents& trace) {
 
 std::vector<profile::task_type> tabulate(const trace_contents& trace, const type_index& types) {
   std::map<std::tuple<std::size_t, std::string_view, std::uint8_t>, placement_sums> sums;
-  for (const trace_event& each : trace.events)
-    sums[{types.of(each), trace.kind_of_side(each.side), each.why}].add(each);
+  for (auto first = trace.events.begin(); first != trace.events.end();) {
+    const std::span step(first, std::find_if_not(first + 1, trace.events.end(), [&](const trace_event& other) {
+                           return !first->on_cores() && other.side == first->side && other.begun == first->begun &&
+                                  other.lane == first->lane;
+                         }));
+    for (const trace_event& each : step) {
+      sums[{types.of(each), trace.kind_of_side(each.side), each.why}].add(each, static_cast<double>(step.size()));
+    }
+    first += std::ssize(step);
+  }
 
   std::vector<profile::task_type> table;
   table.reserve(types.names.size());

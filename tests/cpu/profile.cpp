@@ -147,6 +147,12 @@ TEST_CASE("time is lost only where Tandem chose for speed and the other side was
   CHECK(lost_by("the other side is faster, but was busy", 10) == 0);
 }
 
+TEST_CASE("tasks that a device ran side by side lose their step's time once") {
+  const json choice{{"device", "gpu"}, {"predicted_cpu_us", 10}};
+  const profile summary = profile_of({event("fir", 1, 0, 50, choice), event("fir", 2, 0, 50, choice)});
+  CHECK(microseconds(summary.types.at(0).placements.at(0).lost) == Approx(30));
+}
+
 TEST_CASE("the critical path goes through the child that kept its parent unfinished") {
   const profile summary =
       profile_of({event("parent", 1, 0, 30), event("quick child", 2, 12, 5, {{"parent_id", 1}, {"queued_us", 1}}),

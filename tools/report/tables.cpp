@@ -15,7 +15,9 @@ using tandem::profile;
 // Of a longer critical path, this many steps are shown at each end.
 constexpr std::size_t steps_at_each_end = 5;
 
-std::string count_of(std::uint64_t count) { return fmt::to_string(fmt::group_digits(count)); }
+std::string count_of(std::uint64_t count) {
+  return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", count_of(count / 1000), count % 1000);
+}
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count_of(count), noun, count == 1 ? "" : "s");
