@@ -19,6 +19,18 @@ const task_record* parent_of_running(const task_record& task) {
   return home.parent != nullptr ? static_cast<child_scope&>(home).enclosing : nullptr;
 }
 
+// Looking further up would make deep nests quadratic.
+constexpr std::size_t most_generations = 64;
+
+// A task, then its ancestors.
+std::vector<const task_record*> line_of(const task_record& task) {
+  std::vector<const task_record*> line;
+  for (const task_record* at = &task; at != nullptr && line.size() < most_generations; at = parent_of_running(*at)) {
+    line.push_back(at);
+  }
+  return line;
+}
+
 // A buffer that was moved into a task leaves its address among the captures.
 bool captures_address(const task_record& task, std::uintptr_t address) {
   return memmem(const_cast<task_record&>(task).payload(), task.kind->size, &address, sizeof address) != nullptr;
@@ -46,8 +58,9 @@ class reach_check {
 
   void check(const viewed_range& view) {
     if (const std::optional<grant> touched = weakest_grant_in(view)) return check_within(view, *touched);
-    check_ancestors(view);
-    if (!has_predecessors_) check_other_tasks(view);
+    const std::vector<const task_record*> line = line_of(parent_);
+    check_ancestors(view, std::span(line).subspan(1));
+    if (!has_predecessors_) check_other_tasks(view, line);
     if (const std::optional<known_buffer> around = buffer_at(view.begin)) check_buffer(view, *around);
   }
 
@@ -77,8 +90,8 @@ class reach_check {
     });
   }
 
-  void check_ancestors(const viewed_range& view) const {
-    for (const task_record* above = parent_of_running(parent_); above != nullptr; above = parent_of_running(*above)) {
+  void check_ancestors(const viewed_range& view, std::span<const task_record* const> ancestors) const {
+    for (const task_record* const above : ancestors) {
       const needs declared = needs_of(*above);
       for (const viewed_range& other : declared.views.all()) {
         if (!overlap(view, other) || !(view.writes() || other.writes())) continue;
@@ -87,9 +100,9 @@ class reach_check {
     }
   }
 
-  void check_other_tasks(const viewed_range& view) const {
+  void check_other_tasks(const viewed_range& view, std::span<const task_record* const> line) const {
     std::vector<weak_task> rivals;
-    for (const task_record* above = &parent_; above != nullptr; above = parent_of_running(*above)) {
+    for (const task_record* const above : line) {
       scope& home = scope_of(*above);
       const std::lock_guard lock(home.lock);
       home.views.for_each_conflict(view, [&](weak_task each) { rivals.push_back(each); });

@@ -106,8 +106,9 @@ TEST_CASE("checking refuses the CPU the elements of device memory, with or witho
     checked_runtime rt(devices);
     auto x = rt.alloc<int>(4, tandem::memory::device);
     CHECK_MENTIONS(error_of(rt.submit(read_at, 0, x)), "the CPU touched argument 2, which is memory::device");
-    CHECK_MENTIONS(error_of(rt.submit(test::sum{}, x.slice(1, 2))), "the CPU touched argument 1");
+    CHECK_MENTIONS(error_of(rt.submit(test::sum{}, x.slice(1, 2))), "test::sum) failed: the CPU touched argument 1");
     CHECK_MENTIONS(error_of(rt.submit([&] { x[1] = 1; })), "memory::device");
+    CHECK_MENTIONS(test::message_of([&] { x[1] = 1; }), "the CPU touched a range");
 
     // A core may still pass it on and copy it.
     rt.submit([&](out<int> y) { rt.submit(anywhere, test::fill{}, 7, y); }, x);
