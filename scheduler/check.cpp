@@ -123,22 +123,18 @@ void report_finding(const std::string& what) {
   throw error(task != nullptr ? fmt::format("{} failed: {}", label_with_type(*task), what) : what);
 }
 
-bool is_off_limits(const volatile void* data) noexcept {
-  return device_buffers_made.load(relaxed) != 0 && !stands_in_for_gpu() &&
-         is_device_memory(reinterpret_cast<std::uintptr_t>(data));
+bool is_off_limits(std::uintptr_t address) noexcept {
+  return device_buffers_made.load(relaxed) != 0 && !stands_in_for_gpu() && is_device_memory(address);
 }
 
 // Indices are shown signed, so that one below zero reads as such.
-void refuse_element(const volatile void* data, std::size_t index, std::size_t size) {
-  const auto address = reinterpret_cast<std::uintptr_t>(data);
+void refuse_element(std::uintptr_t address, std::size_t index, std::size_t size) {
   if (index < size) refuse_device_memory(address);
   report_finding(fmt::format("index {} is out of bounds for {}, whose size is {}", static_cast<std::ptrdiff_t>(index),
                              name_of_view(address, "a view"), size));
 }
 
-void refuse_cell(const volatile void* data, std::size_t row, std::size_t column, std::size_t rows,
-                 std::size_t columns) {
-  const auto address = reinterpret_cast<std::uintptr_t>(data);
+void refuse_cell(std::uintptr_t address, std::size_t row, std::size_t column, std::size_t rows, std::size_t columns) {
   if (row < rows && column < columns) refuse_device_memory(address);
   report_finding(fmt::format("row {}, column {} is out of bounds for {}, which has {} rows of {}",
                              static_cast<std::ptrdiff_t>(row), static_cast<std::ptrdiff_t>(column),

@@ -6,6 +6,7 @@
 #include <tandem/error.hpp>
 
 #include <cstddef>
+#include <cstdint>
 
 namespace tandem::detail {
 
@@ -21,11 +22,11 @@ inline constexpr bool devices_test_accesses = false;
 extern const bool checking __asm__("tandem_checking");
 
 // Whether this is device memory, and the caller is not meant for a GPU. It is pure, and the next two do not return,
-// so that what a loop loads stays in registers.
-[[gnu::pure, gnu::cold]] bool is_off_limits(const volatile void* data) noexcept;
-[[noreturn, gnu::cold]] void refuse_element(const volatile void* data, std::size_t index, std::size_t size);
-[[noreturn, gnu::cold]] void refuse_cell(const volatile void* data, std::size_t row, std::size_t column,
-                                         std::size_t rows, std::size_t columns);
+// so that what a loop loads stays in registers. Given a pointer, they would be thought to read uninitialised memory.
+[[gnu::pure, gnu::cold]] bool is_off_limits(std::uintptr_t address) noexcept;
+[[noreturn, gnu::cold]] void refuse_element(std::uintptr_t address, std::size_t index, std::size_t size);
+[[noreturn, gnu::cold]] void refuse_cell(std::uintptr_t address, std::size_t row, std::size_t column, std::size_t rows,
+                                         std::size_t columns);
 
 [[gnu::always_inline]] TANDEM_FN constexpr void check_element([[maybe_unused]] const volatile void* data,
                                                               std::size_t index, std::size_t size) {
@@ -33,7 +34,8 @@ extern const bool checking __asm__("tandem_checking");
   if (devices_test_accesses && index >= size) fail("an index is past the end of a view");
 #else
   if (!cores_test_accesses || __builtin_is_constant_evaluated() || !checking) return;
-  if (is_off_limits(data) || index >= size) refuse_element(data, index, size);
+  const auto address = reinterpret_cast<std::uintptr_t>(data);
+  if (is_off_limits(address) || index >= size) refuse_element(address, index, size);
 #endif
 }
 
@@ -43,7 +45,8 @@ extern const bool checking __asm__("tandem_checking");
   if (devices_test_accesses && (row >= rows || column >= columns)) fail("a row or column is outside a 2-D view");
 #else
   if (!cores_test_accesses || __builtin_is_constant_evaluated() || !checking) return;
-  if (is_off_limits(data) || row >= rows || column >= columns) refuse_cell(data, row, column, rows, columns);
+  const auto address = reinterpret_cast<std::uintptr_t>(data);
+  if (is_off_limits(address) || row >= rows || column >= columns) refuse_cell(address, row, column, rows, columns);
 #endif
 }
 
