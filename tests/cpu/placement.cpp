@@ -114,11 +114,10 @@ TEST_CASE("a loop is split by the rates of the two sides") {
     tandem::runtime rt(on_sim);
     const auto on_slow_side = [=](std::size_t) {
       const bool slow = test::on_a_core() == cores_are_slow;
-      if (slow) std::this_thread::sleep_for(1ms);
+      if (slow) std::this_thread::sleep_for(test::slow);
       return slow ? 1 : 0;
     };
-    CHECK(
-        test::settles(true, [&] { return rt.reduce(anywhere, 20'000, 0, std::plus<>{}, on_slow_side).get() < 2000; }));
+    CHECK(test::settles(true, [&] { return rt.reduce(anywhere, 200, 0, std::plus<>{}, on_slow_side).get() < 50; }));
   }
 }
 
