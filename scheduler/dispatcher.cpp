@@ -1,7 +1,6 @@
 #include "scheduler/dispatcher.hpp"
 
 #include "scheduler/engine.hpp"
-#include "scheduler/gpu_links.hpp"
 
 #include <fmt/format.h>
 
@@ -17,7 +16,8 @@ dispatcher::dispatcher(engine& owner, backend& device, worker_class served)
       first_slot_((2 * served.device + (served.heavy ? 1 : 0)) * gpu::ring_slots),
       memory_(owner.memory->space),
       channel_(device, memory_, served.heavy),
-      gauge_(device.description()) {
+      gauge_(description_),
+      shaper_(description_, task_costs::side_of(served.device)) {
   open_.reserve(tuning::most_open_batches);
   for (std::size_t i = 0; i < batches_.size(); ++i) {
     batches_[i].payload = channel_.payload(i);
@@ -27,9 +27,9 @@ dispatcher::dispatcher(engine& owner, backend& device, worker_class served)
 
 float dispatcher::time_to_finish(const task_costs& costs) const {
   const unsigned side = task_costs::side_of(class_.device);
+  const float alone = costs.presumed_time_on(side);
   const bool shares_warps = !costs.kind.gpu->team && !device_is_idle();
-  const float running =
-      std::max<float>(costs.presumed_time_on(side), shares_warps ? float(costs.times_on(side).crowded[0]) : 0);
+  const float running = shares_warps ? std::max<float>(alone, costs.times_on(side).crowded[0]) : alone;
   const float queued = gauge_.load() + static_cast<float>(backlog_size_ + 1) * occupancy_of(costs);
   return round_trip() + std::max(running, queued + (has_free_workers() ? 0 : running / 2));
 }
@@ -90,18 +90,10 @@ void dispatcher::refuse_if_failed(const task_record& task) const {
 shape dispatcher::shape_for(task_record& task, const prerequisites& first) {
   if (!task.kind->gpu->team) return {0, tuning::most_steps};
   if (task.costs() == nullptr) return {};
-
-  const float stream_ns = stream_.note_batch(channel_.in_flight());
-  if (owner_.forced_shape) return owner_.forced_shape->on(description_);
   const bool urgent = device_is_idle() || !first.batches.empty();
-  const bool is_alike = last_shape_.costs == task.costs() && last_shape_.urgent == urgent && !last_shape_.form.on_trial;
-  if (is_alike && is_streaming() && ++last_shape_.uses < tuning::batches_per_look) return last_shape_.form;
-
   const float queued = gauge_.load() + static_cast<float>(backlog_.size()) * occupancy_of(*task.costs());
-  const shape chosen = choose_shape(*task.costs(), task_costs::side_of(class_.device), description_,
-                                    {urgent, is_crowded(), stream_ns, queued});
-  last_shape_ = {task.costs(), chosen, urgent, 0};
-  return chosen;
+  const shape chosen = shaper_.next(*task.costs(), {channel_.in_flight(), urgent, is_crowded(), queued});
+  return owner_.forced_shape ? owner_.forced_shape->on(description_) : chosen;
 }
 
 dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prerequisites& first) {
@@ -117,7 +109,7 @@ dispatcher::ticketed_batch& dispatcher::open_batch(task_record& task, const prer
   fresh.form = shape_for(task, first);
   fresh.reset(fresh.payload + gpu::payload_bytes,
               {gpu::payload_bytes, fresh.form.rounds, description_.team_size, fresh.form.teams()});
-  fresh.opened_at = stream_.last_batch();
+  fresh.opened_at = shaper_.last_batch();
   fresh.has_teams = task.kind->gpu->team;
   fresh.costs = task.costs();
   fresh.uniform = true;
@@ -198,7 +190,6 @@ void dispatcher::publish(ticketed_batch& full) {
 
   full.open = false;
   std::erase(open_, &full);
-
   batches_sent.add();
   keep_workers();
 }
@@ -220,61 +211,6 @@ void dispatcher::keep_workers() {
   } catch (const std::exception& refusal) {
     abandon(refusal.what());
   }
-}
-
-// Sending ahead of predecessors
-
-std::optional<dispatcher::prerequisites> dispatcher::prerequisites_of(task_record& task) {
-  prerequisites first;
-  gpu::word newest = 0;
-  // The latest predecessors are the least likely to have been sent.
-  for (const weak_task& earlier : task.links()->predecessors() | std::views::reverse) {
-    const std::uint16_t slot = earlier.record().slot.load(acquire);
-    if (!earlier.unfinished() || slot == task_record::ran_on_device) continue;
-    if (slot - first_slot_ >= gpu::ring_slots) return std::nullopt;  // not sent, or not down this ring
-    const gpu::word ticket = channel_.ticket_in(slot - first_slot_);
-    if (ticket > newest) first.first_step = 0;
-    if (ticket >= newest) first.first_step = std::max(first.first_step, earlier.record().step + 1U);
-    newest = std::max(newest, ticket);
-    first.batches.add(ticket);
-  }
-  // A predecessor that failed was logged before it finished. Whether that skips this task is decided the ordinary way.
-  if (owner_.error_logs_in_use.load(relaxed) != 0 || task.has_failed()) return std::nullopt;
-  return first;
-}
-
-// Returns false if the task could go but there is no room.
-bool dispatcher::try_early(task_record& task) {
-  if (task.slot.load(relaxed) != task_record::not_sent) return true;
-  const std::optional<prerequisites> first = prerequisites_of(task);
-  if (!first) return true;
-  if (!has_room_for(*first)) return false;
-  std::uint32_t pending = task.pending.load(relaxed);
-  do {
-    if (pending == 0 || pending == task_record::claimable) return true;  // it has become ready meanwhile
-  } while (!task.pending.compare_exchange_weak(pending, pending + 1, acq_rel));
-  place(task, *first);
-  return true;
-}
-
-void dispatcher::send_early(task_record& task) {
-  if (!followers_.empty() || !try_early(task)) add_follower(task);
-  if (!followers_.empty()) send_waiting();
-}
-
-void dispatcher::add_follower(task_record& task) {
-  insist([&] { followers_.emplace_back(&task); });
-  add_handle(task);
-}
-
-void dispatcher::note_followers(task_record& sent) {
-  if ((sent.life.load(relaxed) & task_record::has_successors) == 0 || !sent.lock()) return;
-  sent.successors.for_each([&](edge each) {
-    task_record& later = each.to();
-    if (later.kind->gpu == nullptr || &scope_of(later) != &scope_of(sent) || later.links() == nullptr) return;
-    if (owner_.devices.agent_for(later).has(*this)) add_follower(later);
-  });
-  sent.unlock();
 }
 
 void dispatcher::send_waiting() {

@@ -71,7 +71,7 @@ class dispatcher {
   bool has_free_workers() const { return channel_.in_flight() < channel_.workers(); }
   float round_trip() const { return gauge_.round_trip(); }
   // For a waiter that has nothing left to wait for: whatever comes next is a new stream.
-  void end_stream() { stream_.end(); }
+  void end_stream() { shaper_.end_stream(); }
   float occupancy_of(const task_costs& costs) const {
     return occupancy(costs, task_costs::side_of(class_.device), description_);
   }
@@ -163,13 +163,7 @@ class dispatcher {
   address_space& memory_;
   channel channel_;
   device_gauge gauge_;
-  stream_clock stream_;
-  struct {
-    const task_costs* costs;
-    shape form;
-    bool urgent;
-    unsigned uses;
-  } last_shape_{};
+  shaper shaper_;
   loose<std::size_t> backlog_size_;
   std::vector<ticketed_batch> batches_{gpu::ring_slots};
   std::vector<ticketed_batch*> unused_;  // the last retired is the first reused, being still in the cache

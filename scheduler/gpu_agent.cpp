@@ -3,7 +3,6 @@
 #include "scheduler/engine.hpp"
 #include "scheduler/finisher.hpp"
 #include "scheduler/gpu_links.hpp"
-#include "scheduler/spin_wait.hpp"
 
 #include <ranges>
 
@@ -19,13 +18,6 @@ gpu_agent::gpu_agent(engine& owner, backend& device, worker_class served)
       class_(served),
       dispatcher_(owner, device, served),
       thread_(&gpu_agent::serve, this) {}
-
-void gpu_agent::stop() {
-  if (!thread_.joinable()) return;
-  stopping_.store(true, seq_cst);
-  wake();
-  thread_.join();
-}
 
 // An idle device gets a task at once. A busy one gets what has gathered by the next poll.
 void gpu_agent::after_change() {
@@ -64,13 +56,6 @@ void gpu_agent::recall_cancellable() {
   dispatcher_.recall_cancellable();
 }
 
-void gpu_agent::watch_cores(clock::time_point now) {
-  const pool& cores = owner_.threads;
-  const bool served = std::exchange(takings_, cores.for_anywhere.takings()) != takings_;
-  if (served || cores.for_anywhere.rough_size() == 0 || !cores.saturated()) served_at_ = now;
-  unserved_ns_ = nanoseconds_in(now - served_at_);
-}
-
 bool gpu_agent::wants_from_cores() {
   const std::size_t length = takes_from_cores() ? owner_.threads.for_anywhere.rough_size() : 0;
   return length != 0 && owner_.placer.device_might_take(class_.device, {length - 1, unserved_ns_});
@@ -83,6 +68,7 @@ void gpu_agent::take_from_cores() {
   for (std::size_t wanted = 1; wants_from_cores(); wanted = std::min(2 * wanted, taken.size())) {
     std::span<job*> left = std::span(taken).first(queue.take(std::span(taken).first(wanted), 1));
     if (left.empty()) return;
+    own_takings_.add();
     for (const std::size_t behind = queue.rough_size(); !left.empty(); left = left.subspan(1)) {
       auto& task = static_cast<task_record&>(*left.front());
       if (!task.claim_from_queue()) continue;
@@ -137,9 +123,7 @@ bool gpu_agent::wants_polling() { return needs_poll_.load(relaxed) || (!broken()
   if (busy_.load(relaxed)) rouse();
   if (returned.empty()) return false;
 
-  finisher after(owner_, finisher::role::polls);
-  after.take_back(returned);
-
+  finisher(owner_, finisher::role::polls).take_back(returned);
   return true;
 }
 
@@ -173,68 +157,6 @@ void gpu_agent::check_for_fault() {
   dispatcher_.collect();
   after_change();
   rouse();
-}
-
-void gpu_agent::wake() {
-  if (asleep_.exchange(awake, seq_cst) != awake) futex_wake(&asleep_);
-}
-
-void gpu_agent::nap() {
-  asleep_.store(napping, seq_cst);
-  if (!stopping_.load(seq_cst)) futex_wait(&asleep_, napping, tuning::agent_nap);
-  asleep_.store(awake, relaxed);
-}
-
-void gpu_agent::sleep() {
-  if (takes_from_cores() && owner_.threads.for_anywhere.rough_size() != 0) return nap();
-  // Others change what is read below under a lock that is also taken here, and then read `asleep_`.
-  asleep_.store(sleeping, seq_cst);
-  std::unique_lock guard(lock_);
-  const bool stay_up =
-      stopping_.load(seq_cst) || busy_.load(relaxed) || (takes_from_cores() && !owner_.threads.for_anywhere.empty());
-  guard.unlock();
-  if (!stay_up) futex_wait(&asleep_, sleeping);
-  asleep_.store(awake, relaxed);
-  served_at_ = clock::now();
-}
-
-void gpu_agent::serve() {
-  pthread_setname_np(pthread_self(), "tandem-gpu");
-  spin_wait pacing(forever, owner_.threads.single_cpu());
-  const bool has_no_core_of_its_own = owner_.threads.fills_cpus();
-  poll_watch others(signs_);
-  clock::time_point last_progress = served_at_ = clock::now();
-  std::uint64_t sent = 0;
-  bool woken_for_work = false;
-
-  while (!stopping_.load(relaxed)) {
-    const clock::time_point now = clock::now();
-    bool progress = false;
-    if (others.look(now)) {
-      watch_cores(now);
-      if (wants_from_cores()) poll();
-      progress = others.others_poll() || std::exchange(sent, batches_sent.read()) != sent;
-    }
-    if (!others.others_poll() && wants_polling() && poll()) {
-      progress = true;
-      pacing.restart();
-    }
-    if (std::exchange(woken_for_work, false) || progress) last_progress = now;
-
-    const clock::duration quiet = now - last_progress;
-    if (quiet > tuning::agent_linger && !busy_.load(relaxed)) {
-      sleep();
-      woken_for_work = busy_.load(relaxed);
-      pacing.restart();
-    } else if (quiet > tuning::agent_patience) {
-      check_for_fault();
-      nap();
-    } else if (quiet > tuning::agent_patience_in_crowd && has_no_core_of_its_own && owner_.threads.saturated()) {
-      nap();
-    } else {
-      pacing.pause();
-    }
-  }
 }
 
 }  // namespace tandem::detail

@@ -120,6 +120,7 @@ class gpu_agent {
   std::uint64_t takings_ = 0;
   clock::time_point served_at_;
   loose<float> unserved_ns_;
+  tally own_takings_;  // written under the lock
 
   poll_signs signs_;
   spin_lock idle_poller_;

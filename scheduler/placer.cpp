@@ -4,29 +4,13 @@
 #include "scheduler/notes.hpp"
 
 namespace tandem::detail {
-namespace {
-
-constexpr unsigned cores = task_costs::cores;
-
-float time_to_move(std::size_t bytes) {
-  return bytes == 0 ? 0 : tuning::copy_start_ns + static_cast<float>(bytes) / tuning::bus_bytes_per_ns;
-}
-
-// Moving pays once staying has cost as much. A chain then loses at most one move's cost to one that knew its length.
-bool has_regretted(task_costs& costs, float loss, float cost_of_moving) {
-  const float regret = costs.regret + loss;
-  costs.regret = regret < cost_of_moving ? regret : 0;
-  return regret >= cost_of_moving;
-}
-
-}  // namespace
 
 placer::placer(engine& owner, unsigned threads)
     : owner_(owner), serial_(owner.costs.serial()), threads_(static_cast<float>(threads)) {}
 
-void placer::note_predictions(task_record& task, unsigned side) {
+void placer::note_predictions(task_record& task, unsigned device_side) {
   task.notes->traced.predicted_cpu = task.costs()->time_on(cores);
-  task.notes->traced.predicted_gpu = task.costs()->time_on(std::max(side, task_costs::side_of(0)));
+  task.notes->traced.predicted_gpu = task.costs()->time_on(device_side);
 }
 
 std::optional<placement> placer::run_as_trial(task_record& task, unsigned first_side, unsigned last_side) const {
@@ -55,7 +39,7 @@ std::optional<float> placer::gain_on_device(const task_costs& costs, unsigned de
 }
 
 reason placer::reason_for(const task_costs& costs, unsigned side) const {
-  const bool on_device = side != cores && side != either_side;
+  const bool on_device = is_device(side);
   const unsigned device = on_device ? side - 1 : 0;
   const float core_time = costs.time_on(cores);
   const float device_time = costs.time_on(task_costs::side_of(device));
@@ -68,8 +52,7 @@ reason placer::reason_for(const task_costs& costs, unsigned side) const {
 // In a stream the submitter may be the bottleneck. A second side then gains nothing, and slows it: by waking threads,
 // and by sharing its cache lines with more of them.
 std::optional<unsigned> placer::side_that_keeps_up(task_costs& costs, verdict& last) const {
-  if (last.interval > tuning::stream_interval_ns || last.why == reason::unmeasured) return std::nullopt;
-  const bool on_device = last.side != cores && last.side != either_side;
+  const bool on_device = is_device(last.side);
   const float before = costs.sending_time;
   // While it is not measured it sinks, so that a bad figure does not last.
   const float sending = costs.sending_time = on_device ? before + (last.interval - before) * tuning::sending_weight
@@ -108,6 +91,36 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
   return best;
 }
 
+// Returns the side for a stream that one side keeps up with.
+std::optional<unsigned> placer::follow_stream(task_costs& costs, verdict& last) const {
+  const clock::time_point before = std::exchange(last.reached, clock::now());
+  if (last.costs != &costs || last.placer != serial_) {
+    last.interval = tuning::neglect_ns;
+    return std::nullopt;
+  }
+  // One hiccup does not end a stream, but a few lone tasks do.
+  last.interval =
+      std::min(nanoseconds_in(last.reached - before) / static_cast<float>(last.used), 2 * last.interval + 1);
+  if (last.interval > tuning::stream_interval_ns || last.why == reason::unmeasured) return std::nullopt;
+  return side_that_keeps_up(costs, last);
+}
+
+void placer::renew(verdict& last, const task_costs& costs, unsigned side) const {
+  const float on_cores = costs.time_on(cores);
+  const float each =
+      is_device(side) ? owner_.devices.agent_for(costs.kind, side - 1).occupancy(costs) : on_cores / threads_;
+  last.placer = serial_;
+  last.costs = &costs;
+  last.side = side;
+  last.why = reason_for(costs, side);
+  last.used = last.good_for = 1;
+  if (last.why != reason::unmeasured) {
+    last.good_for = static_cast<unsigned>(std::clamp(tuning::verdict_ns / each, 1.F, tuning::longest_verdict));
+  }
+  last.regardless = side == cores && last.why == reason::too_small && owner_.devices.if_ready()->is_idle() &&
+                    on_cores < costs.presumed_time_on(task_costs::side_of(0)) + tuning::device_link_ns;
+}
+
 [[gnu::noinline]] placement placer::weigh_ready(task_record& task, verdict& last) {
   task_costs& costs = *task.costs();
   if (!costs.crosses_bus) costs.crosses_bus = true;
@@ -117,95 +130,10 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
     if (const std::optional<placement> tried = run_as_trial(task, first, owner_.devices.count())) return *tried;
   }
 
-  const clock::time_point now = clock::now();
-  const bool goes_on = last.costs == &costs && last.placer == serial_;
-  // One hiccup does not end a stream, but a few lone tasks do.
-  const float interval =
-      goes_on ? nanoseconds_in(now - last.reached) / static_cast<float>(last.used) : tuning::neglect_ns;
-  last.interval = goes_on ? std::min(interval, 2 * last.interval) : interval;
-  const std::optional<unsigned> keeping_up = goes_on ? side_that_keeps_up(costs, last) : std::nullopt;
-  const unsigned side = keeping_up ? *keeping_up : soonest_side(task, costs);
-  if (side == either_side && lately_queued_ != &costs) lately_queued_ = &costs;
-
-  const reason why = reason_for(costs, side);
-  const float each = side == cores || side == either_side
-                         ? costs.time_on(cores) / threads_
-                         : owner_.devices.agent_for(costs.kind, side - 1).occupancy(costs);
-  const float good_for =
-      why == reason::unmeasured ? 1 : std::clamp(tuning::verdict_ns / each, 1.F, tuning::longest_verdict);
-  const bool regardless =
-      side == cores && why == reason::too_small && owner_.devices.if_ready()->is_idle() &&
-      costs.time_on(cores) < costs.presumed_time_on(task_costs::side_of(0)) + tuning::device_link_ns;
-  last = {serial_, &costs,     now,          last.interval,     side, 1, static_cast<unsigned>(good_for),
-          why,     regardless, last.takings, last.idle_verdicts};
-  return assign(task, side, why);
-}
-
-void placer::place_waiting(task_record& task, const neighbourhood& earlier) {
-  task_costs& costs = *task.costs();
-  const unsigned device = earlier.device.value_or(0);
-  const unsigned side = task_costs::side_of(device);
-  if (costs.time_on(cores) == 0 || costs.time_on(side) == 0) return;
-  const float loss_on_device = costs.time_on(side) + tuning::device_link_ns - costs.time_on(cores);
-  if (!earlier.device && (!earlier.can_move || loss_on_device >= 0)) return;
-
-  const gpu_agent& agent = owner_.devices.agent_for(costs.kind, device);
-  const float crossing = agent.round_trip();
-  const bool on_device = !earlier.device    ? has_regretted(costs, -loss_on_device, crossing)
-                         : earlier.can_move ? loss_on_device <= 0 || !has_regretted(costs, loss_on_device, crossing)
-                                            : loss_on_device < crossing;
-  if (on_device && !agent.broken() && !run_as_trial(task, cores, cores)) assign(task, side, reason::neighbours);
-}
-
-void placer::place_with_cached_memory(task_record& task, cached_bytes to_move) {
-  task_costs& costs = *task.costs();
-  constexpr unsigned device = task_costs::side_of(0);
-  const float on_cores = costs.time_on(cores);
-  const float on_device = costs.time_on(device);
-  const float move_to_cores = time_to_move(to_move.for_cores);
-  const float move_to_device = time_to_move(to_move.for_device);
-
-  // A trial moves the data too, so the cores get theirs when that is cheap. Whoever asked for a cache expects the
-  // device to win, so it has the benefit of the doubt.
-  const bool trial_is_cheap =
-      move_to_cores <= (task.kind->loop ? nanoseconds_in(tuning::piece_time) : on_device * tuning::trial_patience);
-  if (trial_is_cheap && run_as_trial(task, cores, device)) return;
-  if (on_cores == 0 || on_device == 0) return void(assign(task, device, reason::unmeasured));
-
-  bool device_is_faster = on_device < on_cores;
-  if (!task.kind->loop) {
-    const queue_state queue{owner_.threads.for_cores.rough_size(), 0};
-    device_is_faster = device_is_faster || gain_on_device(costs, 0, queue);
-  }
-  const float iterations = task.kind->loop ? static_cast<float>(costs.iterations) : 1;
-  const float extra_move = device_is_faster ? move_to_device - move_to_cores : move_to_cores - move_to_device;
-  const bool goes_to_faster =
-      extra_move <= 0 || has_regretted(costs, std::abs(on_cores - on_device) * iterations, extra_move);
-  assign(task, device_is_faster == goes_to_faster ? device : cores,
-         goes_to_faster ? reason::sooner : reason::cached_data);
-}
-
-placement placer::place_loop(task_record& loop, std::size_t iterations) {
-  task_costs& costs = *loop.costs();
-  constexpr unsigned device = task_costs::side_of(0);
-  const float on_cores = costs.time_on(cores);
-  const float on_device = costs.time_on(device);
-  if (owner_.devices.agent_for(costs.kind, 0).broken()) return assign(loop, cores, reason::no_device);
-  if (on_cores != 0 && on_cores * static_cast<float>(iterations) < tuning::least_shared_loop_ns) {
-    return assign(loop, cores, reason::too_small);
-  }
-  const bool measured = on_cores != 0 && on_device != 0;
-  const bool tries_cores = costs.take_trial(cores);
-  const bool tries_device = costs.take_trial(device);
-  if (measured && !tries_cores && !tries_device) {
-    const float share_of_device = on_cores / (on_cores + on_device);
-    if (share_of_device < tuning::least_share_of_loop) return assign(loop, cores, reason::sooner);
-    if (share_of_device > 1 - tuning::least_share_of_loop) return assign(loop, device, reason::sooner);
-  }
-  return assign(loop, either_side,
-                !measured                     ? reason::unmeasured
-                : tries_cores || tries_device ? reason::trial
-                                              : reason::split);
+  const std::optional<unsigned> keeping_up = follow_stream(costs, last);
+  renew(last, costs, keeping_up ? *keeping_up : soonest_side(task, costs));
+  if (last.side == either_side && lately_queued_ != &costs) lately_queued_ = &costs;
+  return assign(task, last.side, last.why);
 }
 
 bool placer::device_might_take(unsigned device, queue_state queue) const {

@@ -1,8 +1,7 @@
 // Chooses a side for the tasks that may run anywhere.
 //
 // A side is chosen as late as it can be: when the task is ready, or when a device has room and the cores have a queue.
-// Only what gains from being sent ahead is placed sooner: chains that run faster on a device, and users of cached
-// memory.
+// Only what gains from being sent ahead is placed sooner.
 #pragma once
 
 #include "scheduler/record.hpp"
@@ -42,7 +41,7 @@ class placer {
     verdict& last = verdict_on(*task.costs());
     if (!stands(last, *task.costs()) || !last.regardless || memory_matters_) return false;
     ++last.used;
-    return assign(task, task_costs::cores, reason::too_small), true;
+    return assign(task, cores, reason::too_small), true;
   }
 
   // Call before handing out memory::device or memory::cached. From then on, every task's views are looked at.
@@ -68,18 +67,20 @@ class placer {
   std::size_t worth_taking_at_once() const;
 
  private:
-  static constexpr unsigned either_side = ~0U;
+  static constexpr unsigned cores = task_costs::cores, either_side = ~0U;
+  static bool is_device(unsigned side) { return side != cores && side != either_side; }
 
-  // Weighing reads cache lines that other threads write, so each thread lets a verdict stand for some microseconds'
-  // work.
+  // Weighing reads cache lines that other threads write, so each thread lets a verdict stand for a few microseconds.
   struct verdict {
     std::uint64_t placer;
     const task_costs* costs;
-    clock::time_point reached;
-    float interval;  // between this thread's tasks, lately
     unsigned side, used, good_for;
     reason why;
-    bool regardless;         // of neighbours
+    bool regardless;  // of neighbours
+
+    // What the thread has seen from one verdict to the next.
+    clock::time_point reached;
+    float interval;          // between its tasks
     std::uint64_t takings;   // from the cores' queue
     unsigned idle_verdicts;  // since that last grew
   };
@@ -91,14 +92,16 @@ class placer {
 
   static placement assign(task_record& task, unsigned side, reason why) {
     task.why = why;
-    if (task.notes != nullptr) note_predictions(task, side == either_side ? task_costs::cores : side);
+    if (task.notes != nullptr) note_predictions(task, is_device(side) ? side : task_costs::side_of(0));
     if (side == either_side) return placement::anywhere;
-    if (side != task_costs::cores) task.device = static_cast<std::uint8_t>(side - 1);
-    return task.where = side == task_costs::cores ? placement::cpu : placement::gpu;
+    if (side != cores) task.device = static_cast<std::uint8_t>(side - 1);
+    return task.where = side == cores ? placement::cpu : placement::gpu;
   }
-  static void note_predictions(task_record&, unsigned side);
+  static void note_predictions(task_record&, unsigned device_side);
 
   placement weigh_ready(task_record&, verdict& last);
+  std::optional<unsigned> follow_stream(task_costs&, verdict& last) const;
+  void renew(verdict&, const task_costs&, unsigned side) const;
   std::optional<unsigned> side_that_keeps_up(task_costs&, verdict& last) const;
   unsigned soonest_side(const task_record&, const task_costs&) const;
   std::optional<placement> run_as_trial(task_record&, unsigned first_side, unsigned last_side) const;

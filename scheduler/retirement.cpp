@@ -1,4 +1,4 @@
-// The half of the dispatcher that sorts out what comes back from the device.
+// The part of the dispatcher that sorts out what comes back from the device.
 #include "scheduler/dispatcher.hpp"
 #include "scheduler/engine.hpp"
 

@@ -40,14 +40,15 @@ std::optional<unsigned> width_to_try(unsigned turn, const task_costs::by_width& 
 
 // Beyond one task's time, a batch may take a small share of the time that its stream has taken, or that it will spend
 // in the queue anyway.
-float allowance(const batch_outlook& outlook, float quickest) {
+float allowance(const batch_outlook& outlook, float stream_ns, float quickest) {
   return quickest * tuning::as_quick +
-         std::max({tuning::short_batch_ns, outlook.stream_ns * tuning::batch_share_of_stream, outlook.queued_ns});
+         std::max({tuning::short_batch_ns, stream_ns * tuning::batch_share_of_stream, outlook.queued_ns});
 }
 
-shape best_shape(const task_costs::by_width& times, const device_description& device, const batch_outlook& outlook) {
+shape best_shape(const task_costs::by_width& times, const device_description& device, const batch_outlook& outlook,
+                 float stream_ns) {
   const float quickest = least_of(times);
-  const float longest = allowance(outlook, quickest);
+  const float longest = allowance(outlook, stream_ns, quickest);
   const float slowest_round = outlook.urgent ? quickest * tuning::as_quick : longest;
   shape best;
   float least = std::numeric_limits<float>::max();
@@ -67,16 +68,27 @@ shape best_shape(const task_costs::by_width& times, const device_description& de
 
 }  // namespace
 
-float stream_clock::note_batch(unsigned batches_out) {
+float shaper::follow_stream(unsigned batches_out) {
   const clock::time_point now = clock::now();
-  if (over_ || (batches_out == 0 && now - last_batch_ > tuning::gap_between_streams)) {
-    previous_ = std::max(last_batch_ - begun_, previous_ / 2);
-    begun_ = now;
-    over_ = false;
+  if (stream_over_ || (batches_out == 0 && now - last_batch_ > tuning::gap_between_streams)) {
+    previous_stream_ = std::max(last_batch_ - stream_begun_, previous_stream_ / 2);
+    stream_begun_ = now;
+    stream_over_ = false;
   }
   last_batch_ = now;
-  return nanoseconds_in(
-      std::max(now - begun_, batches_out >= tuning::established_stream ? previous_ : clock::duration{}));
+  const clock::duration expected = batches_out >= tuning::established_stream ? previous_stream_ : clock::duration{};
+  return nanoseconds_in(std::max(now - stream_begun_, expected));
+}
+
+shape shaper::next(task_costs& costs, const batch_outlook& outlook) {
+  const float stream_ns = follow_stream(outlook.batches_out);
+  const bool is_alike =
+      last_choice_.costs == &costs && last_choice_.urgent == outlook.urgent && !last_choice_.form.on_trial;
+  if (!is_alike || outlook.batches_out < tuning::established_stream ||
+      ++last_choice_.uses == tuning::batches_per_look) {
+    last_choice_ = {&costs, choose(costs, outlook, stream_ns), outlook.urgent, 0};
+  }
+  return last_choice_.form;
 }
 
 shape fixed_shape::on(const device_description& device) const {
@@ -84,13 +96,13 @@ shape fixed_shape::on(const device_description& device) const {
   return {std::min(halvings, widths_of(device) - 1), rounds};
 }
 
-shape choose_shape(task_costs& costs, unsigned side, const device_description& device, const batch_outlook& outlook) {
-  if (costs.time_on(side) == 0) return {};
-  const task_costs::times& known = costs.times_on(side);
+shape shaper::choose(task_costs& costs, const batch_outlook& outlook, float stream_ns) const {
+  if (costs.time_on(side_) == 0) return {};
+  const task_costs::times& known = costs.times_on(side_);
   const bool crowded = outlook.crowded && !outlook.urgent;
-  const shape best = best_shape(known.preferably(crowded), device, outlook);
+  const shape best = best_shape(known.preferably(crowded), device_, outlook, stream_ns);
   const unsigned turn = costs.batches = costs.batches + 1;
-  const auto tried = width_to_try(turn, crowded ? known.crowded : known.alone, best.width, widths_of(device));
+  const auto tried = width_to_try(turn, crowded ? known.crowded : known.alone, best.width, widths_of(device_));
   return tried ? shape{*tried, 1, true} : best;
 }
 

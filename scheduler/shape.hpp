@@ -22,28 +22,39 @@ struct fixed_shape {
   shape on(const device_description&) const;
 };
 
-// Tells how long teams have kept coming. The caller keeps calls apart, except for end().
-class stream_clock {
- public:
-  // Returns the nanoseconds that the stream has lasted, or is expected to.
-  float note_batch(unsigned batches_out);
-  clock::time_point last_batch() const { return last_batch_; }
-  void end() { over_ = true; }
-
- private:
-  clock::time_point begun_, last_batch_;
-  clock::duration previous_{};
-  loose<bool> over_ = true;
-};
-
 struct batch_outlook {
+  unsigned batches_out;
   bool urgent;      // the device is idle, or the batch waits for others and so may be on the critical path
   bool crowded;     // most workers have a batch
-  float stream_ns;  // how long tasks have kept coming
   float queued_ns;  // how long the device will take over what it has
 };
 
-shape choose_shape(task_costs&, unsigned side, const device_description&, const batch_outlook&);
+// Shapes the batches of one ring. The caller keeps calls apart, except for end_stream().
+class shaper {
+ public:
+  shaper(const device_description& device, unsigned side) : device_(device), side_(side) {}
+
+  shape next(task_costs&, const batch_outlook&);
+  clock::time_point last_batch() const { return last_batch_; }
+  void end_stream() { stream_over_ = true; }
+
+ private:
+  // Returns the nanoseconds that teams have kept coming, or are expected to.
+  float follow_stream(unsigned batches_out);
+  shape choose(task_costs&, const batch_outlook&, float stream_ns) const;
+
+  const device_description& device_;
+  const unsigned side_;
+  clock::time_point stream_begun_, last_batch_;
+  clock::duration previous_stream_{};
+  loose<bool> stream_over_ = true;
+  struct {
+    const task_costs* costs;
+    shape form;
+    bool urgent;
+    unsigned uses;
+  } last_choice_{};
+};
 
 // How much of a full device's time one task takes.
 float occupancy(const task_costs&, unsigned side, const device_description&);

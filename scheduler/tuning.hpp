@@ -87,6 +87,7 @@ inline constexpr float round_trip_ns = 4000;  // until it is timed
 inline constexpr float short_task_ns = 20'000;
 // Sleeping threads wake within this many verdicts. If the cores take nothing for longer, they have other work.
 inline constexpr unsigned most_idle_verdicts = 16;
+// How fast a submitter's time for a send is learned, and forgotten over some thousands of verdicts.
 inline constexpr float sending_weight = 1.F / 16, sending_decay = 0.9998F;
 // Tasks that come faster than this are a stream, whose submitter may be the bottleneck.
 inline constexpr float stream_interval_ns = 1500;
@@ -112,14 +113,18 @@ inline constexpr unsigned batches_per_look = 7;
 // A batch of one-thread tasks this large has full warps, whose branches hold each other up.
 inline constexpr std::size_t crowded_batch = 16;
 
+// What a task with views costs its submitter.
 inline constexpr float host_task_ns = 250;
 // What a batch costs the host to publish and retire, and a worker to draw, stage and report.
 inline constexpr float host_batch_ns = 800, worker_batch_ns = 4000;
 // Batching may add this much to a task's latency, or this share of the time that tasks have kept coming.
 inline constexpr float short_batch_ns = 8000, batch_share_of_stream = 1.F / 16;
+// Longer than a submitter's pause for a poll.
 inline constexpr auto gap_between_streams = 50us;
 // A stream that has this many batches out is expected to last as long as the one before.
 inline constexpr unsigned established_stream = 16;
+// Ratios of times: two that count as equal, a gain that is more than noise, and a halving of the team that gains
+// nothing.
 inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.05F, hopeless_slowdown = 1.9F;
 // One choice in so many tries another width: until each has been timed a few times, and afterwards.
 inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 2, later_width_trials = 64;
