@@ -1,9 +1,7 @@
 #include "scheduler/recording.hpp"
 
 #include "scheduler/engine.hpp"
-#include "scheduler/execute.hpp"
 #include "scheduler/placement.hpp"
-#include "scheduler/submit.hpp"
 
 #include <fmt/format.h>
 #include <tandem/runtime.hpp>
@@ -30,24 +28,6 @@ void keep_distinct(std::vector<std::size_t>& indices) {
 
 bool is_stored(const task_record& task) { return task.where == placement::gpu && !task.kind->gpu->heavy; }
 bool is_team(const task_record& task) { return task.kind->gpu->team; }
-
-struct replaying {
-  using result = void;
-  using callable = graph;
-  static constexpr bool declares = true;
-  static constexpr work_traits traits{.counted = false};
-
-  replaying(binding_site, std::shared_ptr<const recording> of) : recorded(std::move(of)) {}
-
-  void declare(needs& sink) const {
-    if (recorded) recorded->declare(sink);
-  }
-  void run(void*) const {
-    if (recorded) recorded->replay();
-  }
-
-  std::shared_ptr<const recording> recorded;
-};
 
 }  // namespace
 
@@ -176,50 +156,6 @@ void recording::store_program() {
   program_.emplace(memory_->space, entries);
 }
 
-bool recording::belongs_to(const engine& scheduler) const { return memory_ == scheduler.memory; }
-
-void recording::declare(needs& sink) const {
-  for (const byte_range& each : read_) sink.views.push_back({each, access::read, 0});
-  for (const byte_range& each : written_) sink.views.push_back({each, access::write, 0});
-  // Replays share their callables, so they take turns even if they write nothing.
-  sink.views.push_back({byte_range::of(this, 1), access::write, 0});
-}
-
-// A program cannot be recalled from the device, so a replay that may be cancelled goes batch by batch.
-void recording::replay() const { program_ && !can_be_cancelled(*enclosing_task()) ? run_program() : submit_units(); }
-
-void recording::run_program() const {
-  const task_record& known = *nodes_[first_named_.value_or(0)].task;
-  const auto failed = scheduler_.devices.launch(known, [&](launcher& device) { return program_->run(device); });
-  if (!failed) return void(scheduler_.loops_on_gpu.fetch_add(nodes_.size(), relaxed));
-  for (const batch::member& each : units_[failed->where.batch].plan.members()) {
-    const bool is_it = each.step == failed->where.step && (is_team(*each.task) || each.index == failed->where.member);
-    if (is_it) throw failure_of(*each.task, failed->why);
-  }
-}
-
-void recording::submit_units() const {
-  std::vector<handle> submitted;
-  submitted.reserve(units_.size());
-  std::vector<task_record*> earlier;
-  for (const unit& each : units_) {
-    earlier.clear();
-    for (const std::size_t index : each.earlier) earlier.push_back(submitted[index].record());
-    task_record* task = nullptr;
-    if (each.ordinary != nullptr) {
-      task = &new_stand_in(*each.ordinary);
-    } else {
-      const draft fresh = new_task(stored_batch::kind);
-      ::new (fresh.payload) stored_batch{each.plan, address_of(each)};
-      task = fresh.record;
-      task->where = placement::gpu;
-      task->why = reason::asked_for;
-    }
-    submit_child(scheduler_, *task, each.ordinary != nullptr ? name_of(*each.ordinary) : "", earlier);
-    submitted.emplace_back(task);
-  }
-}
-
 }  // namespace tandem::detail
 
 namespace tandem {
@@ -236,13 +172,6 @@ void recorder::add(detail::task_record& task, detail::placement asked, const det
 graph recorder::finish() {
   recorded_.recording_->finish();
   return std::move(recorded_);
-}
-
-task<void> runtime::replay(const graph& recorded) {
-  if (recorded.recording_ && !recorded.recording_->belongs_to(*engine_)) {
-    throw error("this graph was recorded by another runtime; record it again with this one");
-  }
-  return detail::submit_work<detail::replaying>(*engine_, on_cpu, recorded.recording_);
 }
 
 }  // namespace tandem
