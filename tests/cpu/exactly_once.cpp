@@ -1,5 +1,6 @@
 // Promise 2: every task runs once, whoever submits it and whenever.
 #include "cpu/probes.hpp"
+#include "support/tasks.hpp"
 
 #include <algorithm>
 #include <random>
@@ -121,4 +122,30 @@ TEST_CASE("a task runs though nobody waits for it") {
       REQUIRE(test::eventually([&] { return task.done(); }));
     }
   });
+}
+
+TEST_CASE("batching holds back neither a lone task nor a chain, though nobody waits and nothing more comes") {
+  tandem::runtime rt({.threads = 2, .devices = "sim"});
+  auto x = rt.alloc<int>(1);
+  int submitted = 0;
+  for (const int length : {1, 2, 1, 63, 1, 65, 1, 300}) {
+    const std::uint64_t batches = rt.stats().batches;
+    tandem::task<void> last;
+    for (int i = 0; i < length; ++i, ++submitted) last = rt.submit(tandem::on_gpu, test::increment{}, x);
+    if (length == 1) CHECK(rt.stats().batches == batches + 1);  // sent before submit returned
+    REQUIRE(test::eventually([&] { return last.done(); }));
+    CHECK(x[0] == submitted);
+  }
+}
+
+TEST_CASE("no round of submit and wait stalls, whenever the device's lease ends and however it is delayed") {
+  const test::variable delays("TANDEM_SIM_DELAYS", "1");
+  tandem::runtime rt({.threads = 2, .devices = "sim"});
+  auto x = rt.alloc<int>(1);
+  std::minstd_rand random(1);
+  for (int round = 1; round <= 300; ++round) {
+    rt.submit(tandem::on_gpu, test::increment{}, x).get();
+    REQUIRE(x[0] == round);
+    test::spin_for(std::chrono::microseconds(random() % 2 == 0 ? 0 : 200 + random() % 150));  // the idle limit is 250
+  }
 }

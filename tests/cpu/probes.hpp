@@ -14,13 +14,6 @@ namespace test {
 using clock = std::chrono::steady_clock;
 using messages = std::vector<std::string>;
 
-// Sanitizers run code tens of times slower, and keep freed memory for a while.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool sanitized = true;
-#else
-inline constexpr bool sanitized = false;
-#endif
-
 constexpr std::size_t sized(std::size_t full) { return sanitized ? full / 20 : full; }
 
 // Long enough for a task that was wrongly released to run. No correct result depends on it.

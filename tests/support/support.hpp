@@ -14,6 +14,13 @@ namespace test {
 
 using namespace std::chrono_literals;
 
+// Sanitizers run code tens of times slower, and keep freed memory for a while.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool sanitized = true;
+#else
+inline constexpr bool sanitized = false;
+#endif
+
 // The device that the conformance suite runs on.
 inline std::string device() {
   const char* const name = std::getenv("TANDEM_TEST_DEVICE");

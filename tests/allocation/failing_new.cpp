@@ -1,0 +1,68 @@
+#include "allocation/failing_new.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+// Several times what a workload can be refused without repeating itself.
+constexpr int most_refusals = 40;
+
+std::atomic<bool> anyone_may_fail{false}, felt{false};
+std::atomic<long> until_failure{0}, live{0};
+thread_local int refusals_left = 0;
+
+bool should_fail() {
+  if (anyone_may_fail) return until_failure-- == 0;
+  return refusals_left != 0 && until_failure-- <= 0 && refusals_left-- != 0;
+}
+
+void* try_to_allocate(std::size_t bytes, std::align_val_t to = std::align_val_t{__STDCPP_DEFAULT_NEW_ALIGNMENT__}) {
+  void* block = nullptr;
+  if (should_fail()) return felt = true, nullptr;
+  if (posix_memalign(&block, std::max(static_cast<std::size_t>(to), sizeof(void*)), bytes) == 0) ++live;
+  return block;
+}
+
+void* or_throw(void* block) { return block != nullptr ? block : throw std::bad_alloc(); }
+
+void deallocate(void* block) {
+  if (block != nullptr) --live;
+  std::free(block);
+}
+
+}  // namespace
+
+namespace test {
+
+shortage::shortage(extent of, long n) {
+  until_failure = n;
+  felt = false;
+  anyone_may_fail = of == extent::once_on_any_thread;
+  refusals_left = anyone_may_fail ? 0 : most_refusals;
+}
+
+shortage::~shortage() {
+  anyone_may_fail = false;
+  refusals_left = 0;
+}
+
+bool shortage::was_felt() { return felt; }
+
+long live_allocations() { return live; }
+
+}  // namespace test
+
+// The forms for arrays call these, or under a sanitizer are a pair of its own.
+void* operator new(std::size_t bytes) { return or_throw(try_to_allocate(bytes)); }
+void* operator new(std::size_t bytes, std::align_val_t to) { return or_throw(try_to_allocate(bytes, to)); }
+void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return try_to_allocate(bytes); }
+void* operator new(std::size_t bytes, std::align_val_t to, const std::nothrow_t&) noexcept {
+  return try_to_allocate(bytes, to);
+}
+void operator delete(void* block) noexcept { deallocate(block); }
+void operator delete(void* block, std::size_t) noexcept { deallocate(block); }
+void operator delete(void* block, std::align_val_t) noexcept { deallocate(block); }
+void operator delete(void* block, std::size_t, std::align_val_t) noexcept { deallocate(block); }
