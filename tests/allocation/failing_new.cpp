@@ -16,7 +16,9 @@ thread_local int refusals_left = 0;
 
 bool should_fail() {
   if (anyone_may_fail) return until_failure-- == 0;
-  return refusals_left != 0 && until_failure-- <= 0 && refusals_left-- != 0;
+  if (refusals_left == 0 || until_failure-- > 0) return false;
+  --refusals_left;
+  return true;
 }
 
 void* try_to_allocate(std::size_t bytes, std::align_val_t to = std::align_val_t{__STDCPP_DEFAULT_NEW_ALIGNMENT__}) {

@@ -107,6 +107,7 @@ TEST_CASE("whichever batch a fault comes in, each task ran once, or at most once
     auto runs = rt.alloc<int>(200);
     test::hold held;
     std::vector<tandem::task<void>> tasks;
+    tasks.reserve(runs.size());
     const auto start = rt.submit(held.policy(), [] {});
     for (std::size_t i = 0; i < runs.size(); ++i) {
       tasks.push_back(rt.submit(on_gpu.named(std::to_string(i)).after(start), test::increment{}, runs.slice(i, 1)));
