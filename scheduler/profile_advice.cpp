@@ -66,7 +66,7 @@ class adviser {
     for (const auto& [type, tasks] : of_type_) consider_merging(type, tasks);
     consider_saving_the_model();
     consider_the_critical_path();
-    std::ranges::stable_sort(found_, std::greater(), &profile::suggestion::gain);
+    std::ranges::sort(found_, {}, [](const auto& each) { return std::pair(-each.gain, std::string_view(each.text)); });
     found_.resize(std::min(found_.size(), most_suggestions));
     return std::move(found_);
   }

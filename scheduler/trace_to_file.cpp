@@ -15,7 +15,7 @@ namespace {
 using nlohmann::json;
 
 // JSON must be UTF-8, so any other byte becomes a replacement character.
-std::string as_json(const json& value) { return value.dump(-1, ' ', false, json::error_handler_t::replace); }
+std::string as_json(std::string_view text) { return json(text).dump(-1, ' ', false, json::error_handler_t::replace); }
 
 // Exact, and several times as quick as formatting a double.
 std::string microseconds(std::int64_t nanoseconds) {
@@ -25,19 +25,6 @@ std::string microseconds(std::int64_t nanoseconds) {
 
 std::string prediction(float nanoseconds) {
   return nanoseconds > 0 ? microseconds(static_cast<std::int64_t>(nanoseconds)) : "null";
-}
-
-json header_of(const trace_contents& trace) {
-  json buffers = json::array();
-  for (const auto& [name, bytes, seen] : trace.buffers) {
-    json& buffer = buffers.emplace_back(json{{"name", name}, {"bytes", bytes}});
-    for (const auto& [key, count] : traffic_counts) buffer[std::string(key)] = seen.*count;
-  }
-  return {{"format", trace_format},
-          {"dropped_events", trace.dropped_events},
-          {"dropped_names", trace.dropped_names},
-          {"devices", trace.devices},
-          {"buffers", std::move(buffers)}};
 }
 
 std::string name_of_track(track_layout::track where) {
@@ -54,7 +41,7 @@ class trace_writer {
   }
 
   void write() {
-    put(R"({{"tandem":{},"displayTimeUnit":"ns","traceEvents":[)", as_json(header_of(trace_)));
+    put_header();
     put_name("process_name", 0, 0, "CPU cores");
     for (unsigned index = 0; index < trace_.devices.size(); ++index) {
       put_name("process_name", index + 1, 0, fmt::format("device {}: {}", index, trace_.devices[index]));
@@ -89,6 +76,22 @@ class trace_writer {
       throw error(std::generic_category().message(errno));
     }
     text_.clear();
+  }
+
+  // Not built as a json object, whose destructor allocates and so would end a process that is out of memory.
+  void put_header() {
+    put(R"({{"tandem":{{"format":{},"dropped_events":{},"dropped_names":{},"devices":[)", trace_format,
+        trace_.dropped_events, trace_.dropped_names);
+    const char* comma = "";
+    for (const std::string& name : trace_.devices) put("{}{}", std::exchange(comma, ","), as_json(name));
+    put(R"(],"buffers":[)");
+    comma = "";
+    for (const auto& [name, bytes, seen] : trace_.buffers) {
+      put(R"({}{{"name":{},"bytes":{})", std::exchange(comma, ","), as_json(name), bytes);
+      for (const auto& [key, count] : traffic_counts) put(R"(,"{}":{})", key, seen.*count);
+      put("}}");
+    }
+    put(R"(]}},"displayTimeUnit":"ns","traceEvents":[)");
   }
 
   void put_name(std::string_view of_what, unsigned side, unsigned track, std::string_view name) {

@@ -122,7 +122,7 @@ table path_by_type(const profile& summary) {
   std::vector<profile::path_step> longest_first;
   longest_first.reserve(sums.size());
   for (const auto& [key, sum] : sums) longest_first.push_back(sum);
-  std::ranges::stable_sort(longest_first, std::greater(), length_of);
+  std::ranges::sort(longest_first, std::greater(), length_of);
   longest_first.resize(std::min(longest_first.size(), most_types_shown));
 
   table made = table_of_steps("Critical path by type", "");
