@@ -132,24 +132,24 @@ void placer::renew(verdict& last, const task_costs& costs, unsigned side) const 
 
   const std::optional<unsigned> keeping_up = follow_stream(costs, last);
   renew(last, costs, keeping_up ? *keeping_up : soonest_side(task, costs));
-  if (last.side == either_side && lately_queued_ != &costs) lately_queued_ = &costs;
+  if (last.side == either_side && lately_queued_.load(relaxed) != &costs) lately_queued_.store(&costs, release);
   return assign(task, last.side, last.why);
 }
 
 bool placer::device_might_take(unsigned device, queue_state queue) const {
-  const task_costs* const typical = lately_queued_;
+  const task_costs* const typical = lately_queued_.load(acquire);
   return typical != nullptr && (gain_on_device(*typical, device, queue) || queue.unserved_ns > tuning::neglect_ns);
 }
 
 bool placer::give_to_device(task_record& task, unsigned device, queue_state queue) {
   const unsigned side = task_costs::side_of(device);
   if (gain_on_device(*task.costs(), device, queue)) return assign(task, side, reason_for(*task.costs(), side)), true;
-  lately_queued_ = task.costs();
+  lately_queued_.store(task.costs(), release);
   return false;
 }
 
 std::size_t placer::worth_taking_at_once() const {
-  const task_costs* const typical = lately_queued_;
+  const task_costs* const typical = lately_queued_.load(acquire);
   const float each = typical != nullptr ? typical->time_on(cores) : 0;
   const float fitting = each != 0 ? nanoseconds_in(tuning::chunk_time) / each : 1;
   return static_cast<std::size_t>(std::clamp(fitting, 1.F, static_cast<float>(tuning::most_taken_at_once)));

@@ -115,7 +115,7 @@ class placer {
   const std::uint64_t serial_;
   const float threads_;
   loose<bool> memory_matters_;
-  loose<const task_costs*> lately_queued_;
+  std::atomic<const task_costs*> lately_queued_{nullptr};  // released, since a reader may never have met them
 };
 
 }  // namespace tandem::detail
