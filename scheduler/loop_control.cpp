@@ -11,7 +11,7 @@
 namespace tandem::detail {
 namespace {
 
-constexpr unsigned on_cores = task_costs::cores, on_first_device = task_costs::side_of(0);
+constexpr unsigned cores_side = task_costs::cores, device_side = task_costs::side_of(0);
 
 std::int64_t nanoseconds_now() { return clock::now().time_since_epoch() / 1ns; }
 
@@ -37,8 +37,8 @@ loop_control::loop_control(std::size_t iterations)
       unclaimed_range_{0, iterations},
       begun_(nanoseconds_now()) {
   costs_.iterations = iterations;
-  cores_.each.store(costs_.time_on(on_cores), relaxed);
-  device_.each.store(costs_.time_on(on_first_device), relaxed);
+  cores_.each.store(costs_.time_on(cores_side), relaxed);
+  device_.each.store(costs_.time_on(device_side), relaxed);
 }
 
 loop_control::~loop_control() {
@@ -55,7 +55,7 @@ loop_control::~loop_control() {
 
 void loop_control::learn() {
   if (cores_.done != 0) costs_.grain = grain();
-  for (const auto& [side, index] : {std::pair(&cores_, on_cores), std::pair(&device_, on_first_device)}) {
+  for (const auto& [side, index] : {std::pair(&cores_, cores_side), std::pair(&device_, device_side)}) {
     const auto busy = static_cast<float>(side->busy);
     if (side->done != 0) costs_.add_sample(index, {}, busy / static_cast<float>(side->done), busy, clock::now());
   }

@@ -102,6 +102,7 @@ struct name_member_types {
 template <class T>
 using members_of = decltype(with_members(std::declval<const T&>(), name_member_types{}));
 
+// NOLINTBEGIN(bugprone-branch-clone): each test compiles only for what the ones before let through
 template <class T>
 constexpr bool is_plain_struct() {
   if constexpr (!std::is_class_v<T> || !std::is_aggregate_v<T> || !std::is_trivially_copyable_v<T> ||
@@ -118,5 +119,6 @@ constexpr bool is_plain_struct() {
     return !members_of<T>::has_array;
   }
 }
+// NOLINTEND(bugprone-branch-clone)
 
 }  // namespace tandem::detail
