@@ -59,7 +59,7 @@ set_tests_properties(cpu internal random_programs.none conformance.sim PROPERTIE
 foreach(workers IN LISTS TANDEM_TEST_WORKERS)
   tandem_test_on(sim conformance.workers_${workers} conformance_tests)
   set_tests_properties(conformance.workers_${workers}.sim PROPERTIES LABELS suite
-    ENVIRONMENT_MODIFICATION TANDEM_TEST_THREADS=set:${workers})
+    ENVIRONMENT_MODIFICATION "TANDEM_TEST_THREADS=set:${workers};TANDEM_TEST_SMALL=set:1")
 endforeach()
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
