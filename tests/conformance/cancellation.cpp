@@ -13,7 +13,7 @@ struct hold {
   TANDEM_FN void operator()(tandem::inout<int>) const {
     namespace machine = tandem::detail::gpu::machine;
     machine::store_host(flags[0], 1);
-    for (long polls = 0; polls < 50'000'000 && machine::load_host(flags[1]) == 0; ++polls) machine::pause();
+    for (long polls = 0; polls < 10'000'000 && machine::load_host(flags[1]) == 0; ++polls) machine::pause();
   }
 };
 
@@ -21,9 +21,13 @@ struct add_one {
   TANDEM_FN void operator()(std::size_t i, tandem::inout<int> x) const { ++x[i]; }
 };
 
+// Tools that need small tests also make a launch wait for its kernel, so the host could not end the hold.
+const bool launches_block = test::device() != "sim" && std::getenv("TANDEM_TEST_SMALL") != nullptr;
+
 }  // namespace
 
-TEST_CASE("cancelling skips the group's tasks that wait on the device, and spares the others there") {
+TEST_CASE("cancelling skips the group's tasks that wait on the device, and spares the others there" *
+          doctest::skip(launches_block)) {
   tandem::runtime rt(test::on_device());
   auto flags = rt.alloc<tandem::detail::gpu::word>(2);
   auto x = rt.alloc<int>(3);

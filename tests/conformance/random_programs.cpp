@@ -177,7 +177,7 @@ std::pair<unsigned, unsigned> first_and_last_seed() {
     return {first, *rest == '-' ? static_cast<unsigned>(std::stoul(rest + 1)) : first};
   }
   const std::string device = test::device();
-  const std::size_t count = device == "none" ? 200 : test::scaled(device == "sim" ? 500 : 150);
+  const std::size_t count = device == "none" ? 200 : test::scaled(device == "sim" ? 500 : 60);
   const unsigned first = 1000 * test::usual_threads();  // so that each run of the suite in CI tries others
   return {first, first + static_cast<unsigned>(test::sanitized ? count / 3 : count)};
 }

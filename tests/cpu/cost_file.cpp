@@ -25,19 +25,18 @@ class saved_model {
   std::pair<std::string, bool> reopen_with(const std::string& text) const {
     folder.write("model.json", text);
     bool knew = false;
-    const test::standard_error said;
-    {
+    const std::string said = test::standard_error_of([&] {
       tandem::options traced = options();
       traced.trace = folder.path("trace.json");
       tandem::runtime rt(traced);
       run_one(rt);
-    }
+    });
     const json trace = json::parse(folder.read("trace.json"));
     for (const json& event : trace["traceEvents"]) {
       if (event["ph"] == "X")
         knew = event["args"]["device"] == "sim" && test::contains(event["args"]["reason"], "expected");
     }
-    return {said.text(), knew};
+    return {said, knew};
   }
 
   test::scratch_folder folder;

@@ -23,8 +23,9 @@ struct delays {
   std::atomic<int> on_cores_us{0}, on_device_us{0};
 
   void make_slow(bool cores) {
-    on_cores_us = cores ? slow / 1us : 0;
-    on_device_us = cores ? 0 : slow / 1us;
+    constexpr int slow_us = slow / 1us;
+    on_cores_us = cores ? slow_us : 0;
+    on_device_us = cores ? 0 : slow_us;
   }
 };
 

@@ -5,7 +5,9 @@
 
 int main(int argc, char** argv) {
   // What a developer has set for their own programs must not change what is tested.
-  for (const char* name : {"TANDEM_THREADS", "TANDEM_DEVICES", "TANDEM_TRACE", "TANDEM_PLACE"}) unsetenv(name);
+  for (const char* name : {"TANDEM_THREADS", "TANDEM_DEVICES", "TANDEM_TRACE", "TANDEM_PLACE", "TANDEM_SHAPE",
+                           "TANDEM_GPUS", "TANDEM_COST_MODEL"})
+    unsetenv(name);
 
   if (const std::string device = test::device(); device == "cuda" || device == "hsa") {
     try {
