@@ -81,6 +81,7 @@ task_record& new_stand_in(task_record& original) {
 
 void task_record::fail_with(failure_ref cause) noexcept {
   if (has_failed()) return;
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): insist() catches it
   auto* const mine = insist([&] { return new failure_ref(std::move(cause)); });
   failure_ref* expected = nullptr;
   if (!outcome.compare_exchange_strong(expected, mine, acq_rel)) delete mine;

@@ -62,7 +62,9 @@ TEST_CASE("a large graph gives the serial result, however many leases it takes")
     const std::uint64_t before = rt.stats().gpu_tasks;
     for (int replay = 0; replay < 2; ++replay) {
       rt.replay(stencil);
-      for_each_cell([&](std::size_t first, std::size_t count, std::size_t to) { expected[to] = task.of(&expected[first], count, expected[to]); });
+      for_each_cell([&](std::size_t first, std::size_t count, std::size_t to) {
+        expected[to] = task.of(&expected[first], count, expected[to]);
+      });
     }
     rt.wait();
     CHECK(std::equal(cells.begin(), cells.end(), expected.begin()));

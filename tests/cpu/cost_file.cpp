@@ -83,7 +83,8 @@ TEST_CASE("a cost model that cannot be used is set aside whole, with its cause, 
     const auto [said, knew] = model.reopen_with(bad);
     CHECK_MENTIONS(said, cause);
     CHECK_FALSE(knew);
-    CHECK(model.folder.read(++number == 1 ? "model.json.bad" : "model.json.bad" + std::to_string(number)) == bad);
+    ++number;
+    CHECK(model.folder.read(number == 1 ? "model.json.bad" : "model.json.bad" + std::to_string(number)) == bad);
     CHECK(json::parse(model.folder.read("model.json"))["entries"].size() == 1);
   }
 }

@@ -35,7 +35,7 @@ TEST_CASE("among large overlapping reads, a task follows only what it conflicts 
     std::size_t done = 0;
 
     for (std::size_t task = 1; task <= tasks; ++task) {
-      const std::uintptr_t begin = 1 + random() % (5000 * seed);
+      const std::uintptr_t begin = 1 + random() % (5000UL * seed);
       const viewed_range view{{begin, begin + 1 + random() % 6000},
                               random() % 12 == 0 ? tandem::detail::access::write : tandem::detail::access::read,
                               1};
