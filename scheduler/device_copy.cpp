@@ -13,7 +13,9 @@ struct even_rows {
   bool extend(byte_range next) {
     if (count == 0 || next.end - next.begin != bytes) return false;
     if (count == 1) pitch = next.begin - begin;
-    return next.begin == begin + count * pitch && ++count != 0;
+    if (next.begin != begin + count * pitch) return false;
+    ++count;
+    return true;
   }
 };
 
@@ -42,7 +44,7 @@ void* device_copy::translate(std::uintptr_t address) const noexcept {
 }
 
 std::size_t device_copy::move_to(copy_side to, const range_set& ranges) {
-  if (memory_.load(relaxed) == nullptr) return 0;
+  if (!has_memory()) return 0;
   if (failed_.load(relaxed)) fail(to, ranges, "");
   try {
     return move_rows(to, ranges);
@@ -54,12 +56,11 @@ std::size_t device_copy::move_to(copy_side to, const range_set& ranges) {
 std::size_t device_copy::move_rows(copy_side to, const range_set& ranges) const {
   std::size_t moved = 0;
   const auto move = [&](const even_rows& rows) {
-    for (std::size_t row = 0; row < rows.count; ++row) {
-      void* source = reinterpret_cast<void*>(rows.begin + row * rows.pitch);
-      void* target = translate(rows.begin + row * rows.pitch);
-      if (to == copy_side::host) std::swap(source, target);
-      device_.copy(target, source, rows.bytes);
-    }
+    if (rows.count == 0) return;
+    void* source = reinterpret_cast<void*>(rows.begin);
+    void* target = translate(rows.begin);
+    if (to == copy_side::host) std::swap(source, target);
+    device_.copy_rows(target, source, rows.bytes, rows.count, rows.pitch);
     moved += rows.count * rows.bytes;
   };
   even_rows rows;

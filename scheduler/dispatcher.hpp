@@ -49,8 +49,9 @@ class dispatcher {
   // A task whose links are set. It goes now, or when its predecessors have, or else the ordinary way.
   void send_early(task_record&);
 
-  // Publishes the batches that are still being filled, except one that no worker would get to for a while.
-  void flush_due();
+  // Publishes the batches that are still being filled, except the newest if no worker would get to it for a while,
+  // or if the caller is a submitter, who may be about to fill it.
+  void flush_due(bool may_fill_newest = false);
   // Takes in completions, sends what was waiting for room, and keeps the workers going.
   void collect();
   // Fails everything on the device or waiting for it, now and from now on.
@@ -70,7 +71,7 @@ class dispatcher {
   bool has_free_workers() const { return channel_.in_flight() < channel_.workers(); }
   float round_trip() const { return gauge_.round_trip(); }
   // For a waiter that has nothing left to wait for: whatever comes next is a new stream.
-  void end_stream() { stream_begun_ = clock::time_point{}; }
+  void end_stream() { shaper_.end_stream(); }
   float occupancy_of(const task_costs& costs) const {
     return occupancy(costs, task_costs::side_of(class_.device), description_);
   }
@@ -95,7 +96,8 @@ class dispatcher {
     bool uniform = true;          // and of all the others
     shape form;
     float load = 0, load_of_each = 0;
-    clock::time_point sent_at;  // only when it is timed, or is to show the round trip
+    clock::time_point opened_at;  // only for teams
+    clock::time_point sent_at;    // only when it is timed, or is to show the round trip
     bool crowded = false, timed = false, shows_round_trip = false;
   };
 
@@ -116,6 +118,7 @@ class dispatcher {
     to.load += more;
     gauge_.add_load(more);
   }
+  bool is_streaming() const { return channel_.in_flight() >= tuning::established_stream; }
   bool is_crowded() const { return 4 * channel_.in_flight() >= 3 * channel_.workers(); }
   bool may_hold_newest() const {
     return !open_.empty() && channel_.in_flight() >= 2 * channel_.workers() &&
@@ -160,8 +163,7 @@ class dispatcher {
   address_space& memory_;
   channel channel_;
   device_gauge gauge_;
-  loose<clock::time_point> stream_begun_;
-  clock::time_point stream_seen_;
+  shaper shaper_;
   loose<std::size_t> backlog_size_;
   std::vector<ticketed_batch> batches_{gpu::ring_slots};
   std::vector<ticketed_batch*> unused_;  // the last retired is the first reused, being still in the cache

@@ -1,4 +1,5 @@
 #include "scheduler/batch.hpp"
+#include "scheduler/check.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
 #include "scheduler/submit.hpp"
@@ -10,7 +11,7 @@
 namespace tandem::detail {
 namespace {
 
-constexpr unsigned on_cores = task_costs::cores, on_first_device = task_costs::side_of(0);
+constexpr unsigned cores_side = task_costs::cores, device_side = task_costs::side_of(0);
 
 std::int64_t nanoseconds_now() { return clock::now().time_since_epoch() / 1ns; }
 
@@ -36,8 +37,8 @@ loop_control::loop_control(std::size_t iterations)
       unclaimed_range_{0, iterations},
       begun_(nanoseconds_now()) {
   costs_.iterations = iterations;
-  cores_.each.store(costs_.time_on(on_cores), relaxed);
-  device_.each.store(costs_.time_on(on_first_device), relaxed);
+  cores_.each.store(costs_.time_on(cores_side), relaxed);
+  device_.each.store(costs_.time_on(device_side), relaxed);
 }
 
 loop_control::~loop_control() {
@@ -54,7 +55,7 @@ loop_control::~loop_control() {
 
 void loop_control::learn() {
   if (cores_.done != 0) costs_.grain = grain();
-  for (const auto& [side, index] : {std::pair(&cores_, on_cores), std::pair(&device_, on_first_device)}) {
+  for (const auto& [side, index] : {std::pair(&cores_, cores_side), std::pair(&device_, device_side)}) {
     const auto busy = static_cast<float>(side->busy);
     if (side->done != 0) costs_.add_sample(index, {}, busy / static_cast<float>(side->done), busy, clock::now());
   }
@@ -133,7 +134,8 @@ void loop_control::run_chunk(std::size_t iterations, callback chunk) {
   bool had_children = false;
   try {
     if (is_cancelled(loop_)) throw cancelled();
-    had_children = run_in_own_scope(*this_worker, chunk);
+    const auto checked = [&] { run_checked(loop_, chunk); };
+    had_children = run_in_own_scope(*this_worker, checking ? callback(checked) : chunk);
   } catch (...) {
     stop();
     throw;

@@ -1,5 +1,6 @@
 #include "scheduler/memory_home.hpp"
 
+#include "scheduler/check.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/engine_list.hpp"
 #include "scheduler/submit.hpp"
@@ -52,6 +53,7 @@ void give_back_when_unused(const buffer_return& owner, const void* data) {
   } while (owner.cached && !try_to_uncache(*owner.home, range));
   if (owner.borrowed) return owner.home->space.unshare(data);
   forget_failures(range);
+  forget_buffer(data);
   owner.home->space.deallocate(data, owner.bytes);
 }
 
@@ -63,9 +65,9 @@ void buffer_return::operator()(const void* data) const noexcept {
   for (bool in_use = borrowed && !among_captures; in_use;) {
     const handle last = after_users_of(byte_range::of(data, bytes), [] {});
     in_use = last.record() != nullptr;
-    if (in_use) await(*last.record());
+    if (in_use) insist([&] { await(*last.record()); });
   }
-  give_back_when_unused(*this, data);
+  if (!home->space.is_inherited()) give_back_when_unused(*this, data);
 }
 
 memory_home& home_of(engine& scheduler) { return *scheduler.memory; }

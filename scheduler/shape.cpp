@@ -11,57 +11,44 @@ unsigned widths_of(const device_description& device) {
   return std::min(tuning::team_widths, static_cast<unsigned>(std::bit_width(device.most_teams)));
 }
 
-// Whichever is the bottleneck: the host, which pays for each batch, or the workers.
+// Whichever is the bottleneck: the host, which pays for each task and each batch, or the workers.
 float time_per_task(shape of, float round, const device_description& device) {
   const auto rounds = static_cast<float>(of.rounds);
   const float batch = rounds * round + tuning::worker_batch_ns;
   // Workers leave together, so each loses half a batch in every lease.
   const float on_workers =
       batch * (1 + batch / 2 / nanoseconds_in(lease_duration)) / static_cast<float>(device.workers);
-  return std::max(tuning::host_batch_ns, on_workers) / (rounds * static_cast<float>(of.teams()));
+  const float tasks = rounds * static_cast<float>(of.teams());
+  return std::max(tuning::host_task_ns + tuning::host_batch_ns / tasks, on_workers / tasks);
 }
 
-// Halving stops where a round takes twice as long, since that gains nothing. So a trial costs little.
-std::optional<unsigned> width_to_try(task_costs& costs, const task_costs::by_width& times, unsigned widths) {
-  const unsigned turn = costs.batches = costs.batches + 1;
+// Halving stops where a round takes twice as long, since that gains nothing. Later only the neighbours of the best
+// are tried, because one batch that is far longer than the rest holds up the ring and the end of the lease.
+std::optional<unsigned> width_to_try(unsigned turn, const task_costs::by_width& times, unsigned best, unsigned widths) {
+  if (turn % tuning::first_width_trials != 0) return std::nullopt;
   unsigned promising = std::min(2U, widths);
   while (promising < widths && times[promising - 1] != 0 &&
          times[promising - 1] < tuning::hopeless_slowdown * times[promising - 2]) {
     ++promising;
   }
-  if (turn % tuning::first_width_trials != 0) return std::nullopt;
-  if (const unsigned width = turn / tuning::first_width_trials % promising;
-      times[width].samples() < tuning::samples_of_a_width) {
-    return width;
-  }
+  const unsigned next = turn / tuning::first_width_trials % promising;
+  if (times[next].samples() < tuning::samples_of_a_width) return next;
   if (turn % tuning::later_width_trials != 0) return std::nullopt;
-  return turn / tuning::later_width_trials % promising;
+  const unsigned neighbour = turn / tuning::later_width_trials % 2 == 0 ? best - 1 : best + 1;
+  return neighbour < widths ? std::optional(neighbour) : std::nullopt;
 }
 
-// A batch may take a small share of the time that its stream has taken, or that it will spend in the queue anyway.
-float allowance(const batch_outlook& outlook, float quickest) {
-  return std::max({tuning::short_batch_ns, outlook.stream_ns * tuning::batch_share_of_stream,
-                   outlook.queued_ns + quickest * tuning::as_quick});
+// Beyond one task's time, a batch may take a small share of the time that its stream has taken, or that it will spend
+// in the queue anyway.
+float allowance(const batch_outlook& outlook, float stream_ns, float quickest) {
+  return quickest * tuning::as_quick +
+         std::max({tuning::short_batch_ns, stream_ns * tuning::batch_share_of_stream, outlook.queued_ns});
 }
 
-}  // namespace
-
-shape fixed_shape::on(const device_description& device) const {
-  const auto halvings = static_cast<unsigned>(std::bit_width(std::max(device.team_size / members, 1U))) - 1;
-  return {std::min(halvings, widths_of(device) - 1), rounds};
-}
-
-shape choose_shape(task_costs& costs, unsigned side, const device_description& device, const batch_outlook& outlook) {
-  if (costs.time_on(side) == 0) return {};
-  const task_costs::times& known = costs.times_on(side);
-  const bool crowded = outlook.crowded && !outlook.urgent;
-  if (const auto width = width_to_try(costs, crowded ? known.crowded : known.alone, widths_of(device)))
-    return {*width, 1};
-
-  const task_costs::by_width& times = known.preferably(crowded);
+shape best_shape(const task_costs::by_width& times, const device_description& device, const batch_outlook& outlook,
+                 float stream_ns) {
   const float quickest = least_of(times);
-
-  const float longest = allowance(outlook, quickest);
+  const float longest = allowance(outlook, stream_ns, quickest);
   const float slowest_round = outlook.urgent ? quickest * tuning::as_quick : longest;
   shape best;
   float least = std::numeric_limits<float>::max();
@@ -79,13 +66,49 @@ shape choose_shape(task_costs& costs, unsigned side, const device_description& d
   return best;
 }
 
+}  // namespace
+
+float shaper::follow_stream(unsigned batches_out) {
+  const clock::time_point now = clock::now();
+  if (stream_over_ || (batches_out == 0 && now - last_batch_ > tuning::gap_between_streams)) {
+    previous_stream_ = std::max(last_batch_ - stream_begun_, previous_stream_ / 2);
+    stream_begun_ = now;
+    stream_over_ = false;
+  }
+  last_batch_ = now;
+  const clock::duration expected = batches_out >= tuning::established_stream ? previous_stream_ : clock::duration{};
+  return nanoseconds_in(std::max(now - stream_begun_, expected));
+}
+
+shape shaper::next(task_costs& costs, const batch_outlook& outlook) {
+  const float stream_ns = follow_stream(outlook.batches_out);
+  const bool is_alike =
+      last_choice_.costs == &costs && last_choice_.urgent == outlook.urgent && !last_choice_.form.on_trial;
+  if (!is_alike || outlook.batches_out < tuning::established_stream ||
+      ++last_choice_.uses == tuning::batches_per_look) {
+    last_choice_ = {&costs, choose(costs, outlook, stream_ns), outlook.urgent, 0};
+  }
+  return last_choice_.form;
+}
+
+shape fixed_shape::on(const device_description& device) const {
+  const auto halvings = static_cast<unsigned>(std::bit_width(std::max(device.team_size / members, 1U))) - 1;
+  return {std::min(halvings, widths_of(device) - 1), rounds};
+}
+
+shape shaper::choose(task_costs& costs, const batch_outlook& outlook, float stream_ns) const {
+  if (costs.time_on(side_) == 0) return {};
+  const task_costs::times& known = costs.times_on(side_);
+  const bool crowded = outlook.crowded && !outlook.urgent;
+  const shape best = best_shape(known.preferably(crowded), device_, outlook, stream_ns);
+  const unsigned turn = costs.batches = costs.batches + 1;
+  const auto tried = width_to_try(turn, crowded ? known.crowded : known.alone, best.width, widths_of(device_));
+  return tried ? shape{*tried, 1, true} : best;
+}
+
 float occupancy(const task_costs& costs, unsigned side, const device_description& device) {
   const float alone = costs.presumed_time_on(side);
-  const task_costs::by_width& times = costs.times_on(side).preferably(true);
-  float on_worker = least_of(times) == 0 ? alone : std::numeric_limits<float>::max();
-  for (shape each; each.width < tuning::team_widths; ++each.width) {
-    if (times[each.width] != 0) on_worker = std::min(on_worker, times[each.width] / static_cast<float>(each.teams()));
-  }
+  float on_worker = costs.densest_on(side) != 0 ? costs.densest_on(side) : alone;
   if (!costs.kind.gpu->team) on_worker /= static_cast<float>(device.team_size);
   // A task need not touch all that it views, but cannot have used the bus for longer than it ran.
   const float on_bus = costs.crosses_bus ? std::min(alone, costs.viewed_bytes / tuning::bus_bytes_per_ns) : 0;

@@ -47,10 +47,11 @@ class task_costs {
   static constexpr std::array<conditions, 2 * std::size_t{tuning::team_widths}> all_conditions{
       {{0, false}, {1, false}, {2, false}, {3, false}, {0, true}, {1, true}, {2, true}, {3, true}}};
 
-  task_costs(const task_kind& of, size_class size, std::size_t bytes, unsigned devices);
+  task_costs(const task_kind& of, size_class size, std::size_t bytes, unsigned devices, unsigned number);
 
   const task_kind& kind;
   const size_class size;
+  const unsigned number;     // in the order of making
   const float viewed_bytes;  // of the first such task
 
   unsigned sides() const { return static_cast<unsigned>(sides_.size()); }
@@ -58,6 +59,8 @@ class task_costs {
   float time_on(unsigned side) const { return sides_[side].quickest; }
   // The same for a device, with an assumption in place of 0.
   float presumed_time_on(unsigned side) const;
+  // A worker's time for each team, or for a round of one-thread tasks, at the best width when the device is full.
+  float densest_on(unsigned side) const { return sides_[side].densest; }
   const times& times_on(unsigned side) const { return sides_[side]; }
 
   // Timing costs 50 ns, so only every so many of a thread's `runs` of a short task are timed.
@@ -74,7 +77,8 @@ class task_costs {
   void guess(unsigned side, conditions, float time);
   void guess_from(const task_costs& alike);
 
-  loose<bool> crosses_bus;        // its views are of plain shared memory
+  loose<bool> crosses_bus;                           // its views are of plain shared memory
+  loose<float> sending_time = tuning::host_task_ns;  // a submitter's for each, when it streams them to a device
   loose<float> regret;            // what staying with their neighbours has cost since a task last moved
   loose<std::size_t> grain;       // of a loop
   loose<std::size_t> iterations;  // of a recent loop
@@ -82,7 +86,7 @@ class task_costs {
 
  private:
   struct side_costs : times {
-    loose<float> quickest;
+    loose<float> quickest, densest;
     float others_work = 0;  // since it was last timed or tried
     clock::time_point timed_at;
     loose<unsigned> trials;

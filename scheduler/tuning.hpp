@@ -49,6 +49,8 @@ inline constexpr std::size_t launch_rounds = 4;
 
 // A thread that streams tasks to the device also collects results, this often.
 inline constexpr unsigned sends_between_polls = 64;
+inline constexpr auto time_between_polls = 20us;
+inline constexpr unsigned teams_between_looks = 8;
 // The agent's thread stands back while others poll, and checks this often that they still do.
 inline constexpr auto agent_stand_back = 4us;
 inline constexpr auto longest_stand_back = 24us;
@@ -59,6 +61,8 @@ inline constexpr auto agent_linger = 300us;
 // When nothing has come back for this long, it asks the driver for faults and naps between polls.
 inline constexpr auto agent_patience = 1ms;
 inline constexpr auto agent_nap = 50us;
+// While every CPU has a task to run, it naps after this long already: its spinning would take a core from one.
+inline constexpr auto agent_patience_in_crowd = 40us;
 // Longer chains are cut, so that their first results do not wait for their last.
 inline constexpr unsigned most_steps = gpu::timed_steps;
 inline constexpr std::size_t most_open_batches = 8;
@@ -81,8 +85,14 @@ inline constexpr float gpu_thread_slowness = 20;
 inline constexpr float round_trip_ns = 4000;  // until it is timed
 // Below this, the cores' own queue is enough cheaper than the one that devices take from to matter.
 inline constexpr float short_task_ns = 20'000;
+// Sleeping threads wake within this many verdicts. If the cores take nothing for longer, they have other work.
+inline constexpr unsigned most_idle_verdicts = 16;
+// How fast a submitter's time for a send is learned, and forgotten over some thousands of verdicts.
+inline constexpr float sending_weight = 1.F / 16, sending_decay = 0.9998F;
+// Tasks that come faster than this are a stream, whose submitter may be the bottleneck.
+inline constexpr float stream_interval_ns = 1500;
 // A verdict stands for tasks that keep a side busy this long, and for so many at most.
-inline constexpr float verdict_ns = 8000, longest_verdict = 64;
+inline constexpr float verdict_ns = 8000, longest_verdict = 128;
 // What following a predecessor costs on a device, beyond what it costs on a core.
 inline constexpr float device_link_ns = 300;
 // Between PCIe 4 and 5. It only sizes estimates that measured times then correct.
@@ -98,16 +108,25 @@ inline constexpr float least_shared_loop_ns = 60'000;
 // Teams of 256, 128, 64 and 32. A warp is the narrowest that does not diverge from its neighbours.
 inline constexpr unsigned team_widths = 4;
 inline constexpr unsigned most_rounds = 8;
+// Choosing a shape and learning from a batch cost as much as sending it. In a stream, one batch in so many pays that.
+inline constexpr unsigned batches_per_look = 7;
 // A batch of one-thread tasks this large has full warps, whose branches hold each other up.
 inline constexpr std::size_t crowded_batch = 16;
 
+// What a task with views costs its submitter.
+inline constexpr float host_task_ns = 250;
 // What a batch costs the host to publish and retire, and a worker to draw, stage and report.
-inline constexpr float host_batch_ns = 400, worker_batch_ns = 4000;
+inline constexpr float host_batch_ns = 800, worker_batch_ns = 4000;
 // Batching may add this much to a task's latency, or this share of the time that tasks have kept coming.
 inline constexpr float short_batch_ns = 8000, batch_share_of_stream = 1.F / 16;
+// Longer than a submitter's pause for a poll.
 inline constexpr auto gap_between_streams = 50us;
-inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.03F, hopeless_slowdown = 1.9F;
-// One batch in so many tries another width: until each has been timed a few times, and afterwards.
-inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 4, later_width_trials = 128;
+// A stream that has this many batches out is expected to last as long as the one before.
+inline constexpr unsigned established_stream = 16;
+// Ratios of times: two that count as equal, a gain that is more than noise, and a halving of the team that gains
+// nothing.
+inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.05F, hopeless_slowdown = 1.9F;
+// One choice in so many tries another width: until each has been timed a few times, and afterwards.
+inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 2, later_width_trials = 64;
 
 }  // namespace tandem::detail::tuning

@@ -59,16 +59,8 @@ set_tests_properties(cpu internal random_programs.none conformance.sim PROPERTIE
 foreach(workers IN LISTS TANDEM_TEST_WORKERS)
   tandem_test_on(sim conformance.workers_${workers} conformance_tests)
   set_tests_properties(conformance.workers_${workers}.sim PROPERTIES LABELS suite
-    ENVIRONMENT_MODIFICATION TANDEM_TEST_THREADS=set:${workers})
+    ENVIRONMENT_MODIFICATION "TANDEM_TEST_THREADS=set:${workers};TANDEM_TEST_SMALL=set:1")
 endforeach()
-
-if(TANDEM_GPU_BACKEND STREQUAL "cuda")
-  add_executable(cuda_tests cuda/guest.cu)
-  target_link_libraries(cuda_tests PRIVATE test_support)
-  tandem_enable_gpu(cuda_tests)
-  tandem_test_on(cuda guest cuda_tests --test-suite-exclude=fault)
-  tandem_test_on(cuda fault cuda_tests --test-suite=fault)
-endif()
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM folders REPLACE "/.*" "")

@@ -25,19 +25,18 @@ class saved_model {
   std::pair<std::string, bool> reopen_with(const std::string& text) const {
     folder.write("model.json", text);
     bool knew = false;
-    const test::standard_error said;
-    {
+    const std::string said = test::standard_error_of([&] {
       tandem::options traced = options();
       traced.trace = folder.path("trace.json");
       tandem::runtime rt(traced);
       run_one(rt);
-    }
+    });
     const json trace = json::parse(folder.read("trace.json"));
     for (const json& event : trace["traceEvents"]) {
       if (event["ph"] == "X")
         knew = event["args"]["device"] == "sim" && test::contains(event["args"]["reason"], "expected");
     }
-    return {said.text(), knew};
+    return {said, knew};
   }
 
   test::scratch_folder folder;
@@ -84,7 +83,8 @@ TEST_CASE("a cost model that cannot be used is set aside whole, with its cause, 
     const auto [said, knew] = model.reopen_with(bad);
     CHECK_MENTIONS(said, cause);
     CHECK_FALSE(knew);
-    CHECK(model.folder.read(++number == 1 ? "model.json.bad" : "model.json.bad" + std::to_string(number)) == bad);
+    ++number;
+    CHECK(model.folder.read(number == 1 ? "model.json.bad" : "model.json.bad" + std::to_string(number)) == bad);
     CHECK(json::parse(model.folder.read("model.json"))["entries"].size() == 1);
   }
 }
