@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <tandem/spawn.hpp>
 #include <unistd.h>
 
 #if defined(TEST_HAS_CUBLAS)
@@ -35,6 +36,17 @@ struct add_in_team {
     team.for_each(x.size(), [&](std::size_t i) { ++x[i]; });
   }
 };
+
+struct count_leaves {
+  TANDEM_FN tandem::outcome<long> operator()(tandem::spawner<count_leaves, tandem::sum<long>>& spawn, int depth) const {
+    if (depth == 0) return 1;
+    spawn(count_leaves{}, depth - 1);
+    spawn(count_leaves{}, depth - 1);
+    return spawn.then(tandem::sum<long>{});
+  }
+};
+
+bool tree_works(tandem::runtime& rt) { return tandem::spawn(rt, tandem::on_gpu, count_leaves{}, 20).get() == 1 << 20; }
 
 int attribute(cudaDeviceAttr which) {
   int value = 0;
@@ -99,6 +111,16 @@ TEST_CASE("the application's CUDA calls return while tasks stream without end") 
   CHECK(count[0] == submitted);
 }
 
+TEST_CASE("the application's CUDA calls return while tasks spawn without end") {
+  tandem::runtime rt(test::on_device());
+  const tandem::group doomed;
+  const auto endless = tandem::spawn(rt, tandem::on_gpu.within(doomed), count_leaves{}, 60);
+  while (rt.stats().gpu_tasks == 0 && !endless.done()) std::this_thread::yield();
+  for (int i = 0; i < 3; ++i) CHECK(own_calls_work<3>());
+  doomed.cancel();
+  CHECK_THROWS_AS(endless.get(), tandem::cancelled);
+}
+
 TEST_CASE("a task on a core may synchronise the device while GPU tasks wait for it") {
   tandem::runtime rt(test::on_device());
   auto x = rt.alloc<int>(1);
@@ -139,6 +161,7 @@ TEST_CASE("the work completes while the application's kernel holds most of the G
   auto x = rt.alloc<int>(2000);
   auto flags = rt.alloc<int>(2);
   add_three(rt, x);  // loading a kernel for the first time would wait for the squatter
+  CHECK(tree_works(rt));
 
   // The squatter's fast memory leaves room for no worker beside it, and it leaves four multiprocessors free.
   const int fast_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
@@ -150,6 +173,7 @@ TEST_CASE("the work completes while the application's kernel holds most of the G
   squat<<<blocks, 32, fast_bytes, own>>>(&flags[0], &flags[1]);
   REQUIRE(cudaGetLastError() == cudaSuccess);
   add_three(rt, x);
+  CHECK(tree_works(rt));
   CHECK(cudaStreamQuery(own) == cudaErrorNotReady);
   std::atomic_ref(flags[0]).store(1);
   CHECK(cudaStreamSynchronize(own) == cudaSuccess);
