@@ -10,7 +10,7 @@ constexpr unsigned widest_squad = 32;
 constexpr std::size_t mailbox_bytes = (gpu::most_letters + widest_squad) * gpu::largest_cell;
 // In litters. A ring needs one to spare, and the ring of spare cells holds up to half its capacity besides.
 constexpr unsigned first_ring_capacity = 4, first_cells_of_squad = 2;
-// Twice what fib(40) leaves on an H100. A tree that needed more gives it back.
+// Several times what a tree starts with on an H100. One that needed more gives it back.
 constexpr std::size_t most_bytes_kept = std::size_t{2} << 30;
 
 std::size_t bytes_of_rings(const gpu::tree_lease& tree, std::size_t capacity) {
@@ -39,12 +39,12 @@ tree_memory::tree_memory(address_space& space)
 
 unsigned char* tree_memory::reserve(block& part, std::size_t bytes, std::size_t kept) {
   if (part.bytes < bytes) {
-    if (kept == 0) part = {};
-    block larger{allocate_private(device_, bytes), bytes};
-    if (kept != 0) device_.copy(larger.memory.get(), part.memory.get(), kept);
-    part = std::move(larger);
+    auto* const larger = static_cast<unsigned char*>(owned_.emplace_back(allocate_private(device_, bytes)).get());
+    bytes_ += bytes;
+    if (kept != 0) device_.copy(larger, part.data, kept);
+    part = {larger, bytes};
   }
-  return static_cast<unsigned char*>(part.memory.get());
+  return part.data;
 }
 
 gpu::tree_lease tree_memory::begin(const gpu::family_traits& family, unsigned workers) {

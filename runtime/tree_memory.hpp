@@ -5,6 +5,8 @@
 
 #include <tandem/gpu/cells.hpp>
 
+#include <vector>
+
 namespace tandem::detail {
 
 class tree_memory {
@@ -21,12 +23,12 @@ class tree_memory {
   void send_counters(const gpu::tree_lease&, const gpu::tree_counters&);
   gpu::tree_counters fetch_counters(const gpu::tree_lease&);
 
-  std::size_t bytes() const { return control_.bytes + rings_.bytes + cells_.bytes; }
+  std::size_t bytes() const { return bytes_; }
   unsigned char* inbox() const { return static_cast<unsigned char*>(mail_.get()); }
 
  private:
   struct block {
-    private_device_memory memory;
+    unsigned char* data = nullptr;
     std::size_t bytes = 0;
   };
 
@@ -39,6 +41,9 @@ class tree_memory {
   owned_block mail_;
   owned_block staged_;  // counters, then zeroes for the labels that follow them
   block control_, rings_, cells_;
+  // Outgrown blocks stay too, since freeing one would wait for the application's own kernels.
+  std::vector<private_device_memory> owned_;
+  std::size_t bytes_ = 0;
 };
 
 // Keeps the memory of a finished tree for the next, since allocating it takes milliseconds.
