@@ -74,7 +74,7 @@ void device_cache::turn::make_coherent(task_record& task) {
   }
   for_each_buffer([&](cached_buffer& buffer, std::span<const viewed_range> views) {
     if (side == copy_side::device && cache_->give_copy(buffer)) task.uses_device_copies = true;
-    if (task.where == placement::anywhere) buffer.bring_to(copy_side::host, views);  // a loop that only reads
+    if (task.where == placement::anywhere) buffer.bring_to(copy_side::host, views);  // it only reads
     const copy_side holder = buffer.bring_to(side, views);
     for (const viewed_range& view : views) {
       if (const std::exception_ptr loss = buffer.copy().loss_within(view, holder)) task.fail_with(loss);

@@ -11,7 +11,7 @@ namespace tandem::detail {
 inline float nanoseconds_in(clock::duration span) { return std::chrono::duration<float, std::nano>(span).count(); }
 
 // The median of the last few samples: two outliers do not move it, and three samples of a change do.
-// One thread at a time adds to it, and any may read it.
+// One thread at a time adds to it, and any may read its value.
 class estimate {
  public:
   operator float() const { return value_; }
@@ -19,6 +19,7 @@ class estimate {
 
   void add(float sample) {
     const unsigned count = samples_ + 1;
+    mean_ = std::max(count == 1 ? sample : mean_ + (sample - mean_) * mean_weight, least);
     recent_[(count - 1) % window] = std::max(sample, least);
     samples_ = count < 2 * window ? count : window;
     auto sorted = recent_;
@@ -33,6 +34,9 @@ class estimate {
     value_ = 0;
   }
 
+  // A slow average, of all that the median leaves out too.
+  float mean() const { return mean_; }
+
   // A value to go by until the first sample.
   void guess(float value) {
     if (samples_ == 0) value_ = value;
@@ -42,6 +46,9 @@ class estimate {
   static constexpr unsigned window = 5;
   static constexpr float least = 1e-6F;  // since 0 is unknown
 
+  static constexpr float mean_weight = 1.F / 16;
+
+  float mean_ = 0;
   loose<float> value_;
   loose<unsigned> samples_;  // stays from `window` to twice that, once there
   std::array<float, window> recent_{};

@@ -123,7 +123,7 @@ void placer::renew(verdict& last, const task_costs& costs, unsigned side) const 
 
 [[gnu::noinline]] placement placer::weigh_ready(task_record& task, verdict& last) {
   task_costs& costs = *task.costs();
-  if (!costs.crosses_bus) costs.crosses_bus = true;
+  if (!costs.crosses_bus && !task.uses_device_copies) costs.crosses_bus = true;
   if (costs.has_trial_due()) {
     // Cores that are all busy may stay so. Until they have been timed, they get what the devices leave anyway.
     const unsigned first = owner_.threads.saturated() || costs.time_on(cores) == 0 ? cores + 1 : cores;

@@ -97,7 +97,8 @@ shape fixed_shape::on(const device_description& device) const {
 }
 
 shape shaper::choose(task_costs& costs, const batch_outlook& outlook, float stream_ns) const {
-  if (costs.time_on(side_) == 0) return {};
+  // Uneven teams that shared a worker would all wait for the slowest.
+  if (costs.time_on(side_) == 0 || costs.is_long_and_uneven(side_)) return {};
   const task_costs::times& known = costs.times_on(side_);
   const bool crowded = outlook.crowded && !outlook.urgent;
   const shape best = best_shape(known.preferably(crowded), device_, outlook, stream_ns);

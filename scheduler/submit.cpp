@@ -113,8 +113,11 @@ class submission {
   [[gnu::noinline]] void prepare_cached_memory(device_cache::turn turn, const task_record* parent) {
     cached_ = std::move(turn);
     if (self_ != nullptr) return cached_->use_in_place(task_, parent);
-    if (task_.where == placement::anywhere && (!task_.kind->loop || cached_->writes())) {
-      scheduler_.placer.place_with_cached_memory(task_, cached_->to_move());
+    if (task_.where == placement::anywhere) {
+      // A reader can be left to either side if both will have its bytes. Only the first device has copies.
+      const cached_bytes to_move = cached_->to_move();
+      const bool may_stay_open = task_.kind->loop || (to_move.for_cores == 0 && scheduler_.devices.count() == 1);
+      if (cached_->writes() || !may_stay_open) scheduler_.placer.place_with_cached_memory(task_, to_move);
     }
     cached_->make_coherent(task_);
   }

@@ -20,6 +20,11 @@ void task_costs::side_costs::refresh() {
   densest = least_of(each);
 }
 
+void task_costs::side_costs::note_scatter(float sample, float mean) {
+  scatter += (std::min(std::abs(sample / mean - 1), 1.F) - scatter) * tuning::scatter_weight;
+  long_and_uneven = scatter > tuning::uneven_scatter && mean > tuning::long_task_ns;
+}
+
 bool task_costs::side_costs::is_guessed() const {
   return quickest != 0 &&
          std::ranges::all_of(all_conditions, [&](conditions each) { return under(each).samples() == 0; });
@@ -43,6 +48,7 @@ void task_costs::add_sample(unsigned side, conditions of, float took, float work
   if (updated != 0 && updated.samples() == 0 && timed.is_guessed()) rescale_guesses(took / updated);
   const float before = updated;
   updated.add(took);
+  timed.note_scatter(took, updated.mean());
   // What has made the quickest much slower has done the same to those that were not seen meanwhile.
   if (before == timed.quickest && before != 0 && updated > tuning::drift * before) {
     for (const conditions each : all_conditions) {

@@ -61,6 +61,8 @@ class task_costs {
   float presumed_time_on(unsigned side) const;
   // A worker's time for each team, or for a round of one-thread tasks, at the best width when the device is full.
   float densest_on(unsigned side) const { return sides_[side].densest; }
+  // Whether its runs are long and differ so much that the times of two shapes cannot be compared.
+  bool is_long_and_uneven(unsigned side) const { return sides_[side].long_and_uneven; }
   const times& times_on(unsigned side) const { return sides_[side]; }
 
   // Timing costs 50 ns, so only every so many of a thread's `runs` of a short task are timed.
@@ -87,11 +89,14 @@ class task_costs {
  private:
   struct side_costs : times {
     loose<float> quickest, densest;
+    loose<bool> long_and_uneven;
+    float scatter = 0;      // of the samples about their means, as a share
     float others_work = 0;  // since it was last timed or tried
     clock::time_point timed_at;
     loose<unsigned> trials;
 
     void refresh();
+    void note_scatter(float sample, float mean);
     bool is_guessed() const;
   };
 

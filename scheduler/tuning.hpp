@@ -126,6 +126,8 @@ inline constexpr unsigned established_stream = 16;
 // Ratios of times: two that count as equal, a gain that is more than noise, and a halving of the team that gains
 // nothing.
 inline constexpr float as_quick = 1.1F, worthwhile_gain = 1.05F, hopeless_slowdown = 1.9F;
+// Load alone scatters the times of like tasks by a tenth or two. A long task keeps a worker busier than the host.
+inline constexpr float uneven_scatter = 0.4F, scatter_weight = 1.F / 32, long_task_ns = 200'000;
 // One choice in so many tries another width: until each has been timed a few times, and afterwards.
 inline constexpr unsigned samples_of_a_width = 3, first_width_trials = 2, later_width_trials = 64;
 
