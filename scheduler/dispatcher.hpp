@@ -149,7 +149,7 @@ class dispatcher {
   void add_sample(const ticketed_batch&, float round, clock::time_point now);
   void learn_from(const ticketed_batch&, gpu::completion);
   void trace_run(const batch::member&, const ticketed_batch&, gpu::completion, unsigned first_step);
-  void hand_back(task_record& task, std::uint16_t as) {
+  [[gnu::always_inline]] void hand_back(task_record& task, std::uint16_t as) {
     task.slot.store(as, release);  // pairs with the acquire in prerequisites_of(), perhaps for another ring
     insist([&] { returned.push_back(&task); });
   }

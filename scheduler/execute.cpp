@@ -22,6 +22,11 @@ void call_body(task_record& task) {
 }
 
 [[gnu::noinline]] void call_body_timed(worker& self, task_record& task, task_costs* learner) {
+  if (task.notes != nullptr) {
+    // The submitter's core has these lines, and the task's own time can hide their journey.
+    __builtin_prefetch(&task.notes->traced, 1);
+    __builtin_prefetch(&task.notes->traced.place, 1);
+  }
   const clock::time_point begun = clock::now();
   call_body(task);
   const clock::time_point ended = clock::now();

@@ -89,15 +89,13 @@ void gpu_agent::take_from_cores() {
 
 bool gpu_agent::wants_polling() { return needs_poll_.load(relaxed) || (!broken() && dispatcher_.has_news()); }
 
-[[gnu::noinline]] void gpu_agent::poll_for_submitter(bool when_due) {
-  if (when_due) {
-    const clock::time_point now = clock::now();
-    if (now - clock::time_point(signs_.team_polled_at) < tuning::time_between_polls) return;
-    signs_.team_polled_at = now;
-  }
+[[gnu::noinline]] void gpu_agent::poll_if_due(bool more_is_coming) {
+  const clock::time_point now = clock::now();
+  if (now - clock::time_point(signs_.submitter_polled_at) < tuning::time_between_polls) return;
+  signs_.submitter_polled_at = now;
   const unsigned polls = signs_.submitter_polls | 1U;
   signs_.submitter_polls = polls;
-  poll(when_due);
+  poll(more_is_coming);
   signs_.submitter_polls = polls + 1;
 }
 

@@ -52,9 +52,8 @@ class gpu_agent {
   // Call after submitting a task for the device, holding no lock.
   void note_submission(const task_record& task) {
     const unsigned count = signs_.submissions = signs_.submissions + 1;
-    // Teams take longer to submit, so they go by the clock.
     if (count % tuning::teams_between_looks != 0) return;
-    if (task.kind->gpu->team || count % tuning::sends_between_polls == 0) poll_for_submitter(task.kind->gpu->team);
+    if (task.kind->gpu->team || count % tuning::sends_between_looks == 0) poll_if_due(task.kind->gpu->team);
   }
 
   // Returns whether anything came back.
@@ -100,7 +99,7 @@ class gpu_agent {
   bool takes_from_cores() const { return !class_.heavy && !broken(); }
   bool wants_polling();
   bool wants_from_cores();
-  void poll_for_submitter(bool when_due);
+  void poll_if_due(bool more_is_coming);
   bool poll(bool more_is_coming = false);
   void watch_cores(clock::time_point now);
   void take_from_cores();

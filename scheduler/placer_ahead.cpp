@@ -23,6 +23,7 @@ void placer::place_waiting(task_record& task, const neighbourhood& earlier) {
   const unsigned device = earlier.device.value_or(0);
   const unsigned side = task_costs::side_of(device);
   if (costs.time_on(cores) == 0 || costs.time_on(side) == 0) return;
+  if (!costs.is_sure_of_cores() && costs.time_on(cores) < tuning::long_task_ns) return;
   const float loss_on_device = costs.time_on(side) + tuning::device_link_ns - costs.time_on(cores);
   if (!earlier.device && (!earlier.can_move || loss_on_device >= 0)) return;
 

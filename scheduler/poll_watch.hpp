@@ -13,7 +13,7 @@ namespace tandem::detail {
 struct poll_signs {
   alignas(cache_line) loose<unsigned> submissions;
   loose<unsigned> submitter_polls;  // odd during one
-  loose<clock::time_point> team_polled_at;
+  loose<clock::time_point> submitter_polled_at;
   alignas(cache_line) loose<unsigned> waiter_polls;
 };
 

@@ -65,6 +65,11 @@ class task_costs {
   bool is_long_and_uneven(unsigned side) const { return sides_[side].long_and_uneven; }
   const times& times_on(unsigned side) const { return sides_[side]; }
 
+  bool is_sure_of_cores() const {
+    const estimate& time = sides_[cores].alone[0];
+    return time.samples() >= tuning::samples_to_trust || (time.samples() == 0 && time != 0);
+  }
+
   // Timing costs 50 ns, so only every so many of a thread's `runs` of a short task are timed.
   bool wants_core_sample(std::uint64_t runs) const { return runs % sampling_period() == 0; }
   void add_core_sample(clock::duration took, clock::time_point now);
@@ -102,7 +107,7 @@ class task_costs {
 
   unsigned sampling_period() const {
     const float time = time_on(cores);
-    return time == 0 || time > tuning::always_timed_ns ? 1 : tuning::sampling_period;
+    return !is_sure_of_cores() || time > tuning::always_timed_ns ? 1 : tuning::sampling_period;
   }
   void rescale_guesses(float factor);
   bool has_earned_trial(unsigned side, clock::time_point now) const;

@@ -45,7 +45,11 @@ class envoy {
         leave_all_to_cores();
         return std::nullopt;
       }
-      if (std::optional<launcher::failure> failed = run_lease(device)) return failed;
+      if (std::optional<launcher::failure> failed = run_lease(device)) {
+        market_.close();
+        scheduler_.devices.trees().give_back(std::move(memory_));
+        return failed;
+      }
     }
     if (memory_) scheduler_.devices.trees().give_back(std::move(memory_));
     return std::nullopt;
@@ -64,6 +68,8 @@ class envoy {
     for (auto patience = first_wait_for_offers; counters_.busy == 0 && mail_.empty() && goes_on();) {
       if (sharing_) market_.request_for_device();
       market_.take_for_device(mail_, patience, sharing_);
+      // Its hands may still be queued, with every thread blocked as this one is.
+      if (patience == longest_wait_for_offers) scheduler_.threads.ensure_progress();
       patience = std::min(2 * patience, longest_wait_for_offers);
     }
     return goes_on();
@@ -73,6 +79,7 @@ class envoy {
     while (!market_.is_closed()) {
       market_.offer_to_cores(std::exchange(mail_, {}));
       market_.take_for_device(mail_, longest_wait_for_offers, false);
+      scheduler_.threads.ensure_progress();
     }
   }
 

@@ -47,10 +47,10 @@ inline constexpr auto piece_time = 1ms;
 // A launch has four times the threads of the resident workers, and costs what they do in this many rounds.
 inline constexpr std::size_t launch_rounds = 4;
 
-// A thread that streams tasks to the device also collects results, this often.
-inline constexpr unsigned sends_between_polls = 64;
-inline constexpr auto time_between_polls = 20us;
-inline constexpr unsigned teams_between_looks = 8;
+// A thread that streams tasks to the device also collects results, which takes it about 2 µs. It reads the clock
+// after every few submissions, fewer of teams, which are slower.
+inline constexpr auto time_between_polls = 16us;
+inline constexpr unsigned sends_between_looks = 32, teams_between_looks = 8;
 // The agent's thread stands back while others poll, and checks this often that they still do.
 inline constexpr auto agent_stand_back = 4us;
 inline constexpr auto longest_stand_back = 24us;
@@ -77,6 +77,8 @@ inline constexpr float always_timed_ns = 20'000;
 inline constexpr unsigned sampling_period = 61;  // prime, so that tasks of alternating types all get their turn
 // Trials take an eighth of the time at first, and less with each, down to 1 part in `trial_patience`.
 inline constexpr unsigned trial_patience_step = 8, trial_patience = 128;
+// A first run is cold, and a whole chain must not be sent away on its word.
+inline constexpr unsigned samples_to_trust = 3;
 inline constexpr unsigned trials_credited_to_guess = 4;
 // A median that grows by this factor at once has met other work, and not noise.
 inline constexpr float drift = 3;

@@ -10,14 +10,15 @@ namespace tandem {
 class arena_ref {
  public:
   // Both fail the task if the arena is full. Nothing that they make is ever destroyed.
+  // They are inlined because on AMD, fail() leaves only the innermost function.
   template <class T, class... Arguments>
-  TANDEM_FN T* make(const Arguments&... arguments) const {
+  [[gnu::always_inline]] TANDEM_FN T* make(const Arguments&... arguments) const {
     return ::new (array<T>(1).data()) T{arguments...};
   }
 
   // n elements with no set values.
   template <class T>
-  TANDEM_FN slice<T> array(std::size_t n) const {
+  [[gnu::always_inline]] TANDEM_FN slice<T> array(std::size_t n) const {
     static_assert(std::is_trivially_destructible_v<T>, "tandem: an arena runs no destructors, so it holds plain data");
     constexpr std::size_t each = sizeof(T);  // NOLINT(bugprone-sizeof-expression): it may be a pointer
     constexpr std::size_t slack = alignof(T) > grain ? alignof(T) - grain : 0;
@@ -30,7 +31,7 @@ class arena_ref {
   static constexpr std::size_t grain = 16;
 
   // The bus may have no atomic operations, so each side has a part of its own and counts in its own memory.
-  TANDEM_FN std::uintptr_t take(std::size_t bytes) const {
+  [[gnu::always_inline]] TANDEM_FN std::uintptr_t take(std::size_t bytes) const {
     const bool on_device = detail::gpu::is_on_device();
     std::size_t* const used = on_device ? used_by_device_ : used_by_cores_;
     if (used == nullptr) fail("it ran on a core, but its arena is in memory::device; use on_gpu, or memory::shared");

@@ -47,7 +47,7 @@ class atomic {
 
  private:
   // Each side announces itself before it looks for the other, so at most one gets through.
-  TANDEM_FN T& claimed() {
+  [[gnu::always_inline]] TANDEM_FN T& claimed() {
     const bool side = detail::gpu::is_on_device();
     if (!detail::gpu::is_announced(used_by_[side])) detail::gpu::announce(used_by_[side]);
     if (detail::gpu::is_announced(used_by_[!side])) {

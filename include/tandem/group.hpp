@@ -2,7 +2,6 @@
 
 #include <tandem/error.hpp>
 
-#include <chrono>
 #include <memory>
 #include <stop_token>
 
@@ -31,10 +30,10 @@ class group {
   // of them short.
   void wait() const;
 
-  // The same, but returns false when the time is up first.
-  template <class Rep, class Period>
-  [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> limit) const {
-    return wait_seconds(std::chrono::duration<double>(limit).count());
+  // The same, but returns false when a std::chrono::duration is up first. (<chrono> itself is slow to compile.)
+  template <class Duration, class Period = typename Duration::period>
+  [[nodiscard]] bool wait_for(Duration limit) const {
+    return wait_seconds(static_cast<double>(limit.count()) * Period::num / Period::den);
   }
 
   // Skips the tasks that have not started, now and from now on, and asks the running ones to stop. Does not wait.

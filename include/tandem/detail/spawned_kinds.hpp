@@ -23,7 +23,8 @@ struct sum;
 namespace detail {
 
 TANDEM_FN inline void* add_child(brood& young, birth child) {
-  if (++young.children > gpu::most_children) fail("it spawned more than 16 children; use spawner::for_each for more");
+  if (young.children == gpu::most_children) fail("it spawned more than 16 children; use spawner::for_each for more");
+  ++young.children;
 #if defined(__CUDA_ARCH__)
   return static_cast<gpu::squad_brood&>(young).add(child);
 #else

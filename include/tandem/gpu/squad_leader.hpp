@@ -87,8 +87,10 @@ class squad_leader : squad_shelves {
   }
 
   TANDEM_FN squad_order keep_house(unsigned ready) const {
-    if (size(spare()) > tree_.ring_capacity / 2 && take_if_empty(own_cell_shelf())) {
-      return oldest(duty::stock, spare(), litter(), own_cell_shelf());
+    if (size(spare()) > tree_.ring_capacity / 2) {
+      const bool own_is_empty = label_of(own_cell_shelf()) == shelf_label::empty;
+      const unsigned shelf = own_is_empty ? own_cell_shelf() : tree_.squads + any_squad();
+      if (take_if_empty(shelf)) return oldest(duty::stock, spare(), litter(), shelf);
     }
     const unsigned freed = size(rings_.ring(freed_ring));
     const unsigned room = tree_.ring_capacity - litter() - 2 * width_;

@@ -40,43 +40,56 @@ TANDEM_FN inline bool is_recalled(const worker_state& self) {
 }
 
 TANDEM_FN inline void read_clock(const worker_state& self, unsigned steps_done) {
-  if (self.batch.timed && is_first_member())
-    self.terms.host->clocks[self.ticket % ring_slots][steps_done] = machine::wall();
+  if (is_first_member()) self.terms.host->clocks[self.ticket % ring_slots][steps_done] = machine::wall();
 }
 
 template <class Call>
-TANDEM_FN void run_step(worker_state& self, const unsigned char* at, unsigned index, Call call) {
-  const step header = *reinterpret_cast<const step*>(at);
-  const team_place place = place_in_team(header.teams);
-  const std::size_t task = header.teams != 0 ? place.team : place.rank;
-  if (task >= header.tasks) return;
-  const void* wire = at + sizeof(step) + task * header.stride;
-  machine::store_local(self.step, index);
+TANDEM_FN void run_task(worker_state& self, const step& header, const unsigned char* wires, std::size_t task,
+                        Call call) {
+  const void* const wire = wires + task * header.stride;
   machine::store_local(self.teams, header.teams);
   call(header.entry, header.indirect ? *static_cast<const void* const*>(wire) : wire);
-  if (header.teams > 1) sync_team(place.team, place.width);  // a member may have failed since the last one
+}
+
+// Kept out of the loop over steps, where its divisions would lengthen every link of a chain.
+template <class Call>
+[[gnu::noinline]] TANDEM_FN void run_divided_step(worker_state& self, const unsigned char* at, unsigned index,
+                                                  Call call) {
+  const step header = *reinterpret_cast<const step*>(at);
+  const team_place place = place_in_team(header.teams);
+  if (place.team >= header.tasks) return;
+  machine::store_local(self.step, index);
+  run_task(self, header, at + sizeof(step), place.team, call);
+  sync_team(place.team, place.width);  // a member may have failed since the last one
+}
+
+// Whether a recallable batch has been recalled, asking the host only now and then.
+TANDEM_FN inline bool heeds_recall(const worker_state& self, word& asked_at) {
+  if (machine::now() - asked_at < self.terms.recall_interval) return false;
+  asked_at = machine::now();
+  return is_recalled(self);
 }
 
 // Returns how many steps ran to their end.
 template <class Call>
 TANDEM_FN unsigned run_steps(worker_state& self, const unsigned char* at, Call call) {
   const unsigned steps = self.batch.steps;
-  word looked = machine::now();
-  const word deadline = looked + self.terms.grace > self.deadline ? looked + self.terms.grace : self.deadline;
-  const auto should_stop = [&] {
-    const word now = machine::now();
-    if (now > deadline) return true;
-    if (now - looked < self.terms.recall_interval) return false;
-    looked = now;
-    return is_recalled(self);
-  };
-  read_clock(self, 0);
+  const bool timed = self.batch.timed, recallable = self.batch.recallable;
+  word asked_at = machine::now();
+  const word deadline = asked_at + self.terms.grace > self.deadline ? asked_at + self.terms.grace : self.deadline;
+  if (timed) read_clock(self, 0);
   for (unsigned index = 0; index < steps; ++index) {
-    const unsigned bytes = reinterpret_cast<const step*>(at)->bytes;
-    run_step(self, at, index, call);
-    at += bytes;
-    const bool stop = machine::any(is_last_member() && should_stop());
-    read_clock(self, index + 1);
+    const step header = *reinterpret_cast<const step*>(at);
+    if (header.teams > 1) {
+      run_divided_step(self, at, index, call);
+    } else if (const std::size_t task = header.teams != 0 ? 0 : machine::rank(); task < header.tasks) {
+      machine::store_local(self.step, index);
+      run_task(self, header, at + sizeof(step), task, call);
+    }
+    at += header.bytes;
+    const bool stop =
+        machine::any(is_last_member() && (machine::now() > deadline || (recallable && heeds_recall(self, asked_at))));
+    if (timed) read_clock(self, index + 1);
     if (machine::load_local(self.failed_step) == index + 1) return index;
     if (stop) return index + 1;
   }
