@@ -41,7 +41,12 @@ endif()
 
 if(TARGET circles)
   find_package(PNG REQUIRED)
-  tasks_test(scenes circles_scene raytrace_scene PNG::PNG)
+  example_test(scenes circles_scene raytrace_scene PNG::PNG)
+  # The programs run the tasks. The test needs the back end only to see whether there is a GPU.
+  target_link_libraries(scenes_test PRIVATE $<TARGET_NAME_IF_EXISTS:tandem_cuda>)
   target_compile_definitions(scenes_test PRIVATE PROGRAMS="$<TARGET_FILE_DIR:circles>")
   add_dependencies(scenes_test circles raytrace mandelbrot matmul)
+  foreach(device none sim cuda)
+    tandem_test_on(${device} examples.scenes scenes_test)
+  endforeach()
 endif()
