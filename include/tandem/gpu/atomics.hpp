@@ -86,13 +86,23 @@ template <int Order = __ATOMIC_RELAXED>
 TANDEM_FN void store(unsigned& to, unsigned value) {
   __atomic_store_n(&to, value, Order);
 }
+
+// On AMD the plain built-ins have system scope, which a read-modify-write cannot count on over PCIe.
 template <int Order = __ATOMIC_RELAXED, class T>
 TANDEM_FN T add(T& to, std::type_identity_t<T> amount) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  return __hip_atomic_fetch_add(&to, amount, Order, __HIP_MEMORY_SCOPE_AGENT);
+#else
   return __atomic_fetch_add(&to, amount, Order);
+#endif
 }
 template <int Order, class T>
 TANDEM_FN T replace(T& at, std::type_identity_t<T> expected, std::type_identity_t<T> value) {
+#if defined(__HIP_DEVICE_COMPILE__)
+  __hip_atomic_compare_exchange_strong(&at, &expected, value, Order, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT);
+#else
   __atomic_compare_exchange_n(&at, &expected, value, false, Order, __ATOMIC_ACQUIRE);
+#endif
   return expected;
 }
 

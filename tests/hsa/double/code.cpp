@@ -59,7 +59,9 @@ std::map<std::string, detail::gpu::entry_function> find_host_entries() {
   program.for_each_symbol(SHT_SYMTAB, [&](std::string_view name, const Elf64_Sym& symbol) {
     if (!name.starts_with("_ZN6tandem6detail11gpu_kind_of")) return;
     const auto& kind = *reinterpret_cast<const detail::gpu_kind*>(load_bias + symbol.st_value);
-    if (kind.device_symbol != nullptr) entries[detail::hsa::find_symbol(kind.device_symbol()).name] = kind.host_entry;
+    // The kind of a tree that stays on the cores has no code.
+    if (kind.host_entry != nullptr && kind.device_symbol != nullptr)
+      entries[detail::hsa::find_symbol(kind.device_symbol()).name] = kind.host_entry;
   });
   return entries;
 }
