@@ -21,7 +21,7 @@ void expect(bool holds, const char* what) {
 }
 
 void expect_refusal(const char* what, const std::function<void()>& action) {
-  expect(test::contains(test::message_of(action), "fork()"), what);
+  expect(test::contains(test::message_of(std::cref(action)), "fork()"), what);
 }
 
 // Whether the child got through `body`, and then through the destructors of statics and of its thread.
