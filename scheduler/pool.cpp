@@ -58,6 +58,12 @@ pool::pool(engine& owner, unsigned threads)
   if (!start_thread(false)) throw error("the system refused to start a thread");
 }
 
+// A thread is left only if the engine's constructor threw. It has had no work, and what a search would read is gone.
+pool::~pool() {
+  abandoned_ = true;
+  stop();
+}
+
 void pool::stop() {
   {
     const std::lock_guard lock(mutex_);
@@ -111,6 +117,7 @@ void pool::work(worker& self) {
   this_worker = &self;
   pthread_setname_np(pthread_self(), "tandem");
   sleep_until_called(self);
+  if (abandoned_) return;
   do {
     settle_in(self, tuning::nesting_stack);
     while (job* const found = search(self)) {

@@ -28,7 +28,7 @@ class pool {
   pool(engine& owner, unsigned threads);
   pool(const pool&) = delete;
   pool& operator=(const pool&) = delete;
-  ~pool() { stop(); }
+  ~pool();
 
   // Call when no job is left.
   void stop();
@@ -127,6 +127,7 @@ class pool {
   std::vector<worker*> parked_, idle_guests_;
   unsigned threads_ = 0;
   bool stopping_ = false;
+  bool abandoned_ = false;  // set before the last call to the sleepers, which publishes it
   std::optional<pthread_t> surveyor_;
 };
 
