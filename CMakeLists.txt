@@ -56,6 +56,13 @@ set(tandem_backend_root ${PROJECT_SOURCE_DIR})
 include(cmake/tandem-gpu.cmake)
 include(cmake/install.cmake)
 
+# Each of these leaves itself out when what it needs is not installed.
+file(GLOB tandem_optional_parts CONFIGURE_DEPENDS integrations/*/CMakeLists.txt bindings/CMakeLists.txt)
+foreach(part IN LISTS tandem_optional_parts)
+  cmake_path(GET part PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
+
 if(PROJECT_IS_TOP_LEVEL OR TANDEM_BUILD_TESTS)
   add_subdirectory(tools)
 endif()

@@ -109,6 +109,11 @@ if(TARGET circuit_model)
   target_link_libraries(tandem-bench PRIVATE circuit_model)
 endif()
 
+file(GLOB optional_rows CONFIGURE_DEPENDS optional/*.cmake)
+foreach(rows IN LISTS optional_rows)
+  include(${rows})
+endforeach()
+
 tandem_enable_gpu(tandem-bench)
 
 add_test(NAME bench_effects COMMAND tandem-bench --quick --timeout 120)

@@ -29,6 +29,8 @@ const std::vector<row>& all_rows() {
       {"gpu_fib", "Mtasks/s", gpu, {"cuda-cdp"}},
       {"gpu_queens", "ms", gpu},
       {"tree_counts", "ms", gpu},
+      {"gpu_pipeline", "us", gpu, {"cuda-streams"}},
+      {"cholesky", "GFLOP/s", gpu, {"cuda-streams"}, {"cusolver"}},
       {"placement", "us/task", gpu, {"all-cpu", "all-gpu"}, {}, rivals::in_turns},
       {"tuning", "ns/task", gpu, {"best-shape"}, {"256x1"}, rivals::in_turns},
       {"tracing", "ns/task", gpu, {"untraced"}, {}, rivals::in_turns},
@@ -38,6 +40,10 @@ const std::vector<row>& all_rows() {
       {"wavefront", "ns/task", one_and_all_cores, {"taskflow"}, {"onetbb", "openmp"}},
       {"submit", "ns/task", one_and_all_cores, {"onetbb"}, {"taskflow", "openmp", "starpu"}},
       {"cpu_metg", "us", one_and_all_cores, {"onetbb", "taskflow", "openmp", "starpu"}},
+
+      {"pipeline", "ns/item", one_and_all_cores, {"onetbb"}, {"taskflow"}},
+      {"actor", "ns/trip", all_cores, {"floor"}},
+      {"tbb_mixed", "ms", all_cores, {"separate"}, {}, rivals::in_turns},
 
       {"pending_bytes", "bytes/task", all_cores},
       {"task_count", "ns/task", all_cores},
