@@ -5,6 +5,7 @@
 #include "scheduler/unload.hpp"
 
 #include <fmt/format.h>
+#include <tandem/interruptible.hpp>
 
 namespace tandem::detail {
 namespace {
@@ -46,6 +47,7 @@ engine::engine(const settings& chosen)
 }
 
 engine::~engine() {
+  const interruptible never(nullptr);
   // The destructors of a task's arguments may submit more.
   const auto drain = [&] {
     for (std::uint64_t covered = 0; std::exchange(covered, outside.wait()) != covered;) {}

@@ -7,6 +7,7 @@
 #include "scheduler/wait.hpp"
 
 #include <tandem/buffer.hpp>
+#include <tandem/interruptible.hpp>
 
 namespace tandem::detail {
 namespace {
@@ -63,6 +64,7 @@ void buffer_return::operator()(const void* data) const noexcept {
   // The application may free its own memory next, so that waits. A task's captures cannot: it may be one of the users.
   const bool among_captures = this_worker != nullptr && this_worker->current == nullptr;
   for (bool in_use = borrowed && !among_captures; in_use;) {
+    const interruptible never(nullptr);
     const handle last = after_users_of(byte_range::of(data, bytes), [] {});
     in_use = last.record() != nullptr;
     if (in_use) insist([&] { await(*last.record()); });

@@ -36,6 +36,8 @@ inline constexpr unsigned most_threads = 16384;
 inline constexpr auto first_wait_check = 1ms;
 inline constexpr auto first_cycle_check = 16ms;
 inline constexpr auto longest_wait_check = 1s;
+// Ctrl-C feels immediate within a tenth of a second.
+inline constexpr auto interrupt_check = 50ms;
 // How many edges a waiter follows to learn whether a job is one that it needs.
 inline constexpr std::size_t relation_budget = 256;
 

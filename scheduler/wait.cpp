@@ -6,9 +6,12 @@
 #include "scheduler/spin_wait.hpp"
 
 #include <fmt/format.h>
+#include <tandem/interruptible.hpp>
 
 namespace tandem::detail {
 namespace {
+
+thread_local void (*check_for_interrupt)() = nullptr;
 
 // A task, or a count with the value at which it is over.
 struct awaited {
@@ -166,6 +169,15 @@ void sleep_as_worker(worker& self, const awaited& target) {
   }
 }
 
+void sleep_outside(const awaited& target) {
+  const auto check = check_for_interrupt;
+  const interruptible not_again(nullptr);
+  while (!target.over()) {
+    target.sleep(check != nullptr ? tuning::interrupt_check : forever);
+    if (check != nullptr && !target.over()) check();
+  }
+}
+
 // Runs nothing, since any job might outlast the deadline.
 bool sleep_until(const awaited& target, clock::time_point deadline) {
   worker* const self = this_worker;
@@ -183,7 +195,7 @@ void wait_for(engine& scheduler, const awaited& target) {
   worker* const self = this_worker;
   if (self == nullptr) {
     help_and_poll(scheduler, target);
-    while (!target.over()) target.sleep(forever);
+    if (!target.over()) sleep_outside(target);
     return;
   }
   const suspension waiting(*self);
@@ -218,7 +230,7 @@ bool await(group_state& members, clock::duration patience) {
   if (patience != forever) return sleep_until(target, clock::now() + patience);
   if (this_worker != nullptr) return wait_for(this_worker->owner, target), true;
   for (spin_wait spin(tuning::wait_spin_time, false); !target.over();) {
-    if (!spin.pause()) target.sleep(forever);
+    if (!spin.pause()) sleep_outside(target);
   }
   return true;
 }
@@ -243,3 +255,11 @@ void* await_payload(task_record* task) {
 }
 
 }  // namespace tandem::detail
+
+namespace tandem {
+
+interruptible::interruptible(void (*check)()) : outer_(std::exchange(detail::check_for_interrupt, check)) {}
+
+interruptible::~interruptible() { detail::check_for_interrupt = outer_; }
+
+}  // namespace tandem

@@ -5,6 +5,7 @@
 #include <tandem/error.hpp>
 #include <tandem/graph.hpp>
 #include <tandem/group.hpp>
+#include <tandem/interruptible.hpp>
 #include <tandem/options.hpp>
 #include <tandem/policy.hpp>
 #include <tandem/profile.hpp>
