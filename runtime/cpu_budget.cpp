@@ -52,4 +52,12 @@ cpu_budget::cpu_budget() {
   cpus_ = std::min(allowed, cgroup_cpu_limit().value_or(allowed));
 }
 
+cpu_budget cpu_budget::without(std::span<const unsigned> taken) const {
+  cpu_budget rest = *this;
+  for (const unsigned cpu : taken) CPU_CLR_S(cpu, sizeof mask_, rest.mask_.data());
+  const auto allowed = static_cast<unsigned>(CPU_COUNT_S(sizeof mask_, rest.mask_.data()));
+  rest.cpus_ = std::min(allowed, cpus_);
+  return allowed != 0 ? rest : *this;
+}
+
 }  // namespace tandem::detail

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <string>
 
 namespace tandem::detail {
@@ -17,6 +18,10 @@ class cpu_budget {
   unsigned cpus() const { return cpus_; }
   const cpu_set_t* mask() const { return mask_.data(); }
   std::size_t mask_bytes() const { return sizeof mask_; }
+
+  // The same with these CPUs taken out of the mask, unless that would leave none.
+  cpu_budget without(std::span<const unsigned> taken) const;
+  bool allows(unsigned cpu) const { return CPU_ISSET_S(cpu, sizeof mask_, mask_.data()); }
 
  private:
   std::array<cpu_set_t, 8> mask_{};  // 8,192 CPUs, the most that Linux can be built for

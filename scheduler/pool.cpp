@@ -103,7 +103,7 @@ bool pool::start_thread(bool awake) {
     return nullptr;
   };
   fresh->called.store(awake ? 1 : 0, relaxed);
-  fresh->thread = spawn(budget_, body, fresh);
+  fresh->thread = spawn(allowed_, body, fresh);
   if (!fresh->thread) {
     idle_guests_.push_back(fresh);
     return false;
@@ -180,7 +180,8 @@ bool pool::wake_searcher(unsigned most_threads) {
 }
 
 bool pool::ensure_progress() {
-  return !any_job_queued() || wake_searcher(tuning::most_threads) || active(state_.load(relaxed)) != 0;
+  return !any_job_queued() || wake_searcher(tuning::most_threads) ||
+         active(state_.load(relaxed)) > places_lost_.load(relaxed);
 }
 
 bool pool::saturated() const {
@@ -209,6 +210,21 @@ void pool::block(worker& self) {
 
 void pool::unblock() {
   if (active(state_.fetch_add(one_active, seq_cst)) >= limit_) maybe_crowded_.store(true, seq_cst);
+}
+
+void pool::keep_off(std::span<const unsigned> cpus) {
+  std::unique_lock lock(mutex_);
+  allowed_ = budget_.without(cpus);
+  for (const worker* const each : workers()) {
+    if (each->thread) pthread_setaffinity_np(*each->thread, allowed_.mask_bytes(), allowed_.mask());
+  }
+  const unsigned short_of_cpus = limit_ - std::min(limit_, allowed_.cpus());
+  const unsigned lost = std::min(short_of_cpus, budget_.cpus() - allowed_.cpus());
+  const std::uint64_t change = (std::uint64_t{lost} - places_lost_.exchange(lost, relaxed)) * one_active;
+  const std::uint64_t state = state_.fetch_add(change, seq_cst) + change;
+  lock.unlock();
+  maybe_crowded_.store(true, seq_cst);
+  watch(state);
 }
 
 worker& pool::admit_guest() {

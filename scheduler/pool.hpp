@@ -37,6 +37,12 @@ class pool {
   bool fills_cpus() const { return limit_ >= budget_.cpus(); }
   bool single_cpu() const { return budget_.cpus() == 1; }
 
+  const cpu_budget& budget() const { return budget_; }
+
+  // Keeps the threads off these CPUs and no others. The places that lose their CPU count as active; one always stays.
+  void keep_off(std::span<const unsigned> cpus);
+  unsigned places() const { return limit_ - places_lost_.load(relaxed); }
+
   // Call after queueing a job.
   void announce() {
     if (wanted_.load(seq_cst)) [[unlikely]]
@@ -113,6 +119,7 @@ class pool {
   const unsigned limit_;
   const std::unique_ptr<worker*[]> roster_;
   std::atomic<std::size_t> roster_size_{0};
+  std::atomic<unsigned> places_lost_{0};
 
   alignas(cache_line) std::atomic<bool> wanted_{true};
   std::atomic<bool> maybe_crowded_{false};
@@ -125,6 +132,7 @@ class pool {
   alignas(cache_line) std::mutex mutex_;  // guards the rest
   std::vector<std::unique_ptr<worker>> owned_;
   std::vector<worker*> parked_, idle_guests_;
+  cpu_budget allowed_ = budget_;
   unsigned threads_ = 0;
   bool stopping_ = false;
   bool abandoned_ = false;  // set before the last call to the sleepers, which publishes it

@@ -108,14 +108,8 @@ error failure_of(const task_record& task, std::string_view why) {
 
 void task_record::destroy_call() noexcept {
   if (kind->destroy_call == nullptr || storage == payload_place::borrowed) return;
-  worker* const self = this_worker;
-  if (self == nullptr) return kind->destroy_call(payload());
-  // A destructor that submits or waits does so as if from outside, not as part of whichever job is on this stack.
-  job* const current = std::exchange(self->current, nullptr);
-  child_scope* const children = std::exchange(self->children, nullptr);
+  const stepping_outside for_destructors_that_submit;
   kind->destroy_call(payload());
-  self->current = current;
-  self->children = children;
 }
 
 void discard(task_record& task) noexcept { task.recycle(); }

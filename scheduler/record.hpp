@@ -67,9 +67,9 @@ struct task_record : job {
   static constexpr std::uint64_t one_generation = std::uint64_t{1} << 32;
   // The units of `references`. A hold belongs to the scheduler: to a queue entry, or to whoever runs the task.
   static constexpr std::uint32_t one_hold = 1, one_handle = 4;
-  // Values of `pending` besides counts: while edges are being added, and while in a queue that anyone may claim it
-  // from.
-  static constexpr std::uint32_t linking = 1U << 30, claimable = 1U << 31;
+  // Values of `pending` besides counts: for an event that nobody has settled, while edges are being added, and while
+  // in a queue that anyone may claim it from.
+  static constexpr std::uint32_t open_event = 1U << 29, linking = 1U << 30, claimable = 1U << 31;
   // Values of `slot` besides those of dispatcher::slot_for().
   static constexpr std::uint16_t not_sent = 0xffff, ran_on_device = 0xfffe, failed_on_device = 0xfffd;
 

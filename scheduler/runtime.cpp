@@ -38,6 +38,12 @@ void runtime::wait() {
   engine_->refuse_if_forked();
   detail::scope* const scope = detail::current_scope(*engine_);
   if (scope == nullptr) return;
+  if (scope == &engine_->outside && detail::worker_in(*engine_) != nullptr) {
+    throw error(
+        "runtime::wait() would wait for itself here, in a coroutine, an actor or a destructor that the pool is "
+        "running; "
+        "wait for a task, a group or a range instead");
+  }
   if (scope == &engine_->outside) return rethrow_if(scope->errors.deliver_before(engine_->outside.wait() + 1));
   detail::await_children(*detail::this_worker);
   scope->errors.forget_delivered(detail::failure::stamp_now());
@@ -123,7 +129,7 @@ std::vector<std::string> runtime::wait_for_devices() {
 
 unsigned runtime::threads() const {
   engine_->refuse_if_forked();
-  return engine_->threads.limit();
+  return engine_->threads.places();
 }
 
 statistics runtime::stats() const {

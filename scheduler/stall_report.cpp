@@ -19,6 +19,7 @@ constexpr std::array<state_words, task_states> words_for_states{{
     {"is running", "running"},
     {"is on the device", "on the device"},
     {"is queued", "queued"},
+    {"is an event that nobody has completed", "events that nobody has completed"},
     {"is in a wait", "in a wait"},
     {"waits for its children", "waiting for children"},
     {"waits for its predecessors", "waiting for predecessors"},

@@ -73,6 +73,7 @@ jobs_on_threads look_at_threads(const engine& scheduler) {
 task_state state_off_threads(const task_record& task) {
   const std::uint32_t pending = task.pending.load(relaxed);
   if (task.slot.load(relaxed) < task_record::failed_on_device) return task_state::on_device;
+  if (pending == task_record::open_event) return task_state::open_event;
   if (pending == task_record::claimable || (pending == 0 && task.is_bound_for_device())) return task_state::queued;
   return pending == 0 ? task_state::awaits_children : task_state::awaits_predecessors;
 }

@@ -16,8 +16,16 @@ class engine;
 struct job;
 
 // What holds others up comes first.
-enum class task_state : std::uint8_t { running, on_device, queued, in_wait, awaits_children, awaits_predecessors };
-inline constexpr std::size_t task_states = 6;
+enum class task_state : std::uint8_t {
+  running,
+  on_device,
+  queued,
+  open_event,
+  in_wait,
+  awaits_children,
+  awaits_predecessors
+};
+inline constexpr std::size_t task_states = 7;
 
 // The first few of many things, and how many there are.
 template <class T>

@@ -182,6 +182,15 @@ void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&
   if (check_limit) scheduler.outside.throttle();
 }
 
+void admit_unready(engine& scheduler, task_record& task, std::string_view name) {
+  try {
+    const auto named = on_cpu.named(name);
+    submission(scheduler, task, modifiers_of(named)).admit(placement::cpu);
+  } catch (...) {
+    discard_and_rethrow(task);
+  }
+}
+
 void submit_child(engine& scheduler, task_record& task, std::string_view name, std::span<task_record* const> earlier) {
   try {
     child_scope& home = children_of(*this_worker);

@@ -36,6 +36,10 @@ handle submit_chore(engine& scheduler, std::span<const weak_task> earlier, Fn fn
   return submit_chore_record(scheduler, make_task<chore<Fn>, host_compiler>(std::move(fn)), earlier);
 }
 
+// Enters a task with no arguments into the calling thread's scope, for the caller to make ready later. Discards it if
+// it throws.
+void admit_unready(engine&, task_record&, std::string_view name);
+
 // Submits a child whose place is already set, after `earlier` and regardless of its views. Discards it if it throws.
 void submit_child(engine&, task_record&, std::string_view name, std::span<task_record* const> earlier = {});
 

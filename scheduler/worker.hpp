@@ -72,6 +72,28 @@ struct worker {
 
 inline thread_local constinit worker* this_worker = nullptr;
 
+// Meanwhile the calling thread submits and waits as if from outside, not as part of whichever job is on its stack.
+class stepping_outside {
+ public:
+  stepping_outside() {
+    if (self_ == nullptr) return;
+    current_ = std::exchange(self_->current, nullptr);
+    children_ = std::exchange(self_->children, nullptr);
+  }
+  stepping_outside(const stepping_outside&) = delete;
+  stepping_outside& operator=(const stepping_outside&) = delete;
+  ~stepping_outside() {
+    if (self_ == nullptr) return;
+    self_->current = current_;
+    self_->children = children_;
+  }
+
+ private:
+  worker* const self_ = this_worker;
+  job* current_ = nullptr;
+  child_scope* children_ = nullptr;
+};
+
 // The calling thread's worker, if it belongs to `scheduler`.
 inline worker* worker_in(const engine& scheduler) {
   worker* const self = this_worker;

@@ -1,8 +1,10 @@
 // All of Tandem's public API.
 #pragma once
 
+#include <tandem/await.hpp>
 #include <tandem/buffer.hpp>
 #include <tandem/error.hpp>
+#include <tandem/event.hpp>
 #include <tandem/graph.hpp>
 #include <tandem/group.hpp>
 #include <tandem/interruptible.hpp>

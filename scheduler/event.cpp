@@ -1,0 +1,34 @@
+// Events. A worker finishes one like any other task, so whoever settles it runs no successor and calls no driver.
+#include "scheduler/engine.hpp"
+#include "scheduler/finisher.hpp"
+#include "scheduler/submit.hpp"
+
+#include <fmt/format.h>
+#include <tandem/event.hpp>
+
+namespace tandem::detail {
+
+void open_event(engine& scheduler, task_record& task, std::string_view name) {
+  admit_unready(scheduler, task, name);
+  task.pending.store(task_record::open_event, release);  // pairs with claim_event()
+}
+
+bool claim_event(task_record& task) noexcept {
+  std::uint32_t expected = task_record::open_event;
+  return task.pending.compare_exchange_strong(expected, 0, acquire) && !scope_of(task).owner.is_forked();
+}
+
+void settle_event(task_record& task, const std::exception_ptr& error) noexcept {
+  engine& scheduler = scope_of(task).owner;
+  const engine::visit staying(scheduler);
+  if (error) task.fail_with(error);
+  make_ready(scheduler, task);
+}
+
+void abandon_event(task_record& task) noexcept {
+  settle_event(task, insist([&] {
+                 return std::make_exception_ptr(failure_of(task, "the event was destroyed before it was completed"));
+               }));
+}
+
+}  // namespace tandem::detail
