@@ -5,7 +5,12 @@
 namespace tandem::detail {
 
 device_set::device_set(engine& owner, const settings& chosen)
-    : owner_(owner), cores_(owner.threads), name_(chosen.devices), stack_bytes_(chosen.gpu_stack), most_(chosen.gpus) {
+    : owner_(owner),
+      cores_(owner.threads),
+      name_(chosen.devices),
+      stack_bytes_(chosen.gpu_stack),
+      first_(chosen.first_gpu.value_or(0)),
+      most_(chosen.gpus) {
   if (name_ == "none") {
     absence_ = "devices are set to \"none\" (options::devices, TANDEM_DEVICES)";
   } else if (name_ != "auto") {
@@ -18,7 +23,7 @@ void device_set::start() {
   unsigned wanted = 1;
   for (unsigned index = 0; index < wanted; ++index) {
     unit& next = units_[index];
-    next.device = open_backend(name_, {stack_bytes_, index});
+    next.device = open_backend(name_, {stack_bytes_, first_ + index});
     if (index == 0) owner_.memory->space.attach(next.device);
     next.light = std::make_unique<gpu_agent>(owner_, *next.device, worker_class{index, false});
     owner_.saved_costs.introduce(index, next.device->description().name);

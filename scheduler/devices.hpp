@@ -100,7 +100,7 @@ class device_set {
   pool& cores_;
   const std::string name_;
   const std::size_t stack_bytes_;
-  const unsigned most_;
+  const unsigned first_, most_;
   std::atomic<unsigned> count_{0};
   std::atomic<bool> begun_{false}, heavy_started_{false};
 

@@ -13,7 +13,7 @@
 namespace tandem::detail {
 namespace {
 
-constexpr unsigned most_threads = 4096;
+constexpr unsigned most_threads = 4096, last_gpu = 65535;
 
 // An empty variable counts as unset.
 std::string_view variable(const char* name) {
@@ -63,6 +63,8 @@ settings::settings(options given) : options(std::move(given)) {
          fmt::format("a number from 1 to {}, or 0 for every CPU that the process may use", most_threads));
   settle(&options::gpus, *this, "options::gpus", "TANDEM_GPUS", 1U, tuning::most_gpus,
          fmt::format("a number from 1 to {}", tuning::most_gpus));
+  if (first_gpu)
+    parse("options::first_gpu", fmt::to_string(*first_gpu), 0U, last_gpu, fmt::format("at most {}", last_gpu));
   settle(&options::stall_seconds, *this, "options::stall_seconds", "TANDEM_STALL_SECONDS", 0.0, 1e9,
          "a number of seconds, such as 2.5, or 0 for no reports");
 

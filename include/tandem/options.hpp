@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace tandem {
@@ -24,6 +25,8 @@ struct options {
   std::size_t cache_bytes = 0;
   // Prints a stall report when tasks are pending and none has finished for this long; 0 is never. TANDEM_STALL_SECONDS
   double stall_seconds = 0;
+  // The first CUDA device to use, counted round from the current one. Unset is 0, or under MPI the rank's share.
+  std::optional<unsigned> first_gpu = {};
 };
 
 // Counts since the runtime was made. A loop counts once on each side that ran a part of it.
