@@ -1,0 +1,7 @@
+if(TARGET tandem::mpi)
+  set(MPI_FOUND TRUE)
+endif()
+example_can_build(ready heat CLI11_FOUND MPI_FOUND)
+if(ready)
+  example_program(heat main.cpp "example_command;tandem::mpi")
+endif()

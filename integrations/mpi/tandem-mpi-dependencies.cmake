@@ -1,0 +1,4 @@
+if(NOT DEFINED MPI_CXX_SKIP_MPICXX)
+  set(MPI_CXX_SKIP_MPICXX ON)
+endif()
+find_dependency(MPI 3 COMPONENTS CXX)

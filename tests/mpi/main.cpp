@@ -1,0 +1,16 @@
+// Every rank runs every test.
+#define DOCTEST_CONFIG_IMPLEMENT
+#include <doctest/doctest.h>
+#include <mpi.h>
+
+#include <cstdlib>
+
+int main(int count, char** arguments) {
+  for (const char* name : {"TANDEM_THREADS", "TANDEM_DEVICES", "TANDEM_TRACE", "TANDEM_GPUS"}) unsetenv(name);
+  int level = 0;
+  MPI_Init_thread(&count, &arguments, std::getenv("TANDEM_TEST_FUNNELED") ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE,
+                  &level);
+  const int status = doctest::Context(count, arguments).run();
+  if (status == 0) MPI_Finalize();
+  return status;
+}
