@@ -1,0 +1,6 @@
+if(TARGET tandem::mpi)
+  add_executable(tandem-overlap overlap/main.cpp)
+  target_include_directories(tandem-overlap PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+  target_link_libraries(tandem-overlap PRIVATE tandem::mpi fmt::fmt)
+  tandem_set_warnings(tandem-overlap)
+endif()
