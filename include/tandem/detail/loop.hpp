@@ -1,15 +1,10 @@
-// The work of runtime::reduce, and of runtime::for_each as a reduction of nothing. Partial results are always
-// combined in index order, so `combine` need not commute.
+// The work of runtime::reduce, and of runtime::for_each as a reduction of nothing.
 #pragma once
 
 #include <tandem/detail/kind.hpp>
-#include <tandem/detail/loop_control.hpp>
-
-#include <vector>
+#include <tandem/detail/loop_run.hpp>
 
 namespace tandem::detail {
-
-struct nothing {};
 
 struct combine_nothing {
   TANDEM_FN nothing operator()(nothing, nothing) const { return {}; }
@@ -74,8 +69,7 @@ class loop_work : Call {
     static constexpr std::size_t combine_at = round_up(device::call_at + Call::wire::size, device::alignment);
     static constexpr std::size_t wire_size = combine_at + callable_bytes<Combine>;
 
-    part(const loop_work& whole, index_range indices, std::size_t each = 0)
-        : loop(whole), range(indices), share(each) {}
+    part(const loop_work& whole, index_range indices, std::size_t each) : loop(whole), range(indices), share(each) {}
 
     void run(void*) { throw error("a part of a loop that was meant for the device reached a core"); }
 
@@ -102,50 +96,22 @@ class loop_work : Call {
   unsigned magnitude() const { return Call::magnitude() + static_cast<unsigned>(std::bit_width(iterations_)); }
 
   void run([[maybe_unused]] void* payload) {
-    loop_control control(iterations_);
-    [[maybe_unused]] T total = run_sides(control);
+    [[maybe_unused]] T total = loop_run<loop_work, T, traits.sendable>(*this, iterations_).finish();
     if constexpr (!std::is_void_v<result>) static_cast<std::optional<T>*>(payload)->emplace(std::move(total));
   }
 
  private:
-  T run_sides(loop_control& control) {
-    if constexpr (traits.sendable) {
-      if (control.where() == placement::gpu) return run_on_device(control);
-      if (control.where() == placement::anywhere) {
-        T front = identity_;
-        T back = identity_;
-        // The device's side goes first: it soon waits, and so lends its thread to the other.
-        const auto device = [&] { back = run_on_device(control); };
-        const auto cores = [&] { front = run_on_cores(control); };
-        join(control.scheduler(), callback(device), callback(cores));
-        return combine_(front, back);
-      }
-    }
-    return run_on_cores(control);
+  friend loop_run<loop_work, T, traits.sendable>;
+
+  const T& identity() const { return identity_; }
+  Combine& combine() { return combine_; }
+
+  void run_range(index_range range, T& total) {
+    this->lend([&](auto& fn, auto&&... arguments) { fold<decltype(arguments)...>(range, total, fn, arguments...); });
   }
 
-  T run_on_cores(loop_control& control) {
-    T total = identity_;
-    for (index_range piece; (piece = control.next_piece(placement::cpu)).size() != 0;) split(control, piece, total);
-    return total;
-  }
-
-  void split(loop_control& control, index_range range, T& total) {
-    if (control.stopped()) return;
-    if (range.size() <= control.grain()) {
-      const auto chunk = [&] {
-        this->lend(
-            [&](auto& fn, auto&&... arguments) { fold<decltype(arguments)...>(range, total, fn, arguments...); });
-      };
-      control.run_chunk(range.size(), callback(chunk));
-      return;
-    }
-    const std::size_t middle = range.begin + range.size() / 2;
-    T rest = identity_;
-    const auto left = [&] { split(control, {range.begin, middle}, total); };
-    const auto right = [&] { split(control, {middle, range.end}, rest); };
-    join(control.scheduler(), callback(left), callback(right));
-    total = combine_(std::move(total), std::move(rest));
+  task_record& make_part(index_range range, std::size_t share) const {
+    return make_task<part, typename Policy::compiler>(*this, range, share);
   }
 
   // Small arguments become locals, so that the compiler sees that the body's writes cannot change them.
@@ -161,46 +127,6 @@ class loop_work : Call {
       for (std::size_t i = range.begin; i < range.end; ++i) sum = combine_(std::move(sum), fn(i, arguments...));
       total = std::move(sum);
     }
-  }
-
-  T run_on_device(loop_control& control) {
-    T total = identity_;
-    try {
-      for (index_range piece; (piece = control.next_piece(placement::gpu)).size() != 0;) {
-        total = combine_(run_piece_on_device(control, piece), total);
-      }
-    } catch (...) {
-      control.stop();
-      throw;
-    }
-    return total;
-  }
-
-  T run_piece_on_device(loop_control& control, index_range piece) {
-    if constexpr (std::is_void_v<result>) {
-      if (const std::size_t each = control.share_in_launch(piece); each != 0) {
-        control.launch(make_task<part, typename Policy::compiler>(*this, piece, each),
-                       (piece.size() + each - 1) / each);
-        return {};
-      }
-    }
-    const std::size_t count = control.parts_in(piece);
-    const std::size_t share = (piece.size() + count - 1) / count;
-    std::vector<handle> parts;
-    parts.reserve(count);
-    for (std::size_t at = piece.begin; at < piece.end; at += share) {
-      const index_range range{at, piece.end - at < share ? piece.end : at + share};
-      task_record& record = make_task<part, typename Policy::compiler>(*this, range);
-      control.submit_part(record);
-      parts.emplace_back(&record);
-    }
-    control.await_parts();
-    T total = identity_;
-    if constexpr (!std::is_void_v<result>) {
-      for (const handle& done : parts)
-        total = combine_(total, take_result<T>(*done.record(), finished_payload(*done.record())));
-    }
-    return total;
   }
 
   std::size_t iterations_;
