@@ -25,12 +25,17 @@ dispatcher::dispatcher(engine& owner, backend& device, worker_class served)
   }
 }
 
+// The backlog is taken to be of the same kind.
+float dispatcher::queued_load(const task_costs& costs) const {
+  return gauge_.load() + static_cast<float>(backlog_size_) * occupancy_of(costs);
+}
+
 float dispatcher::time_to_finish(const task_costs& costs) const {
   const unsigned side = task_costs::side_of(class_.device);
   const float alone = costs.presumed_time_on(side);
   const bool shares_warps = !costs.kind.gpu->team && !device_is_idle();
   const float running = shares_warps ? std::max<float>(alone, costs.times_on(side).crowded[0]) : alone;
-  const float queued = gauge_.load() + static_cast<float>(backlog_size_ + 1) * occupancy_of(costs);
+  const float queued = queued_load(costs) + occupancy_of(costs);
   return round_trip() + std::max(running, queued + (has_free_workers() ? 0 : running / 2));
 }
 
@@ -61,6 +66,15 @@ gpu::word dispatcher::entry_of(const gpu_kind& kind) {
   return last_entry_.second;
 }
 
+// A team has its batch's shape, so that should have been chosen for its like. But a short link of a chain loses more
+// by moving to another worker than by having all of this one's members.
+bool dispatcher::suits_shape(task_record& team, const ticketed_batch& in, bool continues_chain) const {
+  if (team.costs() == in.costs) return true;
+  if (!continues_chain || in.teams() != 1 || team.costs() == nullptr) return false;
+  const float time = team.costs()->time_on(task_costs::side_of(class_.device));
+  return time != 0 && time < tuning::short_batch_ns;
+}
+
 // Tasks gather by type, and follow their predecessors within a batch, which saves a trip through memory.
 // A task is never added where it would make ready tasks wait, or wait itself without needing to.
 dispatcher::ticketed_batch* dispatcher::join_open_batch(task_record& task, gpu::word entry,
@@ -72,9 +86,9 @@ dispatcher::ticketed_batch* dispatcher::join_open_batch(task_record& task, gpu::
     const bool follows_within = !is_ready && candidate->ticket == newest;
     const bool waits_outside = first.batches.has_any_before(candidate->ticket);
     if (waits_outside ? candidate->waits.empty() : is_ready && !candidate->waits.empty()) continue;
-    // A team has its batch's shape, and takes its turn there only if that shape was chosen for its like.
     const bool is_team = task.kind->gpu->team;
-    if (is_team != candidate->has_teams || (is_team && candidate->costs != task.costs())) continue;
+    const bool continues_chain = follows_within && first.first_step == candidate->steps();
+    if (is_team != candidate->has_teams || (is_team && !suits_shape(task, *candidate, continues_chain))) continue;
     const bool may_extend = follows_within || (is_team && is_ready);
     if (!candidate->add(task, entry, follows_within ? first.first_step : 0, may_extend, memory_)) continue;
     candidate->waits.add_before(first.batches, candidate->ticket);
@@ -91,7 +105,7 @@ shape dispatcher::shape_for(task_record& task, const prerequisites& first) {
   if (!task.kind->gpu->team) return {0, tuning::most_steps};
   if (task.costs() == nullptr) return {};
   const bool urgent = device_is_idle() || !first.batches.empty();
-  const float queued = gauge_.load() + static_cast<float>(backlog_.size()) * occupancy_of(*task.costs());
+  const float queued = queued_load(*task.costs());
   const shape chosen = shaper_.next(*task.costs(), {channel_.in_flight(), urgent, is_crowded(), queued});
   return owner_.forced_shape ? owner_.forced_shape->on(description_) : chosen;
 }

@@ -125,7 +125,9 @@ class dispatcher {
            channel_.age_of(open_.back()->ticket) == 1;
   }
   bool has_room_for(const prerequisites&) const;
+  float queued_load(const task_costs&) const;
 
+  bool suits_shape(task_record& team, const ticketed_batch& in, bool continues_chain) const;
   ticketed_batch* join_open_batch(task_record&, gpu::word entry, const prerequisites&);
   void refuse_if_failed(const task_record&) const;
   shape shape_for(task_record&, const prerequisites&);
