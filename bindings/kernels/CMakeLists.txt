@@ -1,11 +1,45 @@
 # tandem::kernels is a shared library that holds all of Tandem, because the kernels that it loads call into it.
 # Link it instead of tandem::tandem. It finds the headers that kernels include in the folder include/ beside itself.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-if(NOT sources)
-  return()
+add_library(tandem_kernels SHARED ${sources})
+add_library(tandem::kernels ALIAS tandem_kernels)
+target_compile_features(tandem_kernels PUBLIC cxx_std_20)
+target_compile_definitions(tandem_kernels PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
+target_include_directories(tandem_kernels PUBLIC include ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(tandem_kernels PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,tandem> fmt::fmt ${CMAKE_DL_LIBS})
+target_compile_options(tandem_kernels PRIVATE -fno-semantic-interposition)
+# An interpreter may close its module while the runtime's threads and the kernels are still there.
+target_link_options(tandem_kernels PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+set_target_properties(tandem_kernels PROPERTIES
+  UNITY_BUILD ${TANDEM_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 0 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+tandem_set_warnings(tandem_kernels)
+
+# The static CUDA runtime looks for the driver only when it is first used, so the library loads without one.
+if(TANDEM_GPU_BACKEND STREQUAL "cuda")
+  find_package(CUDAToolkit 12.8 QUIET)
 endif()
+if(CUDAToolkit_FOUND)
+  set(backend ${PROJECT_SOURCE_DIR}/runtime/cuda/linked_backend.cpp)
+  target_sources(tandem_kernels PRIVATE ${backend})
+  set_source_files_properties(${backend} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})
+  target_link_libraries(tandem_kernels PRIVATE CUDA::cudart_static)
+  target_link_options(tandem_kernels PRIVATE LINKER:--exclude-libs,libcudart_static.a)
+endif()
+
+# In the build folder the headers are links, so that they are never stale.
+foreach(folder ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/include)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.hpp)
+  foreach(header IN LISTS headers)
+    cmake_path(GET header PARENT_PATH parent)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/include/${parent})
+    file(CREATE_LINK ${folder}/${header} ${PROJECT_BINARY_DIR}/lib/include/${header} SYMBOLIC)
+  endforeach()
+endforeach()
 
 # Installs the library and its headers beside a module, which should have $ORIGIN as its INSTALL_RPATH.
 # Further arguments, such as COMPONENT, go to install().
 function(tandem_install_kernels destination)
+  install(TARGETS tandem_kernels LIBRARY DESTINATION ${destination} ${ARGN})
+  install(DIRECTORY ${tandem_SOURCE_DIR}/include ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include
+    DESTINATION ${destination} ${ARGN})
 endfunction()

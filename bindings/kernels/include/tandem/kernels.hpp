@@ -1,6 +1,7 @@
 // Kernels that are compiled while the program runs, for bindings to other languages. See docs/kernels.md.
 #pragma once
 
+#include <tandem/kernels/number_type.hpp>
 #include <tandem/runtime.hpp>
 
 #include <cstdint>
@@ -16,20 +17,6 @@ namespace tandem::kernels {
 
 using detail::access;
 using detail::placement;
-
-enum class number_type : std::uint8_t {
-  boolean,
-  int8,
-  int16,
-  int32,
-  int64,
-  uint8,
-  uint16,
-  uint32,
-  uint64,
-  float32,
-  float64
-};
 
 std::size_t size_of(number_type);
 // As a parameter list spells it: "float", "int32_t".

@@ -1,0 +1,84 @@
+#include "image.hpp"
+
+#include "cache.hpp"
+
+#include <fmt/format.h>
+#include <tandem/detail/linked_code.hpp>
+
+#include <atomic>
+#include <mutex>
+#include <set>
+
+namespace tandem::kernels {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::atomic<unsigned> gpu_architecture{0};  // set once the first image is there
+
+fs::path compile_for(unsigned architecture, const std::string& source) {
+  return make({.maker = device_compiler(),
+               .arguments = {"-x", "cu", "-std=c++20", "-cubin", "-rdc=true", fmt::format("-arch=sm_{}", architecture),
+                             "--expt-relaxed-constexpr", "--Werror=cross-execution-space-call",
+                             // So that two workers share a multiprocessor, whatever they are linked with.
+                             "-Xptxas=--device-function-maxrregcount=128", "-Iinclude", "source", "-o", "output"},
+               .extension = ".cubin",
+               .source = source});
+}
+
+class image {
+ public:
+  // Never destroyed: a runtime may still be starting its device as the process ends.
+  static image& get() {
+    static auto* const only = new image;
+    return *only;
+  }
+
+  void add(unsigned architecture, const fs::path& part) {
+    const std::lock_guard my_turn(linking_);
+    std::set<fs::path> parts = parts_;  // in order, so that the same kernels find the same image in the cache
+    if (!parts.insert(part).second) return;
+    if (parts.size() > detail::most_linked_entries) {
+      throw error(fmt::format("a process can build at most {} kernels for the GPU; pass what varies as an argument",
+                              detail::most_linked_entries - 1));
+    }
+    recipe linking{
+        .maker = device_compiler().sibling("nvlink"),
+        .arguments = {fmt::format("-arch=sm_{}", architecture), "--suppress-stack-size-warning", "-o", "output"},
+        .extension = ".image",
+        .inputs = {parts.begin(), parts.end()}};
+    for (const fs::path& each : parts) linking.arguments.push_back(each.filename());
+    std::string linked = make(linking);
+    parts_ = std::move(parts);
+    const std::lock_guard lock(mutex_);
+    file_ = std::move(linked);
+  }
+
+  std::string file() {
+    const std::lock_guard lock(mutex_);
+    return file_;
+  }
+
+ private:
+  std::mutex linking_;  // held for as long as the linker runs
+  std::set<fs::path> parts_;
+  std::mutex mutex_;
+  std::string file_;
+};
+
+}  // namespace
+
+bool has_gpu() { return gpu_architecture != 0; }
+fs::path compile_for_gpu(const std::string& source) { return compile_for(gpu_architecture, source); }
+void add_to_image(const fs::path& compiled) { image::get().add(gpu_architecture, compiled); }
+
+}  // namespace tandem::kernels
+
+std::string tandem::detail::latest_image(unsigned architecture) {
+  using namespace kernels;
+  if (!has_gpu()) {
+    image::get().add(architecture, compile_for(architecture, "#include <tandem/gpu/linked_workers.hpp>\n"));
+    gpu_architecture = architecture;
+  }
+  return image::get().file();
+}

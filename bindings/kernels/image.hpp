@@ -1,0 +1,18 @@
+// The GPU's code: the resident workers, linked with every kernel that this process has built for them.
+//
+// A worker can call only what is in its own image, so each new kernel means a new image. See linked_code.hpp.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace tandem::kernels {
+
+// Whether a runtime of this process has started a GPU.
+bool has_gpu();
+
+// These two need a GPU, and throw a tool_failure.
+std::filesystem::path compile_for_gpu(const std::string& source);
+void add_to_image(const std::filesystem::path& compiled);
+
+}  // namespace tandem::kernels

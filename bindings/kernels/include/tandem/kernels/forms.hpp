@@ -1,0 +1,190 @@
+// The ways to run a kernel's body, on a core and on a device.
+//
+// The library writes a Call for each kernel. It is made from the slots, and has operator() for the body, slot_count,
+// reaches(end) for whether no view is shorter, and vouch_for(i), which assumes that all have that index.
+// That of a reduction also has combine(a, b) and `commutes`.
+#pragma once
+
+#include <tandem/kernels/prelude.hpp>
+#include <tandem/kernels/wire.hpp>
+
+namespace tandem::kernels::forms {
+
+using wire::header;
+using wire::slot;
+using wire::word;
+
+template <class T>
+TANDEM_FN T from_bits(word bits) {
+  T value;
+  __builtin_memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+template <class T>
+TANDEM_FN word bits_of(T value) {
+  word bits;
+  __builtin_memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+template <class T>
+using widened =
+    std::conditional_t<std::is_floating_point_v<T>, double,
+                       std::conditional_t<std::is_unsigned_v<T> && !std::is_same_v<T, bool>, uint64_t, int64_t>>;
+
+template <class T>
+constexpr number_type type_of() {
+  static_assert(std::is_arithmetic_v<T> && sizeof(T) <= sizeof(word), "a kernel can return only a number");
+  if (std::is_same_v<T, bool>) return number_type::boolean;
+  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? number_type::float32 : number_type::float64;
+  const number_type narrowest = std::is_signed_v<T> ? number_type::int8 : number_type::uint8;
+  return static_cast<number_type>(static_cast<int>(narrowest) + __builtin_ctz(sizeof(T)));
+}
+
+// A core's compiler works it out from reaches(), and would not vectorise a loop that said so.
+TANDEM_FN inline void assume([[maybe_unused]] bool fact) {
+#if TANDEM_DEVICE_PASS
+  __builtin_assume(fact);
+#endif
+}
+
+TANDEM_FN inline const slot* slots_after(const header& part) { return reinterpret_cast<const slot*>(&part + 1); }
+
+// Returns use(body). Where no view is shorter than the loop, that is a copy of the loop from which the tests of
+// `x[i]` fall away, so that a core can vectorise it and a GPU can keep several loads in flight.
+template <class Call, class Use>
+[[gnu::flatten]] TANDEM_FN auto with_body(const Call& call, std::size_t end, Use use) {
+  if (!call.reaches(end)) return use(call);
+  return use([&](std::size_t i) { return call.vouch_for(i), call(i); });
+}
+
+template <class Call, class... Team>
+struct single {
+  using result = std::invoke_result_t<Call, Team&...>;
+
+  TANDEM_FN static word invoke(const slot* slots, Team&... members) {
+    if constexpr (std::is_void_v<result>) {
+      return Call(slots)(members...), 0;
+    } else {
+      return bits_of<widened<result>>(Call(slots)(members...));
+    }
+  }
+
+  static word run(const slot* slots, std::size_t, std::size_t, word) {
+    if constexpr (sizeof...(Team) == 0) {
+      return invoke(slots);
+    } else {
+      detail::team_access::scratch_space scratch;
+      team alone = detail::team_access::on_core(scratch);
+      return invoke(slots, alone);
+    }
+  }
+
+  TANDEM_FN static void serve(const header& task) {
+    if constexpr (sizeof...(Team) == 0) {
+      [[maybe_unused]] const word bits = invoke(slots_after(task));
+      if constexpr (!std::is_void_v<result>) *task.result = bits;
+    } else {
+      team members = detail::team_access::on_device();
+      [[maybe_unused]] const word bits = invoke(slots_after(task), members);
+      if (!std::is_void_v<result> && detail::gpu::place_in_team().rank == 0) *task.result = bits;
+    }
+  }
+};
+
+template <class Call>
+struct for_each {
+  using result = void;
+
+  static word run(const slot* slots, std::size_t begin, std::size_t end, word) {
+    with_body(Call(slots), end, [=](const auto& body) {
+      for (std::size_t i = begin; i < end; ++i) body(i);
+    });
+    return 0;
+  }
+
+  TANDEM_FN static void serve(const header& part) {
+    const std::size_t begin = part.begin + part.share * detail::gpu::machine::worker();
+    const std::size_t left = begin < part.end ? part.end - begin : 0;
+    const std::size_t count = part.share != 0 && part.share < left ? part.share : left;
+    team members = detail::team_access::on_device();
+    with_body(Call(slots_after(part)), part.end,
+              [&](const auto& body) { members.for_each(count, [&](std::size_t i) { body(begin + i); }); });
+  }
+};
+
+template <class Call>
+struct stored : Call {
+  using value = std::invoke_result_t<Call, std::size_t>;
+  static_assert(!std::is_void_v<value>, "the kernel of a map must return a number");
+
+  TANDEM_FN explicit stored(const slot* slots) : Call(slots), output(from_bits<value*>(slots[Call::slot_count].bits)) {}
+  TANDEM_FN void operator()(std::size_t i) const {
+    if constexpr (!std::is_void_v<value>) output[i] = Call::operator()(i);
+  }
+
+  value* output;
+};
+
+template <class Call>
+struct map : for_each<stored<Call>> {
+  using result = typename stored<Call>::value;
+};
+
+template <class Call>
+struct combiner {
+  template <class T>
+  TANDEM_FN T operator()(T a, T b) const {
+    return Call::combine(a, b);
+  }
+};
+
+template <class Call>
+struct reduce {
+  using result = std::invoke_result_t<Call, std::size_t>;
+  using total = widened<result>;
+  static_assert(!std::is_void_v<result>, "the kernel of a reduction must return a number");
+
+  static word combine(word a, word b) { return bits_of(combiner<Call>{}(from_bits<total>(a), from_bits<total>(b))); }
+
+  static word run(const slot* slots, std::size_t begin, std::size_t end, word before) {
+    return with_body(Call(slots), end, [=](const auto& body) {
+      auto sum = from_bits<total>(before);
+      for (std::size_t i = begin; i < end; ++i) sum = combiner<Call>{}(sum, static_cast<total>(body(i)));
+      return bits_of(sum);
+    });
+  }
+
+  TANDEM_FN static void serve(const header& part) {
+    const slot* const slots = slots_after(part);
+    const std::size_t begin = part.begin;
+    team members = detail::team_access::on_device();
+    const total sum = with_body(Call(slots), part.end, [&](const auto& body) {
+      return members.reduce(part.end - begin, from_bits<total>(slots[Call::slot_count].bits), combiner<Call>{},
+                            [&](std::size_t i) { return static_cast<total>(body(begin + i)); });
+    });
+    if (detail::gpu::place_in_team().rank == 0) *part.result = bits_of(sum);
+  }
+};
+
+template <class Form>
+TANDEM_FN void serve(const void* wire) {
+  Form::serve(*static_cast<const header*>(wire));
+}
+
+template <class Form>
+constexpr wire::exports exports_of(const char* (*spelling)(), const void* (*entry)(), const void* (*launch)()) {
+  wire::exports made{&Form::run, nullptr, &serve<Form>, false, {}, spelling, entry, launch};
+  if constexpr (requires { &Form::combine; }) made.combine = &Form::combine;
+  if constexpr (!std::is_void_v<typename Form::result>) {
+    made.returns = true;
+    made.result = type_of<typename Form::result>();
+  }
+  return made;
+}
+
+}  // namespace tandem::kernels::forms
+
+template <class Call, class T>
+inline constexpr bool tandem::detail::commutes<tandem::kernels::forms::combiner<Call>, T> = Call::commutes;

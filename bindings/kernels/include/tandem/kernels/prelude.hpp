@@ -1,0 +1,61 @@
+// What the body of a kernel sees, besides <math.h> and the names in namespace tandem.
+#pragma once
+
+#include <math.h>
+#include <stdint.h>
+#include <tandem/team.hpp>
+
+namespace tandem::kernels::prelude {
+
+[[noreturn, gnu::noinline, gnu::cold]] TANDEM_FN inline void refuse_index(const char* complaint) { fail(complaint); }
+
+// Unlike Tandem's own views it always tests an index, since a wrong one would end the whole interpreter.
+template <class T>
+class view {
+ public:
+  TANDEM_FN view(T* data, std::size_t size, const char* complaint) : data_(data), size_(size), complaint_(complaint) {}
+  TANDEM_FN operator view<const T>() const { return {data_, size_, complaint_}; }
+
+  TANDEM_FN T* data() const { return data_; }
+  TANDEM_FN std::size_t size() const { return size_; }
+  TANDEM_FN T* begin() const { return data_; }
+  TANDEM_FN T* end() const { return data_ + size_; }
+
+  TANDEM_FN T& operator[](std::size_t i) const {
+    if (i >= size_) refuse_index(complaint_);
+    return data_[i];
+  }
+
+  TANDEM_FN view slice(std::size_t offset, std::size_t count) const {
+    if (offset > size_ || count > size_ - offset) refuse_index(complaint_);
+    return {data_ + offset, count, complaint_};
+  }
+
+ private:
+  T* data_;
+  std::size_t size_;
+  const char* complaint_;
+};
+
+template <class T>
+using in = view<const T>;
+template <class T>
+using out = view<T>;
+template <class T>
+using inout = view<T>;
+
+// These take numbers of different types, on any processor.
+template <class A, class B, class Common = std::common_type_t<A, B>>
+TANDEM_FN constexpr Common min(A a, B b) {
+  return static_cast<Common>(b) < static_cast<Common>(a) ? b : a;
+}
+template <class A, class B, class Common = std::common_type_t<A, B>>
+TANDEM_FN constexpr Common max(A a, B b) {
+  return static_cast<Common>(a) < static_cast<Common>(b) ? b : a;
+}
+template <class T, class Low, class High>
+TANDEM_FN constexpr auto clamp(T value, Low low, High high) {
+  return prelude::min(prelude::max(value, low), high);
+}
+
+}  // namespace tandem::kernels::prelude

@@ -1,0 +1,40 @@
+// What the library and a compiled kernel know of each other.
+#pragma once
+
+#include <tandem/gpu/ring.hpp>
+#include <tandem/kernels/number_type.hpp>
+
+namespace tandem::kernels::wire {
+
+// The bytes of a number. Results are widened to fill it.
+using detail::gpu::word;
+
+// One argument. After them a map has a slot for its output, and a reduction one for its identity.
+struct slot {
+  word bits;  // a value, or the address of an array
+  std::size_t size;
+};
+
+// What a device gets. The slots follow.
+struct header {
+  std::size_t begin, end;
+  std::size_t share;  // of each worker, in an ordinary launch; 0 when one team has the whole range
+  word* result;
+};
+
+// The one symbol of a kernel's shared library, named tandem_exports.
+struct exports {
+  // On a core. Returns the body's result, or for a reduction `total` combined with those of the range.
+  word (*run)(const slot*, std::size_t begin, std::size_t end, word total);
+  word (*combine)(word, word);  // null unless it is a reduction
+  detail::gpu::entry_function serve;
+  bool returns;
+  number_type result;
+
+  // As a task_kind and a gpu_kind want them.
+  const char* (*spelling)();
+  const void* (*entry_symbol)();
+  const void* (*launch_symbol)();
+};
+
+}  // namespace tandem::kernels::wire

@@ -1,0 +1,107 @@
+#include "arguments.hpp"
+#include "image.hpp"
+
+#include <mutex>
+#include <sstream>
+
+namespace tandem::kernels {
+namespace {
+
+// The first words of the body.
+std::string name_from(const std::string& body) {
+  constexpr std::size_t longest = 40;
+  std::istringstream words(body);
+  std::string name;
+  for (std::string word; words >> word;) {
+    if (name.size() + word.size() >= longest) return name + (name.empty() ? "..." : " ...");
+    name += (name.empty() ? "" : " ") + word;
+  }
+  return name;
+}
+
+}  // namespace
+
+class kernel::state {
+ public:
+  explicit state(definition given) : text(std::move(given)), takes(text.parameters) {
+    if (!text.returns.empty()) require_type(text.returns);
+    if (text.name.empty()) text.name = name_from(text.body.text);
+  }
+
+  // Null if it may have to be built.
+  const routine* find(const call& wanted) const {
+    const usage use = usage_of(wanted);
+    const std::lock_guard lock(mutex_);
+    for (const built& each : routines_) {
+      if (each.is_for(use) && each.serves(wanted.where)) return each.code;
+    }
+    return nullptr;
+  }
+
+  const routine& routine_for(runtime& rt, const call& wanted) {
+    if (const routine* const found = find(wanted)) return *found;
+    const bool is_portable = wanted.where != placement::cpu;
+    if (is_portable) rt.wait_for_devices();
+    const usage use = usage_of(wanted);
+    const built made{use.shape, use.elementwise, std::string(use.combine), is_portable,
+                     &routine::of(text, takes, use, is_portable && has_gpu())};
+    const std::lock_guard lock(mutex_);
+    if (std::ranges::find(routines_, made) == routines_.end()) routines_.push_back(made);
+    return *made.code;
+  }
+
+  definition text;
+  const signature takes;
+
+ private:
+  struct built {
+    form shape;
+    std::uint64_t elementwise;
+    std::string combine;
+    bool looked_for_gpu;
+    const routine* code;
+
+    bool operator==(const built&) const = default;
+    bool is_for(const usage& use) const {
+      return shape == use.shape && elementwise == use.elementwise && combine == use.combine;
+    }
+    // A later runtime may have a GPU that the first did not.
+    bool serves(placement where) const {
+      return code->has_gpu_code || where == placement::cpu ||
+             (where == placement::anywhere && looked_for_gpu && !has_gpu());
+    }
+  };
+
+  usage usage_of(const call& wanted) const {
+    usage use{wanted.shape, 0, wanted.shape == form::reduce ? wanted.combine : std::string_view()};
+    for (std::size_t i = 0; i < std::min(takes.slots.size(), wanted.arguments.size()); ++i) {
+      const bool is_elementwise =
+          takes.slots[i].mode == access::none && std::holds_alternative<array>(wanted.arguments[i]);
+      use.elementwise |= std::uint64_t{is_elementwise} << i;
+    }
+    return use;
+  }
+
+  mutable std::mutex mutex_;
+  std::vector<built> routines_;
+};
+
+kernel::kernel(definition text) : state_(std::make_shared<state>(std::move(text))) {}
+
+const std::string& kernel::name() const { return state_->text.name; }
+std::span<const parameter> kernel::parameters() const { return state_->takes.parameters; }
+bool kernel::is_built(const call& wanted) const { return state_->find(wanted) != nullptr; }
+
+std::optional<number_type> kernel::build(runtime& rt, const call& wanted) const {
+  const checked_arguments checked(name(), state_->takes, wanted);
+  const wire::exports& code = state_->routine_for(rt, wanted).code;
+  return code.returns ? std::optional(code.result) : std::nullopt;
+}
+
+task<number> kernel::submit(runtime& rt, const call& wanted) const {
+  checked_arguments checked(name(), state_->takes, wanted);
+  const routine& code = state_->routine_for(rt, wanted);
+  return code.submit(rt, wanted, checked.slots_for(code));
+}
+
+}  // namespace tandem::kernels

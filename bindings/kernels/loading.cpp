@@ -1,0 +1,69 @@
+// The part of a routine that compiles and loads it.
+#include "cache.hpp"
+#include "image.hpp"
+#include "routine.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <future>
+#include <map>
+#include <mutex>
+
+namespace tandem::kernels {
+namespace {
+
+// Named outright, and so part of the digest, because machines of several kinds may share a cache.
+std::string instruction_set() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return "-march=haswell";
+#endif
+  return "-mtune=generic";
+}
+
+std::filesystem::path compile_for_cores(const std::string& source) {
+  return make({.maker = host_compiler(),
+               .arguments = {"-std=c++20", "-O3", instruction_set(), "-fno-math-errno", "-fPIC", "-shared",
+                             "-fvisibility=hidden", "-Werror=return-type", "-Iinclude", "-x", "c++", "source", "-x",
+                             "none", own_library().filename(), "-Wl,-z,defs", "-o", "output"},
+               .extension = ".so",
+               .source = source,
+               .inputs = {own_library()}});
+}
+
+const wire::exports& load_exports(const std::filesystem::path& file) {
+  void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  const void* const found = library != nullptr ? dlsym(library, "tandem_exports") : nullptr;
+  if (found == nullptr) throw error(fmt::format("cannot load a kernel ({}); delete {}", dlerror(), file.string()));
+  return *static_cast<const wire::exports*>(found);
+}
+
+// The two compilers work side by side. If both complain, the first is heard.
+const wire::exports& compile_and_load(const std::string& source, bool for_gpu) {
+  std::future<std::filesystem::path> on_gpu;
+  if (for_gpu) on_gpu = std::async(std::launch::async, compile_for_gpu, source);
+  const wire::exports& code = load_exports(compile_for_cores(source));
+  if (for_gpu) add_to_image(on_gpu.get());
+  return code;
+}
+
+}  // namespace
+
+const routine& routine::of(const definition& kernel, const signature& takes, const usage& use, bool for_gpu) {
+  static std::mutex mutex;
+  static auto* const loaded = new std::map<std::pair<std::string, bool>, routine>;
+  const source written = write_source(kernel, takes, use);
+  const std::pair key(written.symbol, for_gpu);
+  std::unique_lock lock(mutex);
+  if (const auto found = loaded->find(key); found != loaded->end()) return found->second;
+  lock.unlock();
+  try {
+    const wire::exports& code = compile_and_load(written.text, for_gpu);
+    lock.lock();
+    return loaded->try_emplace(key, kernel, takes, use, code, for_gpu).first->second;
+  } catch (const tool_failure& failure) {
+    throw compile_error(explain(failure.what(), kernel, use));
+  }
+}
+
+}  // namespace tandem::kernels

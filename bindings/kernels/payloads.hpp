@@ -1,0 +1,50 @@
+// What the tasks of a routine hold. The static members are the entries of their task_kind and gpu_kind.
+#pragma once
+
+#include "routine.hpp"
+
+namespace tandem::kernels {
+
+// A call with its arguments, whose slots follow it.
+class bound_call {
+ public:
+  bound_call(const routine&, std::size_t iterations, std::span<const wire::slot>);
+
+  static void run_whole(void* payload);
+  static void run_loop(void* payload);
+  static void declare(const void* payload, detail::needs&);
+  static unsigned magnitude(const void* payload);
+  static void pack_whole(const void* payload, void* wire, void* result, const detail::device_cache*);
+  static void unpack(void* payload, const void* result);
+
+  void pack(const wire::header&, void* wire, const detail::device_cache*) const;
+
+ private:
+  template <class T>
+  class shared_out;
+
+  std::span<const wire::slot> slots() const {
+    return {reinterpret_cast<const wire::slot*>(this + 1), routine_.slots.size()};
+  }
+  wire::word identity() const { return routine_.shape == form::reduce ? slots().back().bits : 0; }
+  wire::word run_on_core(detail::index_range, wire::word total) const;
+  void finish_with(wire::word);
+
+  std::optional<number> result_{number{}};  // first, where a task<number> looks for it
+  const routine& routine_;
+  std::size_t iterations_;
+};
+
+// A piece of a loop, for the device.
+struct loop_part {
+  static unsigned magnitude(const void* payload);
+  static void pack(const void* payload, void* wire, void* result, const detail::device_cache*);
+  static void unpack(void* payload, const void* result);
+
+  std::optional<wire::word> total;  // likewise
+  const bound_call& loop;
+  detail::index_range range;
+  std::size_t share;
+};
+
+}  // namespace tandem::kernels

@@ -1,0 +1,116 @@
+#include "signature.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace tandem::kernels {
+namespace {
+
+class parser {
+ public:
+  explicit parser(std::string_view text) : text_(text), rest_(text) { advance(); }
+
+  bool at_end() const { return token_.empty(); }
+
+  bool accept(std::string_view token) { return token_ == token && (advance(), true); }
+  void expect(std::string_view token) {
+    if (!accept(token)) refuse(fmt::format("\"{}\"", token));
+  }
+
+  std::string name() {
+    const bool is_name = !at_end() && (std::isalpha(static_cast<unsigned char>(token_[0])) != 0 || token_[0] == '_');
+    if (!is_name || token_.find(':') != std::string_view::npos) refuse("a name");
+    return std::string(advance());
+  }
+
+  parameter next_parameter() {
+    parameter made;
+    made.mode = accept("in")      ? access::read
+                : accept("out")   ? access::write
+                : accept("inout") ? access::read_write
+                                  : access::none;
+    if (made.mode != access::none) expect("<");
+    made.fields = accept("{") ? record() : std::vector<field>{{"", type()}};
+    if (made.mode != access::none) expect(">");
+    made.name = name();
+    return made;
+  }
+
+ private:
+  number_type type() {
+    if (at_end()) refuse("a type");
+    return require_type(advance());
+  }
+
+  std::vector<field> record() {
+    std::vector<field> fields;
+    do {
+      const number_type its_type = type();
+      fields.push_back({name(), its_type});
+    } while (accept(","));
+    expect("}");
+    return fields;
+  }
+
+  // A token is a word, or any other one character. Returns the one before.
+  std::string_view advance() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+    const auto in_word = [](unsigned char each) { return std::isalnum(each) != 0 || each == '_' || each == ':'; };
+    const auto length = static_cast<std::size_t>(std::ranges::find_if_not(rest_, in_word) - rest_.begin());
+    const std::string_view next = rest_.substr(0, std::max<std::size_t>(length, 1));
+    rest_.remove_prefix(next.size());
+    return std::exchange(token_, next);
+  }
+
+  [[noreturn]] void refuse(std::string_view wanted) const {
+    throw compile_error(fmt::format(
+        "the parameters \"{}\" have {} where {} belongs; write them like \"float a, in<float> x, out<{{int n}}> y\"",
+        text_, at_end() ? "nothing" : fmt::format("\"{}\"", token_), wanted));
+  }
+
+  std::string_view text_, rest_, token_;
+};
+
+template <class Named>
+void refuse_twins(const std::vector<Named>& all) {
+  for (const Named& each : all) {
+    if (std::ranges::count(all, each.name, &Named::name) > 1) {
+      throw compile_error(fmt::format("\"{}\" is in the parameters twice; give each its own name", each.name));
+    }
+  }
+}
+
+}  // namespace
+
+number_type require_type(std::string_view name) {
+  if (const std::optional<number_type> type = type_named(name)) return *type;
+  throw compile_error(
+      fmt::format("\"{}\" is not a type of number; the choices are float, double, bool, int, unsigned, long, size_t, "
+                  "int8_t to int64_t, and uint8_t to uint64_t",
+                  name));
+}
+
+signature::signature(std::string_view text) {
+  parser list(text);
+  if (list.accept("team")) {
+    list.expect("&");
+    team_name = list.name();
+  }
+  while (!list.at_end()) {
+    if (!parameters.empty() || !team_name.empty()) list.expect(",");
+    const parameter& next = parameters.emplace_back(list.next_parameter());
+    const std::size_t first = slots.size();
+    for (const field& each : next.fields) {
+      slots.push_back({next.is_record() ? next.name + "." + each.name : next.name, each.type, next.mode, first});
+    }
+    if (slots.size() > most_arguments) {
+      throw compile_error(fmt::format("a kernel takes at most {} numbers and arrays, fields included", most_arguments));
+    }
+  }
+  refuse_twins(parameters);
+  refuse_twins(slots);
+}
+
+}  // namespace tandem::kernels

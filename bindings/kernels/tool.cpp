@@ -1,0 +1,104 @@
+#include "tool.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <tandem/kernels.hpp>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+namespace tandem::kernels {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::atomic<std::uint64_t> tools_started{0};
+
+bool is_program(const fs::path& file) { return ::access(file.c_str(), X_OK) == 0 && fs::is_regular_file(file); }
+
+fs::path find_program(const fs::path& name) {
+  if (name.has_parent_path()) return is_program(name) ? name : fs::path();
+  std::istringstream folders(environment("PATH"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (is_program(folder / name)) return folder / name;
+  }
+  return {};
+}
+
+tool chosen_by(const char* variable, const char* usual) {
+  const std::string chosen = environment(variable);
+  return {chosen.empty() ? usual : chosen, fmt::format("install it, or set {} to the compiler's path", variable)};
+}
+
+// Diagnostics are matched by their English words.
+std::vector<char*> child_environment() {
+  static std::string language = "LC_ALL=C";
+  std::vector<char*> all{language.data()};
+  for (char** each = environ; *each != nullptr; ++each) {
+    if (!std::string_view(*each).starts_with("LC_ALL=")) all.push_back(*each);
+  }
+  all.push_back(nullptr);
+  return all;
+}
+
+}  // namespace
+
+std::string environment(const char* variable) {
+  const char* const value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+std::string contents_of(const fs::path& file) { return (std::ostringstream() << std::ifstream(file).rdbuf()).str(); }
+
+tool::tool(const fs::path& name, std::string_view advice) : path_(find_program(name)) {
+  if (path_.empty()) throw error(fmt::format("kernels need \"{}\", which was not found; {}", name.string(), advice));
+  path_ = fs::absolute(path_);
+}
+
+tool tool::sibling(std::string_view name) const {
+  return {fs::canonical(path_).replace_filename(name), fmt::format("it comes with {}", path_.string())};
+}
+
+std::string tool::identity() const {
+  return fmt::format("{} {} {}", fs::canonical(path_).string(), fs::file_size(path_),
+                     fs::last_write_time(path_).time_since_epoch().count());
+}
+
+tool::outcome tool::run(const fs::path& folder, std::vector<std::string> arguments) const {
+  const fs::path log = folder / "log";
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+
+  std::string program = path_;
+  std::vector<char*> words{program.data()};
+  for (std::string& each : arguments) words.push_back(each.data());
+  words.push_back(nullptr);
+
+  pid_t child = 0;
+  int cause = posix_spawn(&child, words[0], &actions, nullptr, words.data(), child_environment().data());
+  posix_spawn_file_actions_destroy(&actions);
+  int status = 0;
+  if (cause == 0) {
+    tools_started.fetch_add(1, std::memory_order_relaxed);
+    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) cause = errno;
+  }
+  if (cause != 0) throw error(fmt::format("cannot run {}: {}", program, std::generic_category().message(cause)));
+  if (WIFSIGNALED(status)) throw error(fmt::format("{} was ended by signal {}", program, WTERMSIG(status)));
+  return {WEXITSTATUS(status) == 0, contents_of(log)};
+}
+
+tool host_compiler() { return chosen_by("TANDEM_CXX", "c++"); }
+tool device_compiler() { return chosen_by("TANDEM_NVCC", "nvcc"); }
+
+std::uint64_t compilers_started() { return tools_started.load(std::memory_order_relaxed); }
+
+}  // namespace tandem::kernels

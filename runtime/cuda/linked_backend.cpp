@@ -1,0 +1,99 @@
+// The CUDA back end for code that is linked while the program runs. See tandem/detail/linked_code.hpp.
+//
+// Invariant: once entry_address() has returned, every lease on the device is of an image whose table has that entry.
+#include "runtime/cuda/device.hpp"
+
+#include <tandem/detail/linked_code.hpp>
+
+#include <mutex>
+#include <vector>
+
+namespace tandem::detail::cuda {
+namespace {
+
+class loaded_image {
+ public:
+  explicit loaded_image(std::string its_file) : file(std::move(its_file)) {
+    cudaLibrary_t loaded = nullptr;
+    check(cudaLibraryLoadFromFile(&loaded, file.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0), "load " + file);
+    library_.reset(loaded);
+  }
+
+  const void* kernel(const char* name) const {
+    cudaKernel_t found = nullptr;
+    check(cudaLibraryGetKernel(&found, library_.get(), name), "find a kernel");
+    return found;
+  }
+
+  gpu::word* variable(const char* name) const {
+    void* found = nullptr;
+    check(cudaLibraryGetGlobal(&found, nullptr, library_.get(), name), "find a task's code");
+    return static_cast<gpu::word*>(found);
+  }
+
+  const std::string file;
+
+ private:
+  std::unique_ptr<CUlib_st, cudaError_t (*)(cudaLibrary_t)> library_{nullptr, &cudaLibraryUnload};
+};
+
+class linked_backend final : public device {
+ public:
+  explicit linked_backend(const backend_settings& settings) : device(settings) { count_workers(workers(), nullptr); }
+
+  // A running lease may have cached the table, so even the same image needs a new one.
+  gpu::word entry_address(const gpu_kind& kind) override {
+    const device_scope scope = make_current();
+    const std::string name = static_cast<const char*>(kind.device_symbol());
+    const std::lock_guard lock(mutex_);
+    const auto place = static_cast<gpu::word>(std::ranges::find(entries_, name) - entries_.begin());
+    if (place != entries_.size()) return place;
+
+    drain();
+    if (std::string file = latest_image(architecture_); file != image_->file) {
+      auto next = std::make_shared<const loaded_image>(std::move(file));
+      for (std::size_t i = 0; i < entries_.size(); ++i) enter(*next, i, entries_[i]);
+      image_ = std::move(next);
+    }
+    enter(*image_, place, name);
+    entries_.push_back(name);
+    return place;
+  }
+
+  void launch(const gpu::lease& terms) override {
+    const std::lock_guard lock(mutex_);
+    start_lease(workers(), terms);
+  }
+
+  void run_once(const gpu::lease& terms) override {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<const loaded_image> code = image_;  // outlasts the launch
+    lock.unlock();
+    const device_scope scope = make_current();
+    run_to_end(code->kernel(terms.only_kernel != nullptr ? static_cast<const char*>(terms.only_kernel) : workers_name),
+               terms);
+  }
+
+ private:
+  static constexpr const char* workers_name = "tandem_workers";
+
+  const void* workers() const { return image_->kernel(workers_name); }
+
+  void enter(const loaded_image& code, std::size_t place, const std::string& name) {
+    copy(code.variable("tandem_entries") + place, code.variable(name.c_str()), sizeof(gpu::word));
+  }
+
+  const unsigned architecture_ = static_cast<unsigned>(10 * attribute(cudaDevAttrComputeCapabilityMajor) +
+                                                       attribute(cudaDevAttrComputeCapabilityMinor));
+  std::mutex mutex_;
+  std::shared_ptr<const loaded_image> image_ = std::make_shared<const loaded_image>(latest_image(architecture_));
+  std::vector<std::string> entries_;
+};
+
+}  // namespace
+}  // namespace tandem::detail::cuda
+
+extern "C" tandem::detail::backend* tandem_open_cuda(const tandem::detail::backend_settings& settings) {
+  using namespace tandem::detail::cuda;
+  return open<linked_backend>(settings);
+}

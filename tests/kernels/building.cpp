@@ -1,0 +1,87 @@
+#include "cpu/scratch_folder.hpp"
+#include "kernels/calling.hpp"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+
+namespace {
+
+using namespace tandem::kernels;
+
+std::string refusal_of(const char* parameters) {
+  return test::message_of<compile_error>([&] { kernel({.parameters = parameters, .body = {}}); });
+}
+
+TEST_CASE("a parameter list is parsed without a compiler") {
+  const kernel parsed({.parameters = " std::size_t n,out < {int a, float64 b} > rows\n", .body = {}});
+  REQUIRE(parsed.parameters().size() == 2);
+  CHECK(parsed.parameters()[0].fields[0].type == number_type::uint64);
+  const parameter& rows = parsed.parameters()[1];
+  CHECK((rows.name == "rows" && rows.mode == access::write && rows.is_record()));
+  CHECK((rows.fields[1].name == "b" && rows.fields[1].type == number_type::float64));
+
+  CHECK_MENTIONS(refusal_of("flaot a"), R"("flaot" is not a type)");
+  CHECK_MENTIONS(refusal_of("float* a"), R"("*" where a name belongs)");
+  CHECK_MENTIONS(refusal_of("in<float x"), R"("x" where ">" belongs)");
+  CHECK_MENTIONS(refusal_of("float a,"), "nothing where a type belongs");
+  CHECK_MENTIONS(refusal_of("int a, float a"), "twice");
+  CHECK_MENTIONS(refusal_of("{int a, int a} p"), R"("p.a" is in the parameters twice)");
+}
+
+TEST_CASE("a compiler's error is at the user's own line") {
+  tandem::runtime rt(test::on_device());
+  const kernel wrong({.parameters = "", .body = {"int a = 1;\n  a += missing;\n", "my \"script\".py", 40}});
+  const std::string message = test::message_of<compile_error>([&] { wrong.build(rt, {}); });
+  CHECK_MENTIONS(message, "my \"script\".py:41: error: ");
+  CHECK_MENTIONS(message, "\n    a += missing;");
+}
+
+TEST_CASE("a missing compiler is named") {
+  tandem::runtime rt(test::on_cores(1));
+  const test::variable compiler("TANDEM_CXX", "no-such-compiler");
+  const kernel any({.parameters = "", .body = {"return;"}});
+  CHECK_MENTIONS(test::message_of([&] { any.build(rt, {}); }), "\"no-such-compiler\", which was not found");
+}
+
+// Run by the next test, in processes of their own.
+std::uint64_t compilers_for_one_kernel() {
+  tandem::runtime rt(test::on_device());
+  const kernel answer({.parameters = "int a", .body = {"return a == 42;"}, .name = "\"; $(false) \\"});
+  CHECK(test::run(rt, answer, {.shape = form::single, .where = placement::gpu}, {42.0}).get() == number{true});
+  return compilers_started();
+}
+TEST_CASE("child: cold" * doctest::skip()) { compilers_for_one_kernel(); }
+TEST_CASE("child: warm" * doctest::skip()) { CHECK(compilers_for_one_kernel() == 0); }
+
+pid_t start_child(const std::string& test_case, const std::string& cache) {
+  std::string program = "/proc/self/exe", choice = "--test-case=" + test_case, unskip = "--no-skip",
+              quiet = "--minimal";
+  std::string setting = "TANDEM_CACHE=" + cache;
+  std::array arguments{program.data(), choice.data(), unskip.data(), quiet.data(), static_cast<char*>(nullptr)};
+  std::vector<char*> settings;
+  for (char** each = environ; *each != nullptr; ++each) {
+    if (!std::string_view(*each).starts_with("TANDEM_CACHE=")) settings.push_back(*each);
+  }
+  settings.insert(settings.end(), {setting.data(), nullptr});
+  pid_t child = 0;
+  REQUIRE(posix_spawn(&child, program.c_str(), nullptr, nullptr, arguments.data(), settings.data()) == 0);
+  return child;
+}
+
+bool succeeds(pid_t child) {
+  int status = 0;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
+TEST_CASE("processes may fill one cache at once, whatever its name, and a later one starts no compiler") {
+  const test::scratch_folder scratch;
+  const std::string cache = scratch.path("a \"b\" $(false); `c`");
+  for (const pid_t child : {start_child("child: cold", cache), start_child("child: cold", cache)})
+    CHECK(succeeds(child));
+  CHECK(succeeds(start_child("child: warm", cache)));
+}
+
+}  // namespace
