@@ -1,0 +1,38 @@
+// Python's objects as the arguments of a kernel.
+#pragma once
+
+#include "view.hpp"
+
+namespace tandem::python {
+
+class arguments {
+ public:
+  // Throws an argument_error that names the parameter. The kernel makes the checks that need no Python.
+  arguments(const kernels::kernel&, const nb::args& given);
+
+  // Where a map puts its results.
+  kernels::array add_output(nb::handle given);
+
+  std::vector<kernels::argument> converted;
+  std::vector<kept> borrowed;  // to be kept until the task has finished
+  nb::object first_array;      // a tandem.Array or an ndarray, if there is any
+  std::size_t first_size = 0;
+
+ private:
+  struct place {
+    const std::string& parameter;
+    const std::string& field;
+  };
+
+  kernels::argument convert(nb::handle given, place);
+  kernels::array convert(nb::handle given, const view&, place);
+  nb::object member_of(nb::handle record, place) const;
+  [[noreturn]] void refuse(place, std::string_view why) const;
+
+  const kernels::kernel& kernel_;
+};
+
+// For a bool, an int or a float, or NumPy's scalars of those kinds. Otherwise, or past 64 bits, gives nothing.
+std::optional<kernels::number> number_from(nb::handle);
+
+}  // namespace tandem::python

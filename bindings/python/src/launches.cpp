@@ -1,0 +1,85 @@
+#include "launches.hpp"
+
+#include <fmt/format.h>
+#include <nanobind/stl/string_view.h>
+
+namespace tandem::python {
+namespace {
+
+using kernels::argument_error;
+using kernels::form;
+using kernels::placement;
+
+placement placement_named(std::string_view where) {
+  if (where == "anywhere") return placement::anywhere;
+  if (where == "gpu") return placement::gpu;
+  if (where == "cpu") return placement::cpu;
+  throw argument_error(fmt::format("where is {:?}; the choices are anywhere, cpu, gpu", where));
+}
+
+const kernels::kernel& as_kernel(nb::handle given) {
+  if (const kernels::kernel* found = nullptr; nb::try_cast(given, found, false) && found != nullptr) return *found;
+  throw argument_error(
+      fmt::format("kernel is of type {}, and must come from tandem.kernel; only submit takes functions",
+                  nb::inst_name(given).c_str()));
+}
+
+std::size_t as_count(std::int64_t n) {
+  if (n < 0) throw argument_error(fmt::format("n is {}, and cannot be negative", n));
+  return n;
+}
+
+}  // namespace
+
+any_task for_each(session& self, std::int64_t n, nb::handle kernel, const nb::args& given, std::string_view where,
+                  std::string_view name, nb::handle after) {
+  const kernels::kernel& body = as_kernel(kernel);
+  arguments bound(body, given);
+  const kernels::call call{.shape = form::for_each, .n = as_count(n), .where = placement_named(where)};
+  return self.submit(body, call, bound, policy_of(name, after));
+}
+
+any_task reduce(session& self, std::int64_t n, nb::handle kernel, const nb::args& given, std::string_view combine,
+                nb::handle identity, std::string_view where, std::string_view name, nb::handle after) {
+  const kernels::kernel& body = as_kernel(kernel);
+  arguments bound(body, given);
+  const auto start = identity.is_none() ? kernels::number() : number_from(identity);
+  if (!start) throw argument_error(fmt::format("identity is {}, and must be a number", nb::repr(identity).c_str()));
+  const kernels::call call{
+      .shape = form::reduce, .n = as_count(n), .where = placement_named(where), .combine = combine, .identity = *start};
+  return self.submit(body, call, bound, policy_of(name, after));
+}
+
+nb::object map(nb::pointer_and_handle<session> self, nb::handle kernel, const nb::args& given, nb::object out,
+               std::string_view where, std::string_view name, nb::handle after) {
+  const kernels::kernel& body = as_kernel(kernel);
+  arguments bound(body, given);
+  kernels::call call{.shape = form::map, .arguments = bound.converted, .where = placement_named(where)};
+  if (out.is_none()) {
+    if (!bound.first_array)
+      throw argument_error(fmt::format("map of kernel \"{}\" needs an array, or out", body.name()));
+    call.n = bound.first_size;
+    const auto type = self.p->with_runtime([&](runtime& scheduler) { return body.build(scheduler, call); });
+    if (!type) throw argument_error(fmt::format("kernel \"{}\" returns nothing to map; use for_each", body.name()));
+    out = call_method(self.h, "_zeros_like", bound.first_array, dtype_of(*type));
+  }
+  call.output = bound.add_output(out);
+  call.n = bound.first_size;
+  self.p->submit(body, call, bound, policy_of(name, after));
+  return out;
+}
+
+nb::object submit(nb::pointer_and_handle<session> self, nb::handle function, const nb::args& given,
+                  std::string_view where, std::string_view name, nb::handle after) {
+  const kernels::call call{.shape = form::single, .where = placement_named(where)};
+  if (!nb::isinstance<kernels::kernel>(function)) {
+    if (call.where == placement::gpu)
+      throw argument_error("a Python function cannot run on the GPU; use tandem.kernel");
+    return call_method(self.h, "_submit_function", function, given, name, after);
+  }
+  const kernels::kernel& body = as_kernel(function);
+  arguments bound(body, given);
+  return nb::cast(self.p->submit(body, call, bound, policy_of(name, after)));
+}
+
+}  // namespace tandem::python

@@ -1,0 +1,151 @@
+// tandem._core. The package beside it builds the rest on this, and _core.pyi describes it.
+#include "launches.hpp"
+#include "report/tables.hpp"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+namespace tandem::python {
+namespace {
+
+using namespace nb::literals;
+
+void define_errors(nb::module_& core) {
+  const nb::exception<error> base(core, "Error", PyExc_RuntimeError);
+  const nb::exception<kernels::compile_error> compile(core, "CompileError", base);
+  const nb::exception<kernels::argument_error> argument(
+      core, "ArgumentError", nb::make_tuple(base, nb::handle(PyExc_TypeError), nb::handle(PyExc_ValueError)));
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    if (!thrown) hang_until_exit();  // no exception of C++'s: the thread is being unwound
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const raised& in_task) {
+      in_task.restore();
+    }
+  });
+}
+
+void define_kernel(nb::module_& core) {
+  using located = std::tuple<std::string, std::string, unsigned>;
+  const auto construct = [](kernels::kernel* self, std::string parameters, const located& body, const located& helpers,
+                            std::string returns, std::string name) {
+    new (self)
+        kernels::kernel({std::move(parameters), std::make_from_tuple<kernels::source_text>(body),
+                         std::make_from_tuple<kernels::source_text>(helpers), std::move(returns), std::move(name)});
+  };
+  nb::class_<kernels::kernel>(core, "Kernel", "C++ that is compiled when it is first called. See tandem.kernel.")
+      .def("__init__", construct)
+      .def_prop_ro("name", &kernels::kernel::name);
+  core.def("compilers_started", kernels::compilers_started, "How many compilers and linkers this process has started.");
+}
+
+void define_task(nb::module_& core) {
+  nb::class_<any_task>(core, "Task", nb::is_generic(), "Refers to a submitted task. It may be dropped at any time.")
+      .def("get", &any_task::get, "Waits for the task and its children, then returns its result or raises its error.")
+      .def("done", &any_task::done, "Whether get() would return or raise without waiting.");
+}
+
+void define_view(nb::module_& core) {
+  nb::class_<view>(core, "View")
+      .def(nb::init<nb::object, bool>())
+      .def_ro("_elements", &view::elements)
+      .def_ro("_borrowed", &view::borrowed)
+      .def_prop_ro("_extent", [](const view& self) {
+        return extent(reinterpret_cast<std::uintptr_t>(self.bytes.data()), self.bytes.size());
+      });
+}
+
+void construct_session(session* self, unsigned threads, std::string devices, std::string trace, std::size_t gpu_stack,
+                       std::string cost_model, std::size_t cache_bytes, double stall_seconds) {
+  new (self) session({.threads = threads,
+                      .devices = std::move(devices),
+                      .trace = std::move(trace),
+                      .gpu_stack = gpu_stack,
+                      .cost_model = std::move(cost_model),
+                      .cache_bytes = cache_bytes,
+                      .stall_seconds = stall_seconds});
+}
+
+nb::object allocate(session& self, std::size_t bytes, int kind, std::string_view name) {
+  catch_up();
+  return as_ndarray(self.with_runtime([&](runtime& rt) { return rt.alloc<std::byte>(bytes, memory(kind), name); }));
+}
+
+nb::object share(session& self, const view& lent, std::string_view name) {
+  return as_ndarray(self.with_runtime([&](runtime& rt) { return rt.share(lent.bytes, name); }), lent.elements);
+}
+
+any_task submit_bound(session& self, nb::object callable, const std::vector<extent>& read,
+                      const std::vector<extent>& written, const std::vector<extent>& updated, std::string_view name,
+                      nb::handle after) {
+  return self.submit(std::move(callable), read, written, updated, policy_of(name, after));
+}
+
+nb::tuple stats_of(session& self) {
+  const statistics counts = self.with_runtime(std::mem_fn(&runtime::stats));
+  return nb::make_tuple(counts.cpu_tasks, counts.gpu_tasks, counts.steals, counts.batches, counts.bytes_copied);
+}
+
+nb::tuple report_on(session& self) {
+  const tool::report words(self.with_runtime(std::mem_fn(&runtime::profile)));
+  nb::list tables;
+  for (const tool::table& each : words.tables) {
+    tables.append(nb::make_tuple(each.title, each.remark, each.headings, each.rows));
+  }
+  return nb::make_tuple(words.opening, tables);
+}
+
+template <auto Member>
+auto ask(session& self) {
+  return self.with_runtime(std::mem_fn(Member));
+}
+
+void define_session(nb::module_& core) {
+  const auto kernel = "kernel"_a.none();
+  const auto where = "where"_a = "anywhere";
+  const auto name = "name"_a = "";
+  const auto after = "after"_a = nb::none();
+  nb::class_<session>(core, "Session")
+      .def("__init__", construct_session)
+      .def("for_each", for_each, "n"_a, kernel, "args"_a, where, name, after,
+           "Runs the kernel for every i below n, and returns a Task at once.")
+      .def("map", map, kernel, "args"_a, "out"_a = nb::none(), where, name, after,
+           "Runs the kernel for each element of the first array, and returns at once the array of its results.")
+      .def("reduce", reduce, "n"_a, kernel, "args"_a, "combine"_a = "sum", "identity"_a = nb::none(), where, name,
+           after, "Like for_each, and the Task gives what the kernel returns, combined.")
+      .def("submit", submit, "function"_a.none(), "args"_a, where, name, after,
+           "Runs a kernel or a Python function once, and returns a Task at once.")
+      .def("close", &session::close, "Waits for every task, stops the threads, and raises the earliest untaken error.")
+      .def("wait_for_devices", ask<&runtime::wait_for_devices>, "Starts the GPUs, and returns their names.")
+      .def("stall_report", ask<&runtime::stall_report>, "Which tasks are unfinished, and what each waits for.")
+      .def_prop_ro("threads", ask<&runtime::threads>)
+      .def_prop_ro("closed", &session::is_closed)
+      .def_prop_ro("_inherited", &session::is_inherited)
+      .def("_allocate", allocate)
+      .def("_share", share)
+      .def("_copy", &session::copy)
+      .def("_submit_bound", submit_bound, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("_wait", nb::overload_cast<>(&session::wait))
+      .def("_wait_for", nb::overload_cast<extent>(&session::wait))
+      .def("_stats", stats_of)
+      .def("_report", report_on);
+}
+
+}  // namespace
+}  // namespace tandem::python
+
+NB_MODULE(_core, core) {
+  using namespace tandem::python;
+  nb::set_leak_warnings(false);  // daemon threads, and a forked child, rightly leave objects behind
+  numpy();                       // now, since importing lets go of the GIL, and two first callers would deadlock
+  define_errors(core);
+  define_kernel(core);
+  define_task(core);
+  define_view(core);
+  define_session(core);
+  core.def("catch_up", catch_up);
+  core.attr("__version__") = TANDEM_VERSION;
+}

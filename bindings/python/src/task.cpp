@@ -1,0 +1,62 @@
+#include "task.hpp"
+
+#include <nanobind/stl/variant.h>
+
+namespace tandem::python {
+namespace {
+
+nb::object result_of(const task<void>&) { return nb::none(); }
+nb::object result_of(const task<kernels::number>& finished) { return nb::cast(finished.get()); }
+nb::object result_of(const task<kept>& finished) { return nb::borrow(finished.get().get()); }
+
+}  // namespace
+
+nb::object any_task::get() const {
+  const auto get_one = [](const auto& each) {
+    wait_interruptibly([&] { each.get(); });
+    catch_up();
+    return result_of(each);
+  };
+  return std::visit(get_one, task_);
+}
+
+bool any_task::done() const {
+  return std::visit([](const auto& each) { return each.done(); }, task_);
+}
+
+cpu_policy policy_of(std::string_view name, nb::handle after) {
+  cpu_policy policy;
+  if (!name.empty()) policy = std::move(policy).named(name);
+  const auto follow = [&](nb::handle earlier) {
+    if (!nb::isinstance<any_task>(earlier)) {
+      throw kernels::argument_error(std::string("after takes a Task or several, and was given an object of type ") +
+                                    nb::inst_name(earlier).c_str());
+    }
+    policy = nb::cast<const any_task&>(earlier).before(std::move(policy));
+  };
+  if (after.is_none()) return policy;
+  if (!nb::isinstance<nb::iterable>(after)) return follow(after), policy;
+  for (const nb::handle earlier : after) follow(earlier);
+  return policy;
+}
+
+raised::raised(const nb::python_error& caught)
+    : std::runtime_error(caught.what()), exception_(keep(nb::borrow(caught.value()))) {}
+
+void raised::restore() const {
+  const nb::object fresh =
+      call_method(nb::module_::import_("tandem._functions"), "twin_of", nb::handle(exception_.get()));
+  PyErr_SetObject(fresh.type().ptr(), fresh.ptr());
+}
+
+kept function::operator()(list<in<std::byte>>, list<out<std::byte>>, list<inout<std::byte>>) const {
+  const task_body running;
+  try {
+    catch_up();
+    return keep(nb::handle(callable.get())());
+  } catch (const nb::python_error& caught) {
+    throw raised(caught);
+  }
+}
+
+}  // namespace tandem::python

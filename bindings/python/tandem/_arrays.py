@@ -1,0 +1,151 @@
+"""Arrays whose parts tasks can depend on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal, NoReturn, overload
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import _core
+
+Memory = Literal["shared", "device", "cached"]
+
+
+class Array(_core.View):
+    """C-contiguous elements in a runtime's memory, which lasts until the tasks that view it have finished.
+
+    A contiguous slice is an Array too, and has its own dependencies. `numpy.asarray` and DLPack wait for the tasks that
+    view the array, and give the same memory.
+    """
+
+    __slots__ = ("_memory", "_runtime")
+
+    def __init__(self, runtime: _core.Session, elements: NDArray[Any], memory: Memory, borrowed: bool) -> None:
+        # For device memory, `elements` only does the arithmetic of shapes, and is never read.
+        _core.View.__init__(self, elements, borrowed)
+        self._runtime = runtime
+        self._memory = memory
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._elements.shape
+
+    @property
+    def size(self) -> int:
+        return self._elements.size
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._elements.dtype
+
+    @property
+    def memory(self) -> Memory:
+        return self._memory
+
+    def reshape(self, *shape: int | tuple[int, ...]) -> Array:
+        """The same elements in another shape."""
+        elements = self._elements.reshape(*shape)  # type: ignore[arg-type]
+        return Array(self._runtime, elements, self._memory, self._borrowed)
+
+    def __len__(self) -> int:
+        return len(self._elements)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(np.asarray(self)) if self._elements.ndim < 2 else (self[row] for row in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        """A contiguous part is an Array. For anything else this waits, and gives what NumPy gives."""
+        part = self._part(key)
+        if part is None or not part.flags.c_contiguous:
+            return np.asarray(self)[key]
+        viewed = Array(self._runtime, part, self._memory, self._borrowed)
+        return viewed if part.ndim else np.asarray(viewed)[()]
+
+    def __setitem__(self, key: Any, values: ArrayLike) -> None:
+        """Waits for the tasks that view those elements, then writes them."""
+        part = self._part(key)
+        if part is None or not part.flags.c_contiguous:
+            np.asarray(self)[key] = values
+        else:
+            np.asarray(Array(self._runtime, part, self._memory, self._borrowed))[...] = values
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if self._memory == "device":
+            raise _core.Error("only the GPU can read an array in device memory; bring it back with Runtime.copy")
+        is_own_copy = self._runtime._inherited and self._memory == "shared"
+        if not (self._runtime.closed or is_own_copy):
+            self._runtime._wait_for(self._extent)
+        return np.array(self._elements.view(), dtype, copy=copy)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return np.asarray(self).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._elements.__dlpack_device__()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an Array belongs to its runtime; pickle or copy numpy.asarray of it")
+
+    def __repr__(self) -> str:
+        return f"tandem.Array(shape={self.shape}, dtype={self.dtype}, memory={self._memory!r})"
+
+    def _part(self, key: Any) -> NDArray[Any] | None:
+        """What `key` selects, if finding that reads no element."""
+        if type(key) is slice:
+            return self._elements[key]
+        keys = key if isinstance(key, tuple) else (key,)
+        if not all(type(each) in (int, slice) or isinstance(each, np.integer) for each in keys):
+            return None
+        return self._elements[(*keys, ...)]
+
+
+class Columns:
+    """An array of a structured dtype, with each field in an Array of its own."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], columns: dict[str, Array]) -> None:
+        self.shape = shape
+        self.dtype = dtype
+        self._columns = columns
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @overload
+    def __getitem__(self, key: str) -> Array: ...
+    @overload
+    def __getitem__(self, key: slice) -> Columns: ...
+    @overload
+    def __getitem__(self, key: int) -> np.void: ...
+    def __getitem__(self, key: str | slice | int) -> Any:
+        """A column, some adjacent rows, or a copy of one row."""
+        if isinstance(key, str):
+            return self._columns[key]
+        rows = range(len(self))[key]
+        if isinstance(rows, int):
+            return np.asarray(self[rows : rows + 1])[0]
+        if rows.step != 1:
+            raise _core.ArgumentError("a slice of Columns cannot have a step; slice numpy.asarray of them")
+        columns = {name: column[key] for name, column in self._columns.items()}
+        return Columns((len(rows), *self.shape[1:]), self.dtype, columns)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("Columns become rows only by a copy; take one column, which needs none")
+        rows = np.zeros(self.shape, self.dtype)
+        for name, column in self._columns.items():
+            rows[name] = np.asarray(column)
+        return np.asarray(rows, dtype)
+
+    def __repr__(self) -> str:
+        return f"tandem.Columns(shape={self.shape}, dtype={self.dtype})"
+
+
+def extent_of(data: Array | NDArray[Any]) -> tuple[int, int]:
+    """The address and number of the bytes that an array spans."""
+    if isinstance(data, Array):
+        return data._extent
+    low, high = byte_bounds(data)
+    return low, high - low if data.size else 0

@@ -1,0 +1,188 @@
+"""The runtime. What a loop calls many times is in its base class, in C++."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, get_args, overload
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+from ._arrays import Array, Columns, Memory, extent_of
+from ._core import ArgumentError, Task
+from ._exit import close_at_exit
+from ._functions import Access, Call
+from ._report import Report, Table
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_Shape: TypeAlias = int | Sequence[int]
+_Structured: TypeAlias = np.dtype[np.void] | list[tuple[str, Any]]
+
+_MEMORIES = get_args(Memory)  # in the order of tandem::memory
+
+
+class Stats(NamedTuple):
+    """Counts since the runtime was made. A loop counts once on each side that ran a part of it."""
+
+    cpu_tasks: int
+    gpu_tasks: int
+    steals: int
+    batches: int
+    bytes_copied: int
+
+
+class Runtime(_core.Session):
+    """A pool of threads, the devices beside it, and the memory they share. Any thread or task may call any method.
+
+    The options are those of C++. `trace=True` keeps a trace for `report` and writes no file.
+    """
+
+    def __init__(
+        self,
+        threads: int = 0,
+        devices: str = "auto",
+        trace: bool | str | os.PathLike[str] = False,
+        *,
+        gpu_stack: int = 4096,
+        cost_model: str | os.PathLike[str] = "",
+        cache_bytes: int = 0,
+        stall_seconds: float = 0,
+    ) -> None:
+        for option, value in ("threads", threads), ("gpu_stack", gpu_stack), ("cache_bytes", cache_bytes):
+            if not isinstance(value, SupportsIndex) or value < 0:
+                raise ArgumentError(f"{option} is {value!r}, and must be a whole number that is not negative")
+        file = os.devnull if trace is True else os.fspath(trace or "")
+        super().__init__(threads, devices, file, gpu_stack, os.fspath(cost_model), cache_bytes, stall_seconds)
+        close_at_exit(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @overload
+    def zeros(self, shape: _Shape, dtype: _Structured, *, memory: Memory = ..., name: str = ...) -> Columns: ...
+    @overload
+    def zeros(self, shape: _Shape, dtype: DTypeLike = ..., *, memory: Memory = ..., name: str = ...) -> Array: ...
+    def zeros(self, shape: _Shape, dtype: DTypeLike = float, *, memory: Memory = "shared", name: str = "") -> Any:
+        """A new array. Reports call it by `name`. For a structured dtype, the result is Columns."""
+        sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,)))
+        element = np.dtype(dtype)
+        if memory not in _MEMORIES:
+            raise ArgumentError(f"memory is {memory!r}; the choices are {', '.join(_MEMORIES)}")
+        if element.hasobject or element.itemsize == 0:
+            raise ArgumentError(f"dtype is {element}, and must be plain data of a fixed size")
+        if min(sizes, default=0) < 0 or math.prod(sizes) * element.itemsize >= 1 << 63:
+            raise ArgumentError(f"shape is {shape}, which no array can have")
+        if element.names:
+            columns = {
+                field: self.zeros(sizes, element[field], memory=memory, name=name and f"{name}.{field}")
+                for field in element.names
+            }
+            return Columns(sizes, element, columns)
+        return self._zeros(sizes, element, memory, name)
+
+    @overload
+    def array(self, data: NDArray[np.void], *, memory: Memory = ..., name: str = ...) -> Columns: ...  # type: ignore[overload-overlap]
+    @overload
+    def array(self, data: object, dtype: _Structured, *, memory: Memory = ..., name: str = ...) -> Columns: ...
+    @overload
+    def array(self, data: object, dtype: DTypeLike | None = ..., *, memory: Memory = ..., name: str = ...) -> Array: ...
+    def array(self, data: object, dtype: DTypeLike | None = None, *, memory: Memory = "shared", name: str = "") -> Any:
+        """A new array that starts as a copy of `data`. For a structured dtype, the result is Columns."""
+        values = np.asarray(_imported(data), dtype)
+        made = self.zeros(values.shape, values.dtype, memory=memory, name=name)
+        self._fill(made, values)
+        return made
+
+    def share(self, data: object, *, name: str = "") -> Array:
+        """Lets the GPU reach the memory of a NumPy array or a DLPack tensor, with no copy, while the result lives."""
+        lent = _contiguous(data, "data")
+        if lent._elements.dtype.names:
+            raise ArgumentError("data is structured, and becomes columns only by a copy; use Runtime.array")
+        elements = np.ndarray(lent._elements.shape, lent._elements.dtype, self._share(lent, name))
+        elements.flags.writeable = lent._elements.flags.writeable
+        return Array(self, elements, "shared", borrowed=True)
+
+    def copy(self, source: Array | NDArray[Any], target: Array | NDArray[Any]) -> Task[None]:
+        """A task that copies between two arrays of one dtype and size, in any kinds of memory."""
+        read, written = _contiguous(source, "source"), _contiguous(target, "target")
+        has, wants = ((each._elements.size, each._elements.dtype) for each in (read, written))
+        if has != wants:
+            raise ArgumentError("source has {} elements of {}, and target has {} of {}".format(*has, *wants))
+        if not written._elements.flags.writeable:
+            raise ArgumentError("target is read-only")
+        return self._copy(read, written)
+
+    def wait(self, data: Array | Columns | NDArray[Any] | None = None) -> None:
+        """Waits for every task so far, or only for those that view `data`, and raises the earliest untaken error.
+
+        Inside a task, it waits for that task's children.
+        """
+        if data is None:
+            self._wait()
+        elif isinstance(data, Columns):
+            for column in data._columns.values():
+                self.wait(column)
+        elif isinstance(data, (Array, np.ndarray)):
+            self._wait_for(extent_of(data))
+        else:
+            raise ArgumentError(f"data is of type {type(data).__name__}, and must be an array; a Task has get()")
+
+    def stats(self) -> Stats:
+        return Stats(*self._stats())
+
+    def report(self) -> Report:
+        """Where the finished tasks ran and why. A notebook shows it as tables. It needs the option `trace`."""
+        opening, tables = self._report()
+        return Report(opening, [Table(*each) for each in tables])
+
+    def _fill(self, target: Array | Columns, values: NDArray[Any]) -> None:
+        if isinstance(target, Columns):
+            for field, column in target._columns.items():
+                self._fill(column, values[field])
+        elif target.memory == "device":
+            self.copy(np.ascontiguousarray(values), target).get()
+        else:
+            target._elements[...] = values
+
+    def _zeros(self, shape: tuple[int, ...], dtype: np.dtype[Any], memory: Memory, name: str) -> Array:
+        storage = self._allocate(math.prod(shape) * dtype.itemsize, _MEMORIES.index(memory), name)
+        return Array(self, np.ndarray(shape, dtype, storage), memory, borrowed=False)
+
+    def _zeros_like(self, model: Array | NDArray[Any], dtype: np.dtype[Any]) -> Array:
+        return self._zeros(model.shape, dtype, model.memory if isinstance(model, Array) else "shared", "")
+
+    def _submit_function(
+        self, function: Callable[..., Any], arguments: tuple[object, ...], name: str, after: object
+    ) -> Task[Any]:
+        call = Call(self, function, arguments)
+        earlier = [] if after is None else list(after) if isinstance(after, Iterable) else [after]
+        read, written, updated = (call.extents[access] for access in Access)
+        return self._submit_bound(call, read, written, updated, name or call.name, earlier + call.producers)
+
+
+def _imported(data: Any) -> Any:
+    is_foreign = hasattr(data, "__dlpack__") and not isinstance(data, (Array, np.ndarray))
+    return np.from_dlpack(data) if is_foreign else data
+
+
+def _contiguous(data: object, argument: str) -> _core.View:
+    if isinstance(data, Array):
+        return data
+    try:
+        elements = np.asarray(_imported(data), copy=False)
+    except (BufferError, ValueError) as why:
+        raise ArgumentError(f"{argument} cannot be used in place; copy it with Runtime.array") from why
+    if not elements.flags.c_contiguous:
+        raise ArgumentError(f"{argument} is strided, and must be C-contiguous; copy it with Runtime.array")
+    if elements.dtype.hasobject:
+        raise ArgumentError(f"{argument} has dtype {elements.dtype}, and must be plain data")
+    return _core.View(elements, True)
