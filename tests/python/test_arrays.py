@@ -1,0 +1,135 @@
+import pickle
+import threading
+
+import numpy as np
+import pytest
+from support import PARTICLE, PATIENCE, ramp
+
+import tandem
+
+
+class Tensor:
+    """Speaks DLPack and nothing else."""
+
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def test_an_array_is_a_numpy_array_without_a_copy(rt):
+    x = rt.array(ramp(6).reshape(2, 3))
+    np.asarray(x)[1, 2] = -1
+    assert np.asarray(x).tolist() == [[0, 1, 2], [3, 4, -1]]
+    assert (x.shape, x.size, len(x), x.dtype, x.memory) == ((2, 3), 6, 2, np.float32, "shared")
+    assert not np.shares_memory(np.array(x), np.asarray(x))
+
+
+@pytest.mark.parametrize("shape", [0, (), (2, 0), (2, 3)])
+@pytest.mark.parametrize("dtype", [bool, np.float16, complex, "datetime64[s]"])
+def test_zeros_is_like_numpys(rt, shape, dtype):
+    np.testing.assert_array_equal(np.asarray(rt.zeros(shape, dtype)), np.zeros(shape, dtype), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("key", "is_array"),
+    [
+        (np.s_[1:], True),
+        (np.s_[-1], True),
+        (np.s_[1, 1:3], True),
+        (np.s_[2:2], True),
+        (np.s_[1, 2], False),
+        (np.s_[::2], False),
+        (np.s_[:, 1], False),
+        ([0, 2], False),
+    ],
+)
+def test_indexing_agrees_with_numpy(rt, key, is_array):
+    expected = ramp(12).reshape(3, 4)
+    x = rt.array(expected)
+    assert isinstance(x[key], tandem.Array) == is_array
+    np.testing.assert_array_equal(x[key], expected[key], strict=True)
+    x[key] = expected[key] = -1
+    np.testing.assert_array_equal(x, expected)
+
+
+def test_reading_a_slice_waits_for_its_own_tasks_only(rt):
+    x, finish = rt.zeros(4), threading.Event()
+    slow = rt.submit(lambda part: part.fill(finish.wait(PATIENCE)), x[:2])
+    rt.submit(lambda part: part.fill(2), x[2:])
+    assert list(x[2:]) == [2, 2]
+    assert x[3] == 2
+    assert not slow.done()
+    finish.set()
+    assert list(x) == [1, 1, 2, 2]
+
+
+def test_dlpack_exports_the_same_memory_once_its_tasks_have_finished(rt):
+    x = rt.zeros(3, np.int32)
+    rt.submit(lambda each: each.fill(7), x)
+    exported = np.from_dlpack(x)
+    assert exported.tolist() == [7, 7, 7]
+    assert np.shares_memory(exported, np.asarray(x))
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, Tensor, memoryview])
+def test_share_uses_memory_in_place(rt, wrap):
+    own = ramp(4)
+    shared = rt.share(wrap(own))
+    rt.submit(lambda part: part.fill(9), shared[1:3]).get()
+    assert own.tolist() == [0, 9, 9, 3]
+
+
+def test_array_copies_a_dlpack_tensor(rt):
+    own = ramp(4)
+    copied = rt.array(Tensor(own))
+    own[:] = 0
+    assert list(copied) == [0, 1, 2, 3]
+
+
+def test_a_structured_dtype_is_stored_by_column(rt):
+    rows = np.array([(1, 2, 3), (4, 5, 6), (7, 8, 9)], PARTICLE)
+    particles = rt.array(rows)
+    assert np.asarray(particles["speed"]).strides == (4,)
+    assert list(particles[1:]["hits"]) == [5, 8]
+    assert particles[-1] == rows[-1]
+    np.testing.assert_array_equal(particles, rows, strict=True)
+
+
+def test_fields_may_be_arrays_or_structures(rt):
+    rows = np.array([((1, 2), (3, 4, 5))] * 3, [("at", np.int16, 2), ("inner", PARTICLE)])
+    columns = rt.array(rows)
+    assert columns["at"].shape == (3, 2)
+    np.testing.assert_array_equal(columns, rows, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda rt: rt.zeros(-1), "shape is -1"),
+        (lambda rt: rt.zeros(1 << 70), "shape is"),
+        (lambda rt: rt.zeros(1, object), "dtype is object"),
+        (lambda rt: rt.zeros(1, memory="gpu"), "memory is 'gpu'; the choices are shared, device, cached"),
+        (lambda rt: rt.share(ramp(4)[::2]), "data is strided"),
+        (lambda rt: rt.share([1, 2]), "data cannot be used in place"),
+        (
+            lambda rt: rt.copy(ramp(2), rt.zeros(2, np.int32)),
+            "source has 2 elements of float32, and target has 2 of int32",
+        ),
+        (lambda rt: rt.copy(rt.zeros(1, np.uint8), b"a"), "target"),
+        (lambda rt: rt.zeros(4, PARTICLE)[::2], "cannot have a step"),
+        (lambda rt: rt.wait(3), "data is of type int"),
+        (lambda rt: tandem.Runtime(threads=-1), "threads is -1"),
+    ],
+)
+def test_misuse_names_the_argument(rt, misuse, message):
+    with pytest.raises(tandem.ArgumentError, match=message):
+        misuse(rt)
+
+
+def test_too_much_memory_is_an_error(rt):
+    with pytest.raises(tandem.Error, match="cannot allocate"):
+        rt.zeros(1 << 58)
+
+
+def test_an_array_is_not_pickled(rt):
+    with pytest.raises(TypeError, match="numpy.asarray"):
+        pickle.dumps(rt.zeros(1))

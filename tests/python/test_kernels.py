@@ -1,0 +1,107 @@
+import inspect
+
+import numpy as np
+import pytest
+from support import PARTICLE, SAXPY, move, output_of, ramp, saxpy, square
+from test_arrays import Tensor
+
+import tandem
+
+EXAMPLE = """
+import numpy as np, tandem
+rt = tandem.Runtime()
+saxpy = tandem.kernel("float a, in<float> x, inout<float> y", "y[i] += a * x[i];")
+x, y = rt.array(np.arange(1000, dtype=np.float32)), rt.zeros(1000, np.float32)
+rt.for_each(1000, saxpy, 2.0, x, y)
+rt.wait()
+print(np.asarray(y).sum())
+"""
+
+
+def test_a_warm_cache_starts_no_compiler(tmp_path):
+    program = EXAMPLE + "print(tandem.compilers_started())"
+    total, compilers = output_of(program, TANDEM_CACHE=str(tmp_path)).split()
+    assert (total, int(compilers) > 0) == ("999000.0", True)
+    assert output_of(program, TANDEM_CACHE=str(tmp_path)).split() == ["999000.0", "0"]
+
+
+@pytest.mark.parametrize("a", [2, 2.0, np.float32(2), np.int64(2), np.float64(2)])
+@pytest.mark.parametrize("wrap", [np.asarray, Tensor])
+def test_numpy_and_dlpack_are_used_in_place(rt, a, wrap):
+    y = np.ones(3, np.float32)
+    assert rt.for_each(3, saxpy, a, wrap(ramp(3)), wrap(y)).get() is None
+    assert y.tolist() == [1, 3, 5]
+
+
+def test_map_takes_the_shape_of_its_array_or_writes_to_out(rt):
+    squares = rt.map(square, ramp(4).reshape(2, 2))
+    np.testing.assert_array_equal(squares, np.array([[0.0, 1], [4, 9]]), strict=True)
+    row = squares[0]
+    assert rt.map(square, 5, out=row) is row
+    assert np.asarray(squares).tolist() == [[25, 25], [4, 9]]
+    assert rt.map(square, ramp(0)).shape == (0,)
+
+
+def test_reduce_takes_an_expression(rt):
+    values = np.array([3, -2, 7], np.float32)
+    assert rt.reduce(3, square, values, combine="a < b ? a : b", identity=np.inf).get() == 4
+    assert rt.reduce(0, square, values[:0], combine="a < b ? a : b", identity=np.inf).get() == np.inf
+
+
+def test_a_compiler_error_points_at_the_line_in_this_file(rt):
+    line = inspect.currentframe().f_lineno + 5
+    broken = tandem.kernel(
+        "out<float> y",
+        """
+        y[i] = 1;
+        y[i] += undeclared;
+        """,
+    )
+    with pytest.raises(tandem.CompileError, match=rf"test_kernels\.py:{line}\b.*undeclared"):
+        rt.for_each(1, broken, ramp(1))
+
+
+def test_a_bad_parameter_list_is_refused_at_once():
+    with pytest.raises(tandem.CompileError, match="quaternion"):
+        tandem.kernel("quaternion q", SAXPY[1])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((2, ramp(4)), r'takes 3 arguments \(a, x, y\), but was given 2: "y" is missing'),
+        ((2, ramp(4), ramp(4), 1), "was given 4"),
+        ((2, np.zeros(4), ramp(4)), '"x" .* of float, not of double'),
+        ((2, np.zeros(4, complex), ramp(4)), '"x" .* has dtype complex128'),
+        ((2, np.zeros(4, ">f4"), ramp(4)), '"x" .* has dtype >f4'),
+        ((2, ramp(8)[::2], ramp(4)), '"x" .* is strided'),
+        ((2, ramp(4), ramp(4).reshape(2, 2).T), '"y" .* is strided'),
+        ((2, ramp(4), np.frombuffer(bytes(16), np.float32)), '"y" .* is read-only'),
+        ((2, np.frombuffer(bytes(17), np.float32, offset=1), ramp(4)), '"x" .* is not aligned'),
+        ((2, [1.0] * 4, ramp(4)), '"x" .* is of type list'),
+        ((None, ramp(4), ramp(4)), '"a" .* is of type NoneType'),
+        ((1 << 64, ramp(4), ramp(4)), '"a" .* does not fit'),
+        ((2, 3, ramp(4)), '"x" .* must be an array'),
+    ],
+)
+def test_a_wrong_argument_is_named(rt, arguments, message):
+    with pytest.raises(tandem.ArgumentError, match=message):
+        rt.for_each(4, saxpy, *arguments)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda rt: rt.for_each(-1, saxpy, 2, ramp(1), ramp(1)), "n is -1"),
+        (lambda rt: rt.for_each(1, saxpy, 2, ramp(1), ramp(1), where="tpu"), "the choices are anywhere, cpu, gpu"),
+        (lambda rt: rt.for_each(1, saxpy, 2, rt.zeros(4, np.float32)[::2], ramp(1)), '"x" .* is strided'),
+        (lambda rt: rt.for_each(1, move, {}, rt.zeros(1, PARTICLE)), r'"step\.dt" .* is missing'),
+        (lambda rt: rt.for_each(2, move, {"dt": 1}, np.zeros(2, PARTICLE)), r'"p\.x" .* is strided'),
+        (lambda rt: rt.map(square, 1), "needs an array"),
+        (lambda rt: rt.map(square, ramp(1), out=1), '"out" .* is a number'),
+        (lambda rt: rt.reduce(1, square, ramp(1), identity="0"), "identity is '0'"),
+    ],
+)
+def test_misuse_is_explained(rt, misuse, message):
+    with pytest.raises(tandem.ArgumentError, match=message):
+        misuse(rt)

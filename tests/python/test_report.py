@@ -1,0 +1,62 @@
+import json
+from html.parser import HTMLParser
+
+import pytest
+from support import ramp, saxpy
+
+import tandem
+
+MARKUP = """</th><script>alert("&amp;")</script><img src='x'>"""
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(html)
+
+    def handle_starttag(self, tag, _):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def report_on(*names):
+    with tandem.Runtime(devices="none", trace=True) as rt:
+        for name in names:
+            rt.submit(sorted, [], name=name)
+        rt.for_each(1, saxpy, 1, ramp(1), ramp(1), name="scale")
+        rt.wait()
+        return rt.report()
+
+
+def test_the_report_says_where_each_type_of_task_ran():
+    report = report_on("", "", "load")
+    assert report.opening[0].startswith("4 tasks in")
+    rows = report.tables[0].rows
+    counts = {name: placement[:2] for [name], placement in zip(rows[::2], rows[1::2])}
+    assert counts == {"sorted": ["cpu", "2"], "load": ["cpu", "1"], "scale": ["cpu", "1"]}
+    assert {"Task types", "scale"} <= {line.strip() for line in str(report).splitlines()}
+
+
+def test_names_stay_text_in_a_notebook():
+    page = Page(report_on(MARKUP)._repr_html_())
+    assert MARKUP in page.texts
+    assert page.tags == {"div", "p", "h4", "table", "thead", "tbody", "tr", "th", "td"}
+
+
+def test_names_stay_text_in_a_terminal():
+    assert r"\x1b[2J\né" in str(report_on("\x1b[2J\né"))
+
+
+def test_a_report_needs_a_trace(rt):
+    with pytest.raises(tandem.Error, match="trace"):
+        rt.report()
+
+
+def test_closing_writes_the_trace(tmp_path):
+    with tandem.Runtime(devices="none", trace=tmp_path / "trace.json") as rt:
+        rt.submit(int, name="one")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [each["name"] for each in events if each["ph"] == "X"] == ["one"]
