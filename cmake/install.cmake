@@ -8,7 +8,7 @@ install(DIRECTORY include/tandem TYPE INCLUDE)
 install(EXPORT tandem-targets NAMESPACE tandem:: DESTINATION ${tandem_package_dir})
 
 # The GPU back ends are installed as source: each is compiled together with the user's tasks.
-install(FILES runtime/backend.hpp DESTINATION ${tandem_package_dir}/runtime)
+install(FILES runtime/backend.hpp runtime/device_stream.hpp runtime/profiler.hpp DESTINATION ${tandem_package_dir}/runtime)
 install(DIRECTORY runtime/cuda runtime/hsa DESTINATION ${tandem_package_dir}/runtime)
 
 write_basic_package_version_file(tandem-config-version.cmake COMPATIBILITY AnyNewerVersion)

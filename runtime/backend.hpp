@@ -1,6 +1,8 @@
 // What a device must provide. The ring protocol and the worker loop are the same for all of them.
 #pragma once
 
+#include "runtime/device_stream.hpp"
+
 #include <tandem/detail/engine.hpp>
 #include <tandem/gpu/ring.hpp>
 
@@ -25,6 +27,7 @@ struct device_description {
   bool runs_programs = true;              // run_once() takes terms with a program too
   bool reaches_all_host_memory = false;
   bool runs_host_code = false;  // true of sim alone
+  stream_api streams = stream_api::none;
 };
 
 struct backend_settings {
@@ -71,6 +74,8 @@ class backend {
   virtual void run_once(const gpu::lease&) = 0;
   // How many workers of a launch with this only_kernel are on the device together.
   virtual unsigned workers_at_once(const void* /*kernel*/) { return description().teams_in_launch; }
+  // For native tasks, on the calling thread. The device starts the work of an urgent stream before that of others.
+  virtual std::unique_ptr<device_stream> open_stream(bool urgent) = 0;
   // Returns when no worker is on the device.
   virtual void drain() noexcept = 0;
   // What broke the device, if anything did. Its workers are then gone for good.

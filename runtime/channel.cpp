@@ -11,6 +11,8 @@ namespace {
 
 // With one worker polling, a stream of team tasks was 4.5 times slower than with sixteen.
 constexpr unsigned most_look_ahead = 15;
+// A library's kernel may need a multiprocessor to itself. An eighth of the workers occupy at most a quarter of them.
+constexpr unsigned fewer_to_leave_room = 8;
 
 std::size_t spill_bytes(const gpu::lease& terms) {
   return terms.most_teams == 1 ? 0 : gpu::team_bytes * terms.most_teams * terms.workers;
@@ -76,13 +78,15 @@ bool channel::completion_waiting() const {
 
 bool channel::has_news() const { return completion_waiting() || (in_flight() != 0 && lease_over()); }
 
-void channel::keep_workers() {
+void channel::keep_workers(bool leave_room) {
   // Unread completions may refer to failure notes that a new lease would overwrite.
   if (in_flight() == 0 || !lease_over() || completion_waiting()) return;
   terms_.first_ticket = oldest_.load(relaxed);
   ++terms_.number;
   leases_started_.store(terms_.number, relaxed);
-  device_.launch(terms_);
+  gpu::lease terms = terms_;
+  if (leave_room) terms.workers = std::max(1U, terms.workers / fewer_to_leave_room);
+  device_.launch(terms);
 }
 
 std::optional<std::string> channel::take_failure(unsigned worker, unsigned member) {

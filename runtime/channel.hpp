@@ -36,8 +36,8 @@ class channel {
   void publish(gpu::word ticket, gpu::packet&);
   // Stops the recallable batches among those issued so far, before their next step.
   void recall();
-  // Starts a lease if batches are waiting and the last one is over.
-  void keep_workers();
+  // Starts a lease if batches are waiting and the last one is over. It may be asked to leave room for other kernels.
+  void keep_workers(bool leave_room);
   bool lease_over() const;
   unsigned workers() const { return terms_.workers; }
   unsigned in_flight() const { return in_flight_.load(relaxed); }

@@ -27,7 +27,7 @@ constexpr bool frames_are_realistic = true;
 #endif
 
 void run_on_core(const task_record& task, std::size_t set_aside, callback body) {
-  if (task.kind->gpu == nullptr) return body();
+  if (task.kind->gpu == nullptr || task.kind->is_native()) return body();
   const stack_watch watch(set_aside);
   body();
 }

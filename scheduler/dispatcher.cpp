@@ -1,6 +1,7 @@
 #include "scheduler/dispatcher.hpp"
 
 #include "scheduler/engine.hpp"
+#include "scheduler/named_range.hpp"
 
 #include <fmt/format.h>
 
@@ -10,6 +11,7 @@ namespace tandem::detail {
 
 dispatcher::dispatcher(engine& owner, backend& device, worker_class served)
     : owner_(owner),
+      is_profiled_(owner.profiler != nullptr),
       device_(device),
       description_(device.description()),
       class_(served),
@@ -159,6 +161,7 @@ dispatcher::ticketed_batch& dispatcher::find_batch(task_record& task, const prer
 
 void dispatcher::place(task_record& task, const prerequisites& first) {
   if (is_cancelled(task) || (!fault_.empty() && task.may_fall_back())) return hand_back(task, task_record::not_sent);
+  start_range(owner_.profiler, task);
   ticketed_batch* home = nullptr;
   try {
     home = &find_batch(task, first);
@@ -221,7 +224,7 @@ void dispatcher::flush_due(bool may_fill_newest) {
 
 void dispatcher::keep_workers() {
   try {
-    if (fault_.empty()) channel_.keep_workers();
+    if (fault_.empty()) channel_.keep_workers(class_.device == 0 && owner_.natives.wants_room());
   } catch (const std::exception& refusal) {
     abandon(refusal.what());
   }

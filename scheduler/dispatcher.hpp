@@ -36,7 +36,8 @@ class dispatcher {
   bool join_newest_batch(task_record& task) {
     if (open_.empty() || (task.life.load(relaxed) & task_record::has_successors) != 0) return false;
     ticketed_batch& newest = *open_.back();
-    if (task.costs() != newest.costs || (task.notes != nullptr && can_be_cancelled(task))) return false;
+    if (task.costs() != newest.costs || (task.notes != nullptr && (is_profiled_ || can_be_cancelled(task))))
+      return false;
     if (!newest.waits.empty() || !newest.add_alike(task)) return false;
     if (newest.costs != nullptr) add_load(newest, newest.load_of_each);
     task.pending.store(1, relaxed);
@@ -158,6 +159,7 @@ class dispatcher {
   void hand_back_failed(task_record&, const std::exception_ptr& cause);
 
   engine& owner_;
+  const bool is_profiled_;
   backend& device_;
   const device_description& description_;
   const worker_class class_;

@@ -59,6 +59,7 @@ engine::~engine() {
   stall_watch_.reset();
   threads.stop();
   if (trace) trace->set_devices(insist([&] { return devices.names(); }));
+  natives.stop();
   devices.stop();
   saved_costs.save(costs);
   report_untaken_errors();
@@ -75,7 +76,8 @@ void engine::report_untaken_errors() {
 }
 
 statistics engine::stats() const {
-  statistics total{.gpu_tasks = loops_on_gpu.load(relaxed), .bytes_copied = bytes_copied.load(relaxed)};
+  statistics total{.gpu_tasks = loops_on_gpu.load(relaxed) + natives.tasks_run.read(),
+                   .bytes_copied = bytes_copied.load(relaxed)};
   for (const worker* const each : threads.workers()) {
     total.cpu_tasks += each->tasks_run.read();
     total.steals += each->steals.read();
@@ -88,7 +90,7 @@ statistics engine::stats() const {
 }
 
 std::uint64_t engine::tasks_finished() const {
-  std::uint64_t total = 0;
+  std::uint64_t total = natives.tasks_run.read();
   devices.for_each_agent([&](const gpu_agent& each) { total += each.batches_retired.read(); });
   for (const worker* const each : threads.workers()) total += each->tasks_finished.read();
   return total;

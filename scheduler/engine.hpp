@@ -2,9 +2,11 @@
 #pragma once
 
 #include "runtime/lineage.hpp"
+#include "runtime/profiler.hpp"
 #include "scheduler/device_cache.hpp"
 #include "scheduler/devices.hpp"
 #include "scheduler/memory_home.hpp"
+#include "scheduler/native_agent.hpp"
 #include "scheduler/pool.hpp"
 #include "scheduler/saved_costs.hpp"
 #include "scheduler/scope.hpp"
@@ -44,6 +46,7 @@ class engine {
   const std::optional<placement> forced_side;
   const std::optional<fixed_shape> forced_shape;
   const std::unique_ptr<tracer> trace;  // null when off
+  const profiler_calls* const profiler = attached_profiler();
   const std::shared_ptr<memory_home> memory;
   std::atomic<unsigned> error_logs_in_use{0};
 
@@ -56,6 +59,7 @@ class engine {
   pool threads;
   detail::placer placer;
   device_set devices;
+  native_agent natives{*this};
 
  private:
   void report_untaken_errors();

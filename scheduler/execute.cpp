@@ -4,6 +4,7 @@
 #include "scheduler/engine.hpp"
 #include "scheduler/finisher.hpp"
 #include "scheduler/group_state.hpp"
+#include "scheduler/named_range.hpp"
 
 #include <tandem/group.hpp>
 
@@ -43,11 +44,16 @@ void run_body(worker& self, task_record& task) {
   self.tasks_run.add();
 }
 
+[[gnu::noinline]] void run_body_in_range(worker& self, task_record& task) {
+  const named_range shown(self.owner.profiler, task);
+  run_body(self, task);
+}
+
 void run_task(worker& self, task_record& task, finisher& after) {
   job* const outer = std::exchange(self.current, &task);
   child_scope* const outer_children = std::exchange(self.children, nullptr);
   heed_cancellation(task);
-  if (!task.has_failed()) run_body(self, task);
+  if (!task.has_failed()) is_shown(self.owner.profiler, task) ? run_body_in_range(self, task) : run_body(self, task);
   child_scope* const children = std::exchange(self.children, outer_children);
   self.current = outer;
   self.tasks_finished.add();

@@ -2,6 +2,7 @@
 
 #include "scheduler/engine.hpp"
 #include "scheduler/group_state.hpp"
+#include "scheduler/named_range.hpp"
 #include "scheduler/submit.hpp"
 
 namespace tandem::detail {
@@ -67,7 +68,8 @@ void enqueue_for_cores(engine& scheduler, task_record& task, placement where) {
 }
 
 inline void enqueue(engine& scheduler, task_record& task, placement where) {
-  where == placement::gpu ? scheduler.devices.agent_for(task).send(task) : enqueue_for_cores(scheduler, task, where);
+  if (where != placement::gpu) return enqueue_for_cores(scheduler, task, where);
+  task.kind->is_native() ? scheduler.natives.send(task) : scheduler.devices.agent_for(task).send(task);
 }
 
 // The earliest untaken error of the children fails the parent, and the others wait in the parent's scope.
@@ -166,6 +168,7 @@ child_scope* finisher::finish_one(task_record& task) {
     insist([&] { home.errors.add(*cause, order_of(task), needs(task).views.all()); });
   }
   if (scheduler_.trace) trace_if_it_ran(*scheduler_.trace, task);
+  end_range(scheduler_.profiler, task);
   task.destroy_call();
 
   task.close();

@@ -78,7 +78,9 @@ void gpu_agent::take_from_cores() {
         return owner_.threads.announce();
       }
       gpu_agent& its_agent = owner_.devices.agent_for(task);
-      if (&its_agent != this) {
+      if (task.kind->is_native()) {
+        owner_.natives.send(task);
+      } else if (&its_agent != this) {
         its_agent.send(task);
       } else if (!dispatcher_.join_newest_batch(task)) {
         dispatcher_.send(task);

@@ -26,7 +26,10 @@ class gpu_agent {
 
   const device_description& description() const { return description_; }
   bool has(const dispatcher& its) const { return &its == &dispatcher_; }
-  bool has_code_for(const gpu_kind& kind) const { return kind.device_symbol != nullptr || description_.runs_host_code; }
+  bool has_code_for(const gpu_kind& kind) const {
+    if (kind.stream != stream_api::none) return kind.stream == description_.streams;
+    return kind.device_symbol != nullptr || description_.runs_host_code;
+  }
   bool broken() const { return broken_.load(acquire); }
   // Once broken.
   const std::string& fault() const { return dispatcher_.fault(); }

@@ -65,7 +65,7 @@ class linker {
 
   [[gnu::noinline]] void go_early() noexcept {
     if (task_.where == placement::anywhere) scheduler_.placer.place_waiting(task_, around_);
-    if (task_.where != placement::gpu) return;
+    if (task_.where != placement::gpu || task_.kind->is_native()) return;  // see stream_lane::claim_follower()
     try {
       scheduler_.devices.agent_for(task_).send_early(task_, std::make_unique<gpu_links>(predecessors_.all()));
     } catch (const std::bad_alloc&) {

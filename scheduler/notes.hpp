@@ -11,6 +11,7 @@ namespace tandem::detail {
 struct execution {
   static constexpr int on_core = -1;
   static constexpr std::uint32_t all_workers = ~0U;  // the lane of a loop on a device
+  static constexpr std::uint32_t streams = ~1U;      // and that of a native task
 
   std::uint64_t id = 0, parent = 0;
   std::uint64_t waited_for = 0;  // of its predecessors, the one that ended last
@@ -22,13 +23,14 @@ struct execution {
   std::uint16_t place = 0;  // among the tasks that one worker ran side by side
 };
 
-// Written before the task is submitted, except for `traced`.
+// Written before the task is submitted, except for the last two.
 struct task_notes : beside_record<task_notes> {
   std::string name;
   std::shared_ptr<group_state> group;     // the one that it was put in itself
   const task_notes* enclosing = nullptr;  // the nearest ancestor's that has a group
   priority urgency = priority::normal;
   execution traced;
+  std::uint64_t range = 0;  // see start_range()
 };
 
 // For a task that is not yet submitted.

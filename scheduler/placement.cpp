@@ -29,6 +29,16 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
   throw error(fmt::format("{} {}, but {}", task.label(), need, because));
 }
 
+std::string why_no_code(const task_kind& kind, const device_description& device) {
+  if (!kind.is_native()) {
+    return "its source file was compiled without a GPU compiler; call tandem_enable_gpu on that CMake target";
+  }
+  return fmt::format(
+      "the device ({}) has no streams of the kind that it takes; give it an implementation for the cores with "
+      "tandem::either, and use tandem::anywhere",
+      device.name);
+}
+
 }  // namespace
 
 [[gnu::noinline]] void choose_portable_place(engine& scheduler, task_record& task, placement asked,
@@ -60,9 +70,7 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
              fmt::format("the GPU has failed ({}); only a new process can use it again", agent->fault()));
     task.why = reason::no_device;
   } else if (!agent->has_code_for(*task.kind->gpu)) {
-    if (must)
-      refuse(task, asked, awkward,
-             "its source file was compiled without a GPU compiler; call tandem_enable_gpu on that CMake target");
+    if (must) refuse(task, asked, awkward, why_no_code(*task.kind, device));
     task.why = reason::no_device_code;
   } else if (awkward.host_only != 0) {
     if (must) {
@@ -81,6 +89,7 @@ awkward_views survey(const address_space& memory, std::span<const viewed_range> 
   }
   if (task.where == placement::cpu) return;
   if (task.kind->gpu->heavy) scheduler.devices.start_heavy_class();
+  if (task.kind->is_native()) scheduler.natives.start();
   attach_costs(scheduler, task, views);
 }
 

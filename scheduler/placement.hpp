@@ -24,13 +24,13 @@ inline bool place_as_asked(engine& scheduler, task_record& task, placement asked
   attach_costs(scheduler, task, views);
 
   if (asked == placement::anywhere && scheduler.placer.keep_on_cores(task)) return true;
+  if (task.kind->gpu->heavy || task.kind->is_native()) return false;  // their agents may need starting
 
   const auto suits = [&](const viewed_range& view) {
     const reach kind = scheduler.memory->space.reach_of(view.begin, view.end);
     return kind == reach::both || (kind == reach::device_only && asked == placement::gpu);
   };
-  return !agent->broken() && !task.kind->gpu->heavy && agent->has_code_for(*task.kind->gpu) &&
-         std::ranges::all_of(views, suits);
+  return !agent->broken() && agent->has_code_for(*task.kind->gpu) && std::ranges::all_of(views, suits);
 }
 
 // Sets the task's `where` and `why`, or throws if it can run nowhere that it was asked to.

@@ -1,6 +1,6 @@
 #include "scheduler/placer.hpp"
 
-#include "scheduler/engine.hpp"
+#include "scheduler/device_outlook.hpp"
 #include "scheduler/notes.hpp"
 
 namespace tandem::detail {
@@ -16,34 +16,35 @@ void placer::note_predictions(task_record& task, unsigned device_side) {
 std::optional<placement> placer::run_as_trial(task_record& task, unsigned first_side, unsigned last_side) const {
   task_costs& costs = *task.costs();
   for (unsigned side = first_side; side <= last_side && costs.has_trial_due(); ++side) {
-    if (!costs.take_trial(side) || (side != cores && owner_.devices.agent_for(costs.kind, side - 1).broken())) continue;
-    return assign(task, side, reason::trial);
+    if (!costs.take_trial(side)) continue;
+    if (side == cores || device_outlook(owner_, costs, task_costs::device_of(side)).is_usable())
+      return assign(task, side, reason::trial);
   }
   return std::nullopt;
 }
 
 // How much sooner the device would finish a task than the cores, if at all.
 std::optional<float> placer::gain_on_device(const task_costs& costs, unsigned device, queue_state queue) const {
-  const gpu_agent& agent = owner_.devices.agent_for(costs.kind, device);
+  const device_outlook there(owner_, costs, device);
   const unsigned side = task_costs::side_of(device);
   // Until a device has been timed, it gets a task only when it has none.
-  if (agent.broken() || (costs.time_on(side) == 0 && !agent.is_idle())) return std::nullopt;
+  if (!there.is_usable() || (costs.time_on(side) == 0 && !there.is_idle())) return std::nullopt;
 
   // Whatever the cores are running has taken this long at least, and may take as long again.
   const float running = costs.time_on(cores) != 0 ? costs.time_on(cores) : queue.unserved_ns;
   const float queueing = queue.unserved_ns + static_cast<float>(queue.length) * running / threads_;
   // Tasks that a device could not start yet are better left where both sides can get them.
-  const float on_cores = running + (agent.has_free_workers() ? queueing : 0);
-  const float gain = on_cores - agent.time_to_finish(costs);
+  const float on_cores = running + (there.has_room() ? queueing : 0);
+  const float gain = on_cores - there.time_to_finish();
   return gain > 0 ? std::optional(gain) : std::nullopt;
 }
 
 reason placer::reason_for(const task_costs& costs, unsigned side) const {
   const bool on_device = is_device(side);
-  const unsigned device = on_device ? side - 1 : 0;
+  const unsigned device = on_device ? task_costs::device_of(side) : 0;
   const float core_time = costs.time_on(cores);
   const float device_time = costs.time_on(task_costs::side_of(device));
-  const float round_trip = owner_.devices.agent_for(costs.kind, device).round_trip();
+  const float round_trip = device_outlook(owner_, costs, device).round_trip();
   if (!on_device && core_time != 0 && core_time < round_trip) return reason::too_small;
   if (core_time == 0 || device_time == 0) return reason::unmeasured;
   return (device_time + round_trip < core_time) == on_device ? reason::sooner : reason::other_busy;
@@ -64,9 +65,8 @@ std::optional<unsigned> placer::side_that_keeps_up(task_costs& costs, verdict& l
     return last.idle_verdicts < tuning::most_idle_verdicts ? std::optional(cores) : std::nullopt;
   }
   if (!on_device) return std::nullopt;
-  const gpu_agent& agent = owner_.devices.agent_for(costs.kind, last.side - 1);
-  return !agent.broken() && agent.has_free_workers() && agent.occupancy(costs) < sending ? std::optional(last.side)
-                                                                                         : std::nullopt;
+  const device_outlook there(owner_, costs, task_costs::device_of(last.side));
+  return there.is_usable() && there.has_room() && there.occupancy() < sending ? std::optional(last.side) : std::nullopt;
 }
 
 unsigned placer::soonest_side(const task_record& task, const task_costs& costs) const {
@@ -108,7 +108,7 @@ std::optional<unsigned> placer::follow_stream(task_costs& costs, verdict& last) 
 void placer::renew(verdict& last, const task_costs& costs, unsigned side) const {
   const float on_cores = costs.time_on(cores);
   const float each =
-      is_device(side) ? owner_.devices.agent_for(costs.kind, side - 1).occupancy(costs) : on_cores / threads_;
+      is_device(side) ? device_outlook(owner_, costs, task_costs::device_of(side)).occupancy() : on_cores / threads_;
   last.placer = serial_;
   last.costs = &costs;
   last.side = side;
@@ -117,7 +117,7 @@ void placer::renew(verdict& last, const task_costs& costs, unsigned side) const 
   if (last.why != reason::unmeasured) {
     last.good_for = static_cast<unsigned>(std::clamp(tuning::verdict_ns / each, 1.F, tuning::longest_verdict));
   }
-  last.regardless = side == cores && last.why == reason::too_small && owner_.devices.if_ready()->is_idle() &&
+  last.regardless = side == cores && last.why == reason::too_small && device_outlook(owner_, costs, 0).is_idle() &&
                     on_cores < costs.presumed_time_on(task_costs::side_of(0)) + tuning::device_link_ns;
 }
 

@@ -94,7 +94,7 @@ class placer {
     task.why = why;
     if (task.notes != nullptr) note_predictions(task, is_device(side) ? side : task_costs::side_of(0));
     if (side == either_side) return placement::anywhere;
-    if (side != cores) task.device = static_cast<std::uint8_t>(side - 1);
+    if (side != cores) task.device = static_cast<std::uint8_t>(task_costs::device_of(side));
     return task.where = side == cores ? placement::cpu : placement::gpu;
   }
   static void note_predictions(task_record&, unsigned device_side);

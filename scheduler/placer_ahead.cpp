@@ -1,5 +1,5 @@
 // The part of the placer for what cannot wait until it is ready: chains, users of cached memory, and whole loops.
-#include "scheduler/engine.hpp"
+#include "scheduler/device_outlook.hpp"
 #include "scheduler/placer.hpp"
 
 namespace tandem::detail {
@@ -27,12 +27,12 @@ void placer::place_waiting(task_record& task, const neighbourhood& earlier) {
   const float loss_on_device = costs.time_on(side) + tuning::device_link_ns - costs.time_on(cores);
   if (!earlier.device && (!earlier.can_move || loss_on_device >= 0)) return;
 
-  const gpu_agent& agent = owner_.devices.agent_for(costs.kind, device);
-  const float crossing = agent.round_trip();
+  const device_outlook there(owner_, costs, device);
+  const float crossing = there.round_trip();
   const bool on_device = !earlier.device    ? has_regretted(costs, -loss_on_device, crossing)
                          : earlier.can_move ? loss_on_device <= 0 || !has_regretted(costs, loss_on_device, crossing)
                                             : loss_on_device < crossing;
-  if (on_device && !agent.broken() && !run_as_trial(task, cores, cores)) assign(task, side, reason::neighbours);
+  if (on_device && there.is_usable() && !run_as_trial(task, cores, cores)) assign(task, side, reason::neighbours);
 }
 
 void placer::place_with_cached_memory(task_record& task, cached_bytes to_move) {

@@ -71,7 +71,8 @@ struct task_record : job {
   // in a queue that anyone may claim it from.
   static constexpr std::uint32_t open_event = 1U << 29, linking = 1U << 30, claimable = 1U << 31;
   // Values of `slot` besides those of dispatcher::slot_for().
-  static constexpr std::uint16_t not_sent = 0xffff, ran_on_device = 0xfffe, failed_on_device = 0xfffd;
+  static constexpr std::uint16_t not_sent = 0xffff, ran_on_device = 0xfffe, failed_on_device = 0xfffd,
+                                 with_native_agent = 0xfffc;
 
   std::atomic<std::uint64_t> life;
   std::atomic<std::uint32_t> references;

@@ -26,7 +26,9 @@ void keep_distinct(std::vector<std::size_t>& indices) {
   indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
 }
 
-bool is_stored(const task_record& task) { return task.where == placement::gpu && !task.kind->gpu->heavy; }
+bool is_stored(const task_record& task) {
+  return task.where == placement::gpu && !task.kind->gpu->heavy && !task.kind->is_native();
+}
 bool is_team(const task_record& task) { return task.kind->gpu->team; }
 
 }  // namespace

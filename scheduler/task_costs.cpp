@@ -3,13 +3,17 @@
 #include <mutex>
 
 namespace tandem::detail {
+namespace {
+
+bool has_many_threads(const task_kind& kind) { return kind.is_native() || (kind.gpu != nullptr && kind.gpu->team); }
+
+}  // namespace
 
 task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t bytes, unsigned devices,
                        unsigned its_number)
     : kind(of), size(of_size), number(its_number), viewed_bytes(static_cast<float>(bytes)), sides_(devices + 1) {
   // One thread of a GPU is so slow that its first trial has to be earned like any other.
-  const bool worth_a_try = kind.gpu != nullptr && kind.gpu->team;
-  trials_due_.store(worth_a_try ? (1U << sides()) - 1 : 1U << cores, relaxed);
+  trials_due_.store(has_many_threads(kind) ? (1U << sides()) - 1 : 1U << cores, relaxed);
 }
 
 void task_costs::side_costs::refresh() {
@@ -32,7 +36,7 @@ bool task_costs::side_costs::is_guessed() const {
 
 float task_costs::presumed_time_on(unsigned side) const {
   const float known = time_on(side);
-  return known != 0 ? known : time_on(cores) * (kind.gpu->team ? 1 : tuning::gpu_thread_slowness);
+  return known != 0 ? known : time_on(cores) * (has_many_threads(kind) ? 1 : tuning::gpu_thread_slowness);
 }
 
 void task_costs::add_core_sample(clock::duration took, clock::time_point now) {

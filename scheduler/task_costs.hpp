@@ -26,6 +26,7 @@ class task_costs {
   // A side is the cores, or one more than a device's index.
   static constexpr unsigned cores = 0;
   static constexpr unsigned side_of(unsigned device) { return device + 1; }
+  static constexpr unsigned device_of(unsigned side) { return side - 1; }
 
   // The time of one round on a worker that is divided into 1, 2, 4 and 8 teams. Other than teams use only the first.
   using by_width = std::array<estimate, tuning::team_widths>;

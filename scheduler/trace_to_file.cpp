@@ -30,6 +30,7 @@ std::string prediction(float nanoseconds) {
 std::string name_of_track(track_layout::track where) {
   const std::string lane = where.side == 0                        ? fmt::format("thread {}", where.lane)
                            : where.lane == execution::all_workers ? "loops"
+                           : where.lane == execution::streams     ? "streams"
                                                                   : fmt::format("worker {}", where.lane);
   return where.row == 0 ? lane : fmt::format("{}, place {}", lane, where.row);
 }

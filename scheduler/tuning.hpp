@@ -73,6 +73,14 @@ inline constexpr std::size_t least_program = 1024;
 // A task's `slot` has room for the rings of this many, with two classes of workers each.
 inline constexpr unsigned most_gpus = 16;
 
+// Streams for native tasks, and as many again for those of high priority. CUDA has eight hardware queues by default.
+inline constexpr unsigned native_streams = 8;
+// A chain this far ahead of the device covers a nap, and is still far from filling the driver's queue.
+inline constexpr std::size_t longest_chain = 16;
+// Resident workers leave room for this long after the last native task: two leases, so that tasks of the two kinds
+// can alternate.
+inline constexpr auto native_room_time = 10ms;
+
 // The cost model's constants are floats of nanoseconds, as measured on an H100 with a Xeon.
 // Timing a task costs 50 ns and a contended cache line: 1% of a task this long, and of every so many shorter ones.
 inline constexpr float always_timed_ns = 20'000;
@@ -87,6 +95,11 @@ inline constexpr float drift = 3;
 // Until it is timed: one thread of a GPU has a third of a core's clock, and issues one instruction in four or more.
 inline constexpr float gpu_thread_slowness = 20;
 inline constexpr float round_trip_ns = 4000;  // until it is timed
+// A launch and an event, from the first call until the host sees the end.
+inline constexpr float native_call_ns = 10'000;
+// A longer gap between two looks at the streams is no nap, but a library that loads its code or a thread that was
+// descheduled. It must not count as the device's time.
+inline constexpr float longest_charge_ns = 200'000;
 // Below this, the cores' own queue is enough cheaper than the one that devices take from to matter.
 inline constexpr float short_task_ns = 20'000;
 // Sleeping threads wake within this many verdicts. If the cores take nothing for longer, they have other work.

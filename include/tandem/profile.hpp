@@ -46,7 +46,7 @@ struct profile {
     std::string_view name, device, reason;
     std::size_t type = 0;
     unsigned side = 0;  // 0 for the cores, or one more than an index into `devices`
-    unsigned lane = 0;  // a thread's id, or a device's worker; all ones for a loop on a device
+    unsigned lane = 0;  // a thread's id, or a device's worker; ~0U for a loop on a device, ~1U for a native task
     double begun = 0, actual = 0, queued = 0;
     double predicted_cpu = 0, predicted_gpu = 0;  // 0 if unknown
     std::optional<std::size_t> waited_for;        // counting runs from 0

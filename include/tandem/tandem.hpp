@@ -8,6 +8,7 @@
 #include <tandem/graph.hpp>
 #include <tandem/group.hpp>
 #include <tandem/interruptible.hpp>
+#include <tandem/native.hpp>
 #include <tandem/options.hpp>
 #include <tandem/policy.hpp>
 #include <tandem/profile.hpp>

@@ -1,5 +1,6 @@
 // The CUDA back end. It is compiled in the user's build, because its kernel must be linked with the user's tasks.
 #include "runtime/cuda/device.hpp"
+#include "runtime/cuda/nvtx.hpp"
 
 #include <tandem/gpu/worker.hpp>
 
@@ -57,7 +58,13 @@ class compiled_backend final : public device {
 }  // namespace
 }  // namespace tandem::detail::cuda
 
-extern "C" tandem::detail::backend* tandem_open_cuda(const tandem::detail::backend_settings& settings) {
+// The library finds these two by name, from another file if it is shared.
+extern "C" [[gnu::visibility("default")]] const tandem::detail::profiler_calls* tandem_attached_nvtx() {
+  return tandem::detail::nvtx::attached();
+}
+
+extern "C" [[gnu::visibility("default")]] tandem::detail::backend* tandem_open_cuda(
+    const tandem::detail::backend_settings& settings) {
   using namespace tandem::detail::cuda;
   return open<compiled_backend>(settings);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/backend.hpp"
+#include "runtime/cuda/stream.hpp"
 
 #include <cuda_runtime.h>
 
@@ -92,7 +93,8 @@ class device : public backend {
                     .devices_alike = static_cast<unsigned>(device_count()),  // pin() is portable between them
                     .ticks_per_microsecond = attribute(cudaDevAttrClockRate) / 1000.0,
                     .wall_ticks_per_microsecond = 1000,
-                    .reaches_all_host_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0};
+                    .reaches_all_host_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0,
+                    .streams = stream_api::cuda};
   }
 
   const device_description& description() const override { return description_; }
@@ -144,6 +146,10 @@ class device : public backend {
         "load a kernel");
     const int each = std::clamp(fitting, 1, spawning_per_multiprocessor);
     return static_cast<unsigned>(attribute(cudaDevAttrMultiProcessorCount) * each);
+  }
+
+  std::unique_ptr<device_stream> open_stream(bool urgent) override {
+    return std::make_unique<marked_stream>(device_, urgent);
   }
 
   void drain() noexcept override {

@@ -2,6 +2,7 @@
 #include "runtime/backend.hpp"
 
 #include "runtime/hsa/queue.hpp"
+#include "runtime/hsa/stream.hpp"
 
 #include <fmt/format.h>
 #include <tandem/gpu/group_memory.hpp>
@@ -39,13 +40,15 @@ device_description describe_device(const platform& machine, const gpu_agent& gpu
           .ticks_per_microsecond = static_cast<double>(gpu.ticks_per_second) / 1e6,
           .wall_ticks_per_microsecond = static_cast<double>(gpu.ticks_per_second) / 1e6,
           .runs_programs = false,  // its launches have no room for scratch
-          .reaches_all_host_memory = machine.gpus_reach_all_host_memory};
+          .reaches_all_host_memory = machine.gpus_reach_all_host_memory,
+          .streams = stream_api::hsa};
 }
 
 class hsa_backend final : public backend {
  public:
   hsa_backend(const platform& machine, const gpu_agent& gpu, const backend_settings& settings)
-      : description_(describe_device(machine, gpu)),
+      : gpu_(gpu),
+        description_(describe_device(machine, gpu)),
         memory_(machine, gpu),
         code_(gpu),
         leases_(gpu, memory_, workers_kernel(code_, gpu::group_bytes_in_lease, settings.stack_bytes)),
@@ -84,6 +87,8 @@ class hsa_backend final : public backend {
     launches_.throw_if_failed();
   }
 
+  std::unique_ptr<device_stream> open_stream(bool urgent) override { return std::make_unique<stream>(gpu_, urgent); }
+
   void drain() noexcept override { leases_.drain(); }
   std::optional<std::string> fault() override {
     const std::optional<std::string> cause = leases_.fault();
@@ -95,6 +100,7 @@ class hsa_backend final : public backend {
     on.dispatch(terms.workers, static_cast<std::uint16_t>(description_.team_size), std::as_bytes(std::span(&terms, 1)));
   }
 
+  gpu_agent gpu_;
   device_description description_;
   memory memory_;
   executable code_;
@@ -104,7 +110,8 @@ class hsa_backend final : public backend {
 }  // namespace
 }  // namespace tandem::detail::hsa
 
-extern "C" tandem::detail::backend* tandem_open_hsa(const tandem::detail::backend_settings& settings) {
+extern "C" [[gnu::visibility("default")]] tandem::detail::backend* tandem_open_hsa(
+    const tandem::detail::backend_settings& settings) {
   namespace hsa = tandem::detail::hsa;
   const hsa::platform machine = hsa::discover();
   return new hsa::hsa_backend(machine, hsa::choose_gpu(machine), settings);

@@ -21,7 +21,8 @@ namespace tandem::detail::hsa {
   X(executable_create_alt) X(executable_load_agent_code_object) X(executable_freeze) X(executable_destroy)            \
   X(executable_get_symbol_by_name) X(executable_symbol_get_info)                                                      \
   X(signal_create) X(signal_destroy) X(signal_store_relaxed) X(signal_store_screlease) X(signal_wait_scacquire)       \
-  X(queue_create) X(queue_destroy) X(queue_add_write_index_relaxed) X(queue_load_read_index_scacquire)
+  X(queue_create) X(queue_destroy) X(queue_add_write_index_relaxed) X(queue_load_read_index_scacquire)               \
+  X(signal_load_scacquire) X(amd_queue_set_priority)
 // clang-format on
 
 // Each member is the function of the same name with hsa_ in front.
@@ -74,5 +75,13 @@ class owned {
  private:
   std::optional<Handle> handle_;
 };
+
+using owned_signal = owned<hsa_signal_t, &functions::signal_destroy>;
+
+inline owned_signal make_signal(hsa_signal_value_t value) {
+  hsa_signal_t made{};
+  check(api().signal_create(value, 0, nullptr, &made), "create a signal");
+  return owned_signal(made);
+}
 
 }  // namespace tandem::detail::hsa

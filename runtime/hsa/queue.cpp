@@ -3,9 +3,7 @@
 #include <tandem/error.hpp>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <thread>
 
 namespace tandem::detail::hsa {
 namespace {
@@ -31,30 +29,16 @@ void write_kernargs(std::span<std::byte> to, std::span<const std::byte> own, con
   if (hidden_at < to.size()) std::memcpy(&to[hidden_at], &hidden, std::min(sizeof hidden, to.size() - hidden_at));
 }
 
-// The barrier bit holds a dispatch back until the one before it has left.
-constexpr std::uint32_t header = HSA_PACKET_TYPE_KERNEL_DISPATCH << HSA_PACKET_HEADER_TYPE |
-                                 1 << HSA_PACKET_HEADER_BARRIER |
-                                 HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE |
-                                 HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
-constexpr std::uint32_t setup = 1 << HSA_KERNEL_DISPATCH_PACKET_SETUP_DIMENSIONS;
+constexpr std::uint16_t setup = 1 << HSA_KERNEL_DISPATCH_PACKET_SETUP_DIMENSIONS;
 
 }  // namespace
 
-queue::queue(const gpu_agent& gpu, const memory& pools, const kernel& code) : kernel_(code) {
+queue::queue(const gpu_agent& gpu, const memory& pools, const kernel& code)
+    : kernel_(code), ring_(gpu, HSA_QUEUE_TYPE_SINGLE) {
   for (slot& each : slots_) {
     each.kernargs = pools.allocate_kernargs(kernel_.kernarg_bytes);
-    hsa_signal_t running{};
-    check(api().signal_create(0, 0, nullptr, &running), "create a signal");
-    each.running = decltype(each.running)(running);
+    each.running = make_signal(0);
   }
-  const auto on_error = [](hsa_status_t status, hsa_queue_t*, void* self) {
-    static_cast<queue*>(self)->error_ = status;
-  };
-  hsa_queue_t* ring = nullptr;
-  check(api().queue_create(gpu.handle, std::bit_ceil(gpu.smallest_queue), HSA_QUEUE_TYPE_SINGLE, on_error, this,
-                           UINT32_MAX, UINT32_MAX, &ring),
-        "create a queue");
-  ring_ = decltype(ring_)(ring);
 }
 
 void queue::dispatch(std::uint32_t groups, std::uint16_t group_size, std::span<const std::byte> arguments) {
@@ -62,26 +46,22 @@ void queue::dispatch(std::uint32_t groups, std::uint16_t group_size, std::span<c
   const std::lock_guard lock(mutex_);
   const slot& mine = slots_[dispatches_++ % slots_.size()];
   await(mine);
-  const std::uint64_t index = api().queue_add_write_index_relaxed(ring_.get(), 1);
-  hsa_kernel_dispatch_packet_t& packet = await_room(index);
-
   write_kernargs({static_cast<std::byte*>(mine.kernargs.get()), kernel_.kernarg_bytes}, arguments,
                  {{groups, 1, 1}, {group_size, 1, 1}, {}, {}, {}, 1});
   api().signal_store_relaxed(mine.running.get(), 1);
-  packet.workgroup_size_x = group_size;
-  packet.workgroup_size_y = packet.workgroup_size_z = 1;
-  packet.grid_size_x = groups * group_size;
-  packet.grid_size_y = packet.grid_size_z = 1;
-  packet.private_segment_size = kernel_.private_bytes;
-  packet.group_segment_size = kernel_.group_bytes;
-  packet.kernel_object = kernel_.object;
-  packet.kernarg_address = mine.kernargs.get();
-  packet.completion_signal = mine.running.get();
-  packet.reserved0 = 0;
-  packet.reserved2 = 0;
-  // Pairs with the packet processor, which may take the packet as soon as its header is valid.
-  __atomic_store_n(reinterpret_cast<std::uint32_t*>(&packet), header | setup << 16, __ATOMIC_RELEASE);
-  api().signal_store_screlease(ring_.get()->doorbell_signal, static_cast<hsa_signal_value_t>(index));
+  ring_.add<hsa_kernel_dispatch_packet_t>(HSA_PACKET_TYPE_KERNEL_DISPATCH, setup, [&](auto& packet) {
+    packet.workgroup_size_x = group_size;
+    packet.workgroup_size_y = packet.workgroup_size_z = 1;
+    packet.grid_size_x = groups * group_size;
+    packet.grid_size_y = packet.grid_size_z = 1;
+    packet.private_segment_size = kernel_.private_bytes;
+    packet.group_segment_size = kernel_.group_bytes;
+    packet.kernel_object = kernel_.object;
+    packet.kernarg_address = mine.kernargs.get();
+    packet.completion_signal = mine.running.get();
+    packet.reserved0 = 0;
+    packet.reserved2 = 0;
+  });
 }
 
 // A wait may end early, with any value.
@@ -92,16 +72,6 @@ void queue::await(const slot& awaited) const {
                                        HSA_WAIT_STATE_BLOCKED) != 0);
 }
 
-// Taking an index does not check that its packet is free.
-hsa_kernel_dispatch_packet_t& queue::await_room(std::uint64_t index) const {
-  const hsa_queue_t& ring = *ring_.get();
-  while (index - api().queue_load_read_index_scacquire(&ring) >= ring.size) {
-    throw_if_failed();
-    std::this_thread::yield();
-  }
-  return static_cast<hsa_kernel_dispatch_packet_t*>(ring.base_address)[index % ring.size];
-}
-
 void queue::drain() noexcept {
   try {
     require_same_process();
@@ -110,17 +80,6 @@ void queue::drain() noexcept {
   } catch (const error&) {
     return;  // nothing is left running on a failed queue, nor in the child of a fork
   }
-}
-
-std::optional<std::string> queue::fault() const {
-  const hsa_status_t status = error_;
-  if (status == HSA_STATUS_SUCCESS) return fault_watch::fault();
-  if (status != HSA_STATUS_ERROR_OUT_OF_RESOURCES) return describe(status);
-  return "it has no room for the workers' stacks; lower options::gpu_stack";
-}
-
-void queue::throw_if_failed() const {
-  if (const std::optional<std::string> cause = fault()) throw error(*cause);
 }
 
 }  // namespace tandem::detail::hsa

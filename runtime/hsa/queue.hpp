@@ -5,9 +5,9 @@
 
 #include "runtime/hsa/executable.hpp"
 #include "runtime/hsa/memory.hpp"
+#include "runtime/hsa/packet_ring.hpp"
 
 #include <array>
-#include <atomic>
 #include <mutex>
 #include <span>
 
@@ -24,25 +24,22 @@ class queue {
   void dispatch(std::uint32_t groups, std::uint16_t group_size, std::span<const std::byte> arguments);
   // Sleeps until every dispatch is over, or the queue has failed.
   void drain() noexcept;
-  std::optional<std::string> fault() const;
-  void throw_if_failed() const;
+  std::optional<std::string> fault() const { return ring_.fault(); }
+  void throw_if_failed() const { ring_.throw_if_failed(); }
 
  private:
   struct slot {
     pool_memory kernargs;
-    owned<hsa_signal_t, &functions::signal_destroy> running;
+    owned_signal running;
   };
 
   void await(const slot&) const;
-  hsa_kernel_dispatch_packet_t& await_room(std::uint64_t index) const;
 
   const kernel kernel_;
-  fault_watch watch_;
-  std::atomic<hsa_status_t> error_{HSA_STATUS_SUCCESS};  // written by the runtime's thread
   std::mutex mutex_;
   std::array<slot, 2> slots_;  // a dispatch need not wait for the one that is just ending
   std::size_t dispatches_ = 0;
-  owned<hsa_queue_t*, &functions::queue_destroy> ring_;  // last, so that it goes before what its packets point to
+  packet_ring ring_;  // last, so that it goes before what its packets point to
 };
 
 }  // namespace tandem::detail::hsa

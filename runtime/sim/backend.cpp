@@ -1,6 +1,7 @@
 // A stand-in for a discrete GPU, for tests. It is no GPU: CPU threads run the worker loop and the host's code.
 #include "runtime/backend.hpp"
 
+#include "runtime/sim/stream.hpp"
 #include "runtime/sim/workers.hpp"
 
 #include <fmt/format.h>
@@ -65,6 +66,11 @@ class sim_backend final : public backend {
     refuse_if_faulted("finish a loop");
   }
 
+  std::unique_ptr<device_stream> open_stream(bool) override {
+    refuse_if_faulted("create a stream");
+    return std::make_unique<sim::stream>(troubles_);
+  }
+
   void drain() noexcept override {
     workers_.drain();
     heavy_workers_.drain();
@@ -92,7 +98,8 @@ class sim_backend final : public backend {
                                   .ticks_per_microsecond = sim::ticks_per_microsecond,
                                   .wall_ticks_per_microsecond = sim::ticks_per_microsecond,
                                   .reaches_all_host_memory = false,
-                                  .runs_host_code = true};
+                                  .runs_host_code = true,
+                                  .streams = stream_api::sim};
   sim::troubles troubles_;
   sim::delays delays_{troubles_.delay_seed, 0};
   sim::workers workers_{worker_count, team_size, troubles_};

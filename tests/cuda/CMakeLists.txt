@@ -2,7 +2,7 @@ if(NOT TANDEM_GPU_BACKEND STREQUAL "cuda")
   return()
 endif()
 
-add_executable(cuda_tests guest.cu faults.cu)
+add_executable(cuda_tests guest.cu faults.cu native.cu)
 target_link_libraries(cuda_tests PRIVATE test_support)
 tandem_enable_gpu(cuda_tests)
 find_package(CUDAToolkit QUIET)
@@ -11,10 +11,17 @@ if(TARGET CUDA::cublas)
   target_compile_definitions(cuda_tests PRIVATE TEST_HAS_CUBLAS)
 endif()
 
-tandem_test_on(cuda guest cuda_tests --test-suite-exclude=fault*)
-foreach(fault fault fault_address fault_launch)
+tandem_test_on(cuda guest cuda_tests --test-suite-exclude=fault*,nvtx)
+foreach(fault fault fault_address fault_launch fault_native)
   tandem_test_on(cuda ${fault} cuda_tests --test-suite=${fault})
 endforeach()
+
+# NVTX needs no GPU.
+add_library(nvtx_listener MODULE nvtx_listener.cpp)
+target_include_directories(nvtx_listener SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+add_test(NAME nvtx COMMAND ${PROJECT_SOURCE_DIR}/tests/tools/expect 0
+  "^push outer.push inner.pop.pop.start resident.end 7.push native.pop$" $<TARGET_FILE:cuda_tests> --test-suite=nvtx --quiet)
+set_tests_properties(nvtx PROPERTIES ENVIRONMENT NVTX_INJECTION64_PATH=$<TARGET_FILE:nvtx_listener>)
 
 # Each launch then returns only when its lease is over.
 tandem_test_on(cuda launch_blocking conformance_tests)

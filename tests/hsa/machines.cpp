@@ -1,5 +1,6 @@
 // The back end on machines that differ, lack something or fail, as the test double plays them.
 #include "hsa/process.hpp"
+#include "runtime/hsa/library.hpp"
 #include "runtime/hsa/registry.hpp"
 #include "support/tasks.hpp"
 
@@ -24,6 +25,33 @@ std::string fill_a_vector() {
   tandem::runtime rt(on_hsa());
   std::vector<int> plain(1);
   return fill_on_device(rt, plain);
+}
+
+// As an application would add a packet of its own.
+void add_barrier(hsa_queue_t* queue, hsa_signal_t awaited) {
+  const auto& api = tandem::detail::hsa::api();
+  const std::uint64_t index = api.queue_add_write_index_relaxed(queue, 1);
+  while (index - api.queue_load_read_index_scacquire(queue) >= queue->size) {}
+  auto& packet = static_cast<hsa_barrier_and_packet_t*>(queue->base_address)[index % queue->size];
+  packet = {};
+  packet.dep_signal[0] = awaited;
+  packet.header = HSA_PACKET_TYPE_BARRIER_AND;
+  api.signal_store_screlease(queue->doorbell_signal, static_cast<hsa_signal_value_t>(index));
+}
+
+std::string hold_a_queue() {
+  tandem::runtime rt(on_hsa());
+  auto x = rt.alloc<int>(1);
+  const auto release = tandem::detail::hsa::make_signal(1);
+  const auto hold = [&](tandem::hsa_queue queue, tandem::inout<int>) { add_barrier(queue, release.get()); };
+  rt.submit(on_gpu.named("held").priority(tandem::priority::high), hold, x);
+  for (int i = 0; i < 20; ++i) rt.submit(on_gpu, hold, x);
+  const auto later = rt.submit(tandem::anywhere, test::increment{}, x);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const bool too_soon = later.done();
+  tandem::detail::hsa::api().signal_store_screlease(release.get(), 0);
+  later.get();
+  return too_soon ? "too soon" : std::to_string(x[0]);
 }
 
 std::string fill_before_start() {
@@ -113,6 +141,12 @@ TEST_CASE("a queue's error or a memory fault fails the tasks on the device, and 
       CHECK_MENTIONS(outcome, part);
     CHECK(outcome.ends_with("a core wrote 3."));
   }
+}
+
+TEST_CASE("a native task is finished when its queue is, and fails with it") {
+  CHECK(outcome_on("", hold_a_queue) == "1");
+  for (const char* failing : {"queue_error", "memory_fault"})
+    CHECK_MENTIONS(outcome_on(failing, hold_a_queue), "while task \"held\" was on it");
 }
 
 TEST_CASE("the child of a fork is told that it cannot use HSA") {

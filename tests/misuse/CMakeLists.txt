@@ -65,6 +65,9 @@ add_cases(host "tandem: the arguments of an on_gpu or anywhere task must be view
 add_cases(host "tandem: the result of an on_gpu or anywhere task must be trivially copyable"
   string_result string_reduction)
 add_cases(host "tandem: a recorded task runs many times" recorded_result recorded_task_argument)
+add_cases(host "tandem: a native task cannot return a value" native_result)
+add_cases(host "tandem: a task that takes a stream must be on_gpu" native_anywhere)
+add_cases(host "tandem: tandem::either takes two lambdas or function objects" unlike_halves swapped_halves)
 add_cases(host "tandem: a buffer holds plain zeroed data" buffer_of_strings)
 add_cases(host "tandem: the argument for a 2-D view must be a 2-D slice" buffer_as_tile)
 add_cases(host "tandem: as_2d only borrows" temporary_in_tile)

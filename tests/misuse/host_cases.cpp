@@ -149,6 +149,18 @@ void soa_of_arrays(auto& rt) { make_soa<with_array>(rt); }
 void soa_of_bits(auto& rt) { make_soa<with_bits>(rt); }
 void soa_of_derived(auto& rt) { make_soa<with_base>(rt); }
 
+constexpr auto enqueues = [](tandem::cuda_stream, in<int>) {};
+void native_result(auto& rt) {
+  rt.submit(on_gpu, [](tandem::cuda_stream) { return 1; });
+}
+void native_anywhere(auto& rt) { rt.submit(anywhere, enqueues, buffer); }
+void unlike_halves(auto& rt) {
+  rt.submit(anywhere, tandem::either{[](out<int>) {}, enqueues}, buffer);
+}
+void swapped_halves(auto& rt) {
+  rt.submit(anywhere, tandem::either{enqueues, [](in<int>) {}}, buffer);
+}
+
 // What the sentences advise.
 void remedies(auto& rt) {
   rt.submit([](auto...) {});
@@ -161,6 +173,7 @@ void remedies(auto& rt) {
   rt.submit(tandem::on_cpu.after(tandem::task<void>{}), takes_number, rt.submit(gives_number));
   rt.submit([text = std::string()](std::string more) { return text + more; }, std::string());
   rt.submit(on_gpu, [] TANDEM_FN(in<int> x, int i) { return x[i]; }, buffer, 0);
+  rt.submit(anywhere, tandem::either{[](in<int>) {}, enqueues}, buffer);
   std::ignore = rt.record([](auto& tasks) { tasks.submit(writes, buffer); });
 }
 

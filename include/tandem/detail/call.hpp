@@ -142,6 +142,12 @@ class bound_call<Fn, Kernel, std::index_sequence<I...>, type_list<Parameters...>
     return run([&]() -> decltype(auto) { return user(fn_, get<I>(bindings_).lend()...); });
   }
 
+  // The same with views as pack() gives them.
+  template <class User>
+  void lend_to_device([[maybe_unused]] const device_cache* cache, User user) {
+    user(fn_, for_device(get<I>(bindings_), cache)...);
+  }
+
   void pack(void* to, [[maybe_unused]] const device_cache* cache) const {
     if constexpr (sizeof...(I) != 0) {
       ::new (to) typename wire::values{{converted<Parameters>(get<I>(bindings_), cache)}...};
@@ -165,7 +171,12 @@ class bound_call<Fn, Kernel, std::index_sequence<I...>, type_list<Parameters...>
   }
 
   template <class Parameter, class Binding>
-  static std::remove_cvref_t<Parameter> converted(const Binding& from, [[maybe_unused]] const device_cache* cache) {
+  static std::remove_cvref_t<Parameter> converted(const Binding& from, const device_cache* cache) {
+    return for_device(from, cache);
+  }
+
+  template <class Binding>
+  static decltype(auto) for_device(const Binding& from, [[maybe_unused]] const device_cache* cache) {
     if constexpr (requires { from.lend_to_device(cache); }) {
       return from.lend_to_device(cache);
     } else {

@@ -13,9 +13,13 @@ class engine;
 class memory_home;
 class modifiers;
 class needs;
+class stream_lane;
 struct task_record;
 
 enum class placement : std::uint8_t { cpu, gpu, anywhere };
+
+// The kind of stream that a native task takes, or that a device has.
+enum class stream_api : std::uint8_t { none, cuda, hsa, sim };
 
 // How to send the tasks of one type to a device.
 struct gpu_kind {
@@ -29,6 +33,10 @@ struct gpu_kind {
   std::size_t wire_size, result_size, alignment;
   bool team;
   bool heavy;
+
+  // A native task has these two and nothing else.
+  stream_api stream = stream_api::none;
+  void (*enqueue)(void* payload, stream_lane&, const device_cache*) = nullptr;
 };
 
 // What the tasks of one type have in common. A task's payload is its result followed by its call.
@@ -44,6 +52,8 @@ struct task_kind {
   const char* (*spelling)();  // a sentence of the compiler's that holds the callable's type
   bool loop;                  // always starts on a core, which shares out the iterations; `gpu` describes a part of it
   bool counted;               // appears in statistics and traces by itself
+
+  bool is_native() const { return gpu != nullptr && gpu->stream != stream_api::none; }
 };
 
 memory_home& home_of(engine&);

@@ -30,6 +30,9 @@ enum class misuse : std::uint8_t {
   argument_not_portable,
   result_not_portable,
   recorded_value,
+  native_result,
+  native_without_core,
+  unlike_implementations,
 };
 
 // Stands in for the task that could not be made, so that using it adds no further errors.
@@ -62,6 +65,9 @@ refused explain() {
   static_assert(Found != result_not_portable, "tandem: the result of an on_gpu or anywhere task must be trivially copyable");
   static_assert(Found != wrong_list, "tandem: a tandem::list must be of in, out or inout, and its argument a container of contiguous ranges");
   static_assert(Found != recorded_value, "tandem: a recorded task runs many times, so it cannot return a value or take a task<R>; pass data through views");
+  static_assert(Found != native_result, "tandem: a native task cannot return a value, since its function returns before its work is done; write to a view");
+  static_assert(Found != native_without_core, "tandem: a task that takes a stream must be on_gpu, or have an implementation for the cores too: tandem::either{on_core, on_stream}");
+  static_assert(Found != unlike_implementations, "tandem: tandem::either takes two lambdas or function objects with the same parameters, except that the second takes a stream first");
   // clang-format on
   return {};
 }
@@ -167,6 +173,26 @@ constexpr misuse check_arguments(type_list<Parameters...>) {
   }
 }
 
+// Plain functions of one signature would all count as one type of task, and share their costs.
+template <class Policy, class Fn, class Signature>
+constexpr misuse check_native_callable() {
+  if constexpr (is_either<Fn>) {
+    using on_core = signature_of<decltype(Fn::on_core), void>;
+    if constexpr (on_core::known && std::is_class_v<decltype(Fn::on_core)> &&
+                  std::is_class_v<decltype(Fn::on_stream)>) {
+      const bool alike = std::is_same_v<typename on_core::parameters, typename Signature::parameters>;
+      if (!alike || !Signature::takes_stream || !std::is_void_v<typename on_core::lead>) {
+        return misuse::unlike_implementations;
+      }
+    } else {
+      return misuse::unlike_implementations;
+    }
+  } else if (Policy::where != placement::gpu) {
+    return misuse::native_without_core;
+  }
+  return std::is_void_v<typename Signature::result> ? misuse::none : misuse::native_result;
+}
+
 template <class Policy, class Fn, class Lead, class... Arguments>
 constexpr misuse check_call() {
   using signature = signature_of<Fn, Lead, Arguments...>;
@@ -174,6 +200,9 @@ constexpr misuse check_call() {
   if constexpr (!signature::known) {
     return std::is_void_v<typename plain_function<callable>::type> ? misuse::generic_callable
                                                                    : misuse::loop_without_index;
+  } else if constexpr (signature::takes_stream || is_either<callable>) {
+    return first_of({check_native_callable<Policy, callable, signature>(),
+                     check_arguments<false, Arguments...>(typename signature::parameters{})});
   } else if constexpr (Policy::where == placement::cpu) {
     return check_arguments<false, Arguments...>(typename signature::parameters{});
   } else {

@@ -1,6 +1,7 @@
 // Reads a callable's parameter types, which declare its dependencies.
 #pragma once
 
+#include <tandem/native.hpp>
 #include <tandem/team.hpp>
 
 #include <type_traits>
@@ -12,12 +13,24 @@ struct type_list {
   static constexpr std::size_t size = sizeof...(T);
 };
 
-// `Lead` is what Tandem itself passes first: a team, a loop index, or nothing (void).
+template <class T>
+inline constexpr bool is_stream = false;
+template <class Handle>
+inline constexpr bool is_stream<native_stream<Handle>> = true;
+
+template <class T>
+inline constexpr bool is_either = false;
+template <class OnCore, class OnStream>
+inline constexpr bool is_either<either<OnCore, OnStream>> = true;
+
+// `Lead` is what Tandem itself passes first: a team, a stream, a loop index, or nothing (void).
 template <class R, class Lead, class... Parameters>
 struct known_signature {
   static constexpr bool known = true;
   static constexpr bool takes_team = std::is_same_v<Lead, team&>;
-  static constexpr bool is_kernel = !std::is_void_v<Lead>;  // a team's task or a loop's body
+  static constexpr bool takes_stream = is_stream<Lead>;
+  static constexpr bool is_kernel = !std::is_void_v<Lead> && !takes_stream;  // a team's task or a loop's body
+  using lead = Lead;
   using result = std::remove_cvref_t<R>;
   using parameters = type_list<Parameters...>;
 };
@@ -53,6 +66,8 @@ struct plain_function<Fn> {
 };
 template <class Fn>
 struct plain_function<std::reference_wrapper<Fn>> : plain_function<std::decay_t<Fn>> {};
+template <class OnCore, class OnStream>
+struct plain_function<either<OnCore, OnStream>> : plain_function<OnStream> {};
 
 // A generic or overloaded callable is understood only when it needs no arguments from the user.
 template <class Fn, class Lead>
@@ -73,6 +88,9 @@ template <class R, class... P>
 auto task_signature(R (*)(P...)) -> known_signature<R, void, P...>;
 template <class R, class... P>
 auto task_signature(R (*)(team&, P...)) -> known_signature<R, team&, P...>;
+template <class R, class Stream, class... P>
+  requires is_stream<std::remove_cvref_t<Stream>>
+auto task_signature(R (*)(Stream, P...)) -> known_signature<R, std::remove_cvref_t<Stream>, P...>;
 
 template <class R, class Index, class... P>
   requires std::is_convertible_v<std::size_t, Index>

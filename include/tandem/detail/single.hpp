@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tandem/detail/kind.hpp>
+#include <tandem/detail/native_work.hpp>
 
 namespace tandem::detail {
 
@@ -60,9 +61,13 @@ struct single_work : Call {
   }
 };
 
+template <class Call, class Signature, bool Sendable, bool Recorded>
+using work_for =
+    std::conditional_t<Signature::takes_stream, native_work<Call, typename Signature::lead, Sendable>,
+                       single_work<Call, typename Signature::result, Signature::takes_team, Sendable, Recorded>>;
+
 template <class Policy, bool Recorded, class Fn, class... Arguments>
-using single_work_of =
-    single_work<call_of<Fn, void, Arguments...>, typename signature_of<Fn, void, Arguments...>::result,
-                signature_of<Fn, void, Arguments...>::takes_team, Policy::where != placement::cpu, Recorded>;
+using single_work_of = work_for<call_of<Fn, void, Arguments...>, signature_of<Fn, void, Arguments...>,
+                                Policy::where != placement::cpu, Recorded>;
 
 }  // namespace tandem::detail

@@ -45,7 +45,7 @@ struct dispatch {
 // It starts a whole lap behind, and frees a packet only when asked twice, so every producer finds it full.
 class queue : public hsa_queue_t {
  public:
-  queue(std::uint32_t packets, error_callback on_error, void* error_data)
+  queue(std::uint32_t packets, hsa_queue_type32_t producers, error_callback on_error, void* error_data)
       : hsa_queue_t{},
         ring_(packets, occupied()),
         write_index_(packets),
@@ -54,6 +54,7 @@ class queue : public hsa_queue_t {
         error_data_(error_data) {
     base_address = ring_.data();
     size = packets;
+    type = producers;
     doorbell_signal.handle = reinterpret_cast<std::uint64_t>(this);
   }
 
@@ -71,6 +72,7 @@ class queue : public hsa_queue_t {
     require(index == rung_++ && index < write_index_, "the doorbell rings with the packet's index");
     require(index - read_index_ < size, room_rule);
     const packet launched = std::exchange(ring_[index % size], occupied());
+    if (type == HSA_QUEUE_TYPE_MULTI) return add_barrier(std::bit_cast<hsa_barrier_and_packet_t>(launched));
     const detail::gpu::lease terms = check_packet(launched);
     require(running_.empty() || (terms.only_step == nullptr) == (running_.back().terms.only_step == nullptr),
             "a resident kernel has its queue to itself");
@@ -102,14 +104,33 @@ class queue : public hsa_queue_t {
     return pattern;
   }
 
+  // A queue for native tasks can run only these, since the double has no way to run the application's kernels.
+  void add_barrier(const hsa_barrier_and_packet_t& barrier) {
+    require((barrier.header & 0xff) == HSA_PACKET_TYPE_BARRIER_AND, "the header is stored before the doorbell rings");
+    require(barrier.reserved0 == 0 && barrier.reserved1 == 0 && barrier.reserved2 == 0, "reserved fields are zero");
+    barriers_.push_back(barrier);
+    changed.notify_all();
+  }
+
+  bool can_pass_barrier() const {
+    const auto is_met = [](hsa_signal_t each) { return each.handle == 0 || value_of(each) == 0; };
+    return !barriers_.empty() && std::ranges::all_of(barriers_.front().dep_signal, is_met);
+  }
+
+  void pass_barrier() {
+    if (const hsa_signal_t done = barriers_.front().completion_signal; done.handle != 0) --value_of(done);
+    barriers_.pop_front();
+  }
+
   void process() {
     std::unique_lock lock = enter();
     while (!stopping_) {
       const std::uint64_t reserved = write_index_;
-      if (!changed.wait_for(lock, 3s, [&] { return stopping_ || (!failed_ && !running_.empty()); })) {
+      if (!changed.wait_for(lock, 3s,
+                            [&] { return stopping_ || (!failed_ && (!running_.empty() || can_pass_barrier())); })) {
         require(failed_ || rung_ >= reserved, "the doorbell rings for every packet");
       } else if (!stopping_ && !inject_failure()) {
-        run_next(lock);
+        running_.empty() ? pass_barrier() : run_next(lock);
       }
     }
   }
@@ -142,6 +163,7 @@ class queue : public hsa_queue_t {
   error_callback on_error_;
   void* error_data_;
   std::deque<dispatch> running_;
+  std::deque<hsa_barrier_and_packet_t> barriers_;
   bool failed_ = false, stopping_ = false;
   unsigned groups_ = 0;
   tandem::detail::sim::troubles troubles_;
@@ -159,14 +181,14 @@ bool hsa_double::is_in_use(const void* data, std::size_t bytes) {
   return std::ranges::any_of(queues, [&](const queue& each) { return each.uses(data, bytes); });
 }
 
-hsa_status_t hsa_queue_create(hsa_agent_t, std::uint32_t size, hsa_queue_type32_t, error_callback on_error, void* data,
-                              std::uint32_t, std::uint32_t, hsa_queue_t** made) {
+hsa_status_t hsa_queue_create(hsa_agent_t, std::uint32_t size, hsa_queue_type32_t type, error_callback on_error,
+                              void* data, std::uint32_t, std::uint32_t, hsa_queue_t** made) {
   const auto lock = enter();
   require(std::has_single_bit(size) && size >= smallest_queue && size <= largest_queue,
           "a queue's size is a power of two within the agent's bounds");
   require(on_error != nullptr, "a queue has an error callback, for the default aborts");
   if (has_quirk("no_queue")) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-  *made = &queues.emplace_back(size, on_error, data);
+  *made = &queues.emplace_back(size, type, on_error, data);
   return HSA_STATUS_SUCCESS;
 }
 
@@ -176,6 +198,8 @@ hsa_status_t hsa_queue_destroy(hsa_queue_t* handle) {
   queues.remove_if([&](const queue& each) { return &each == handle; });
   return HSA_STATUS_SUCCESS;
 }
+
+hsa_status_t hsa_amd_queue_set_priority(hsa_queue_t*, hsa_amd_queue_priority_t) { return HSA_STATUS_SUCCESS; }
 
 std::uint64_t hsa_queue_add_write_index_relaxed(const hsa_queue_t* handle, std::uint64_t count) {
   const auto lock = enter();
@@ -212,6 +236,12 @@ void hsa_signal_store_screlease(hsa_signal_t signal, hsa_signal_value_t value) {
       std::ranges::find(queues, signal.handle, [](const queue& each) { return each.doorbell_signal.handle; });
   if (rung != queues.end()) return rung->ring_doorbell(static_cast<std::uint64_t>(value));
   value_of(signal) = value;
+  changed.notify_all();
+}
+
+hsa_signal_value_t hsa_signal_load_scacquire(hsa_signal_t signal) {
+  const auto lock = enter();
+  return value_of(signal);
 }
 
 // Always gives up after a moment, whatever the condition and the timeout.

@@ -42,7 +42,8 @@ function nameOf(run) {
 }
 
 function laneName([side, lane]) {
-  return side === 0 ? `thread ${lane}` : lane === 0xffffffff ? "loops" : `worker ${lane}`;
+  if (side === 0) return `thread ${lane}`;
+  return lane === 0xffffffff ? "loops" : lane === 0xfffffffe ? "streams" : `worker ${lane}`;
 }
 
 // With enough digits to tell apart two times that are `step` apart; by default, three.

@@ -1,0 +1,64 @@
+// A stream for native tasks, whose marks are events.
+#pragma once
+
+#include "runtime/device_stream.hpp"
+
+#include <cuda_runtime.h>
+#include <tandem/error.hpp>
+
+#include <list>
+#include <memory>
+
+namespace tandem::detail::cuda {
+
+class marked_stream final : public device_stream {
+ public:
+  // The device stays current on the calling thread, for the tasks' own calls.
+  marked_stream(int device, bool urgent) {
+    int usual = 0;
+    int highest = 0;
+    cudaStream_t made = nullptr;
+    require(cudaSetDevice(device));
+    require(cudaDeviceGetStreamPriorityRange(&usual, &highest));
+    require(cudaStreamCreateWithPriority(&made, cudaStreamNonBlocking, urgent ? highest : usual));
+    stream_.reset(made);
+  }
+
+  void* handle() override { return stream_.get(); }
+
+  // The thread is Tandem's own, so its last error is the task's.
+  std::optional<std::string> add_mark() override {
+    const cudaError_t refusal = cudaGetLastError();
+    if (spare_.empty()) {
+      cudaEvent_t made = nullptr;
+      require(cudaEventCreateWithFlags(&made, cudaEventDisableTiming));
+      spare_.emplace_back(made, &cudaEventDestroy);
+    }
+    require(cudaEventRecord(spare_.front().get(), stream_.get()));
+    marks_.splice(marks_.end(), spare_, spare_.begin());
+    if (refusal == cudaSuccess || refusal == cudaErrorNotReady) return std::nullopt;
+    return std::string("CUDA refused one of its calls: ") + cudaGetErrorString(refusal);
+  }
+
+  bool take_mark() override {
+    const cudaError_t status = cudaEventQuery(marks_.front().get());
+    if (status == cudaErrorNotReady) return false;
+    require(status);
+    spare_.splice(spare_.end(), marks_, marks_.begin());
+    return true;
+  }
+
+ private:
+  using event = std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>;
+
+  static void require(cudaError_t status) {
+    if (status == cudaSuccess) return;
+    cudaGetLastError();  // keeps it from the next task
+    throw error(cudaGetErrorString(status));
+  }
+
+  std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)> stream_{nullptr, &cudaStreamDestroy};
+  std::list<event> marks_, spare_;
+};
+
+}  // namespace tandem::detail::cuda

@@ -1,0 +1,57 @@
+// One stream of the first device, and the native tasks in it.
+//
+// Invariant: each task in a lane but the first depends on the one before. So no task ever waits for unrelated work,
+// and no stream for another.
+#pragma once
+
+#include "runtime/backend.hpp"
+#include "scheduler/record.hpp"
+
+#include <deque>
+#include <map>
+
+namespace tandem::detail {
+
+// A task that the native_agent has. Its `pending` includes the device's share.
+struct errand {
+  task_record* task;
+  std::int64_t load;  // the nanoseconds that it is expected to take
+};
+
+// For the native_agent's thread alone. What a member throws is a fault of the device.
+class stream_lane {
+ public:
+  stream_lane(engine& owner, unsigned number, bool urgent) : owner_(owner), number_(number), urgent_(urgent) {}
+
+  bool is_urgent() const { return urgent_; }
+  bool is_idle() const { return chain_.empty(); }
+
+  // Calls the task's function. Its errors fail the task, which still stays until what it did enqueue is over.
+  void issue(errand);
+  // Claims a native task that waits for the last one here and for nothing else. Null if there is none, or no room.
+  task_record* claim_follower();
+  // Counts device time towards the first task.
+  void charge(float nanoseconds) { charged_ += nanoseconds; }
+  // The first task, if its work is over.
+  std::optional<errand> take_finished();
+  // Gives up the stream and its locals. Returns the tasks that were in it.
+  std::deque<errand> close();
+
+ private:
+  friend void* handle_of(const stream_lane&);
+  friend std::shared_ptr<void>& local_of(stream_lane&, const void* key);
+
+  void call_function(task_record&);
+  void note_run(task_record&);
+
+  engine& owner_;
+  const unsigned number_;
+  const bool urgent_;
+  std::unique_ptr<device_stream> stream_;  // opened for the first task
+  std::map<const void*, std::shared_ptr<void>> locals_;
+  std::deque<errand> chain_;
+  clock::time_point begun_;  // these two are of the first task
+  float charged_ = 0;
+};
+
+}  // namespace tandem::detail
