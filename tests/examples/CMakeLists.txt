@@ -28,6 +28,11 @@ endfunction()
 add_test(NAME examples.hello COMMAND hello)
 set_tests_properties(examples.hello PROPERTIES PASS_REGULAR_EXPRESSION "add up to 333833500\n")
 
+if(TARGET cholesky)
+  # It fails unless the residual is small. Where there is a GPU, it uses that too.
+  add_test(NAME examples.cholesky COMMAND cholesky --tiles 6 --width 50)
+endif()
+
 tasks_test(circuit circuit_model)
 if(TARGET circuit)
   command_test(circuit)
