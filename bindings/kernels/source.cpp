@@ -30,7 +30,6 @@ struct tandem_call {{
   TANDEM_FN explicit tandem_call(const wire::slot* slots) {initialisers} {{}}
   TANDEM_FN auto operator()({lead}) const {{ return tandem_body({arguments}); }}
   TANDEM_FN bool reaches(std::size_t end) const {{ return true {reach}; }}
-  TANDEM_FN void vouch_for(std::size_t i) const {{ {vouching} }}
   {combine}
 }};
 using tandem_form = forms::{form};
@@ -109,6 +108,7 @@ class call_writer {
     if (use.shape != form::single) lead_ = "std::size_t i", arguments_ = {"i"};
     if (!takes.team_name.empty()) lead_ = "tandem::team& " + takes.team_name, arguments_ = {takes.team_name};
     if (!lead_.empty()) parameters_ = {lead_};
+    if (use.shape != form::single) lead_ += ", bool in_all";
     for (const parameter& each : takes.parameters) add(each);
   }
 
@@ -119,7 +119,7 @@ class call_writer {
                        "parameters"_a = fmt::join(parameters_, ", "), "body_mark"_a = body_mark,
                        "body"_a = kernel_.body.text, "slot_count"_a = takes_.slots.size(), "members"_a = members_,
                        "initialisers"_a = initialisers_, "lead"_a = lead_, "arguments"_a = fmt::join(arguments_, ", "),
-                       "reach"_a = reach_, "vouching"_a = vouching_, "combine"_a = combine(), "form"_a = form_type());
+                       "reach"_a = reach_, "combine"_a = combine(), "form"_a = form_type());
   }
 
  private:
@@ -148,11 +148,11 @@ class call_writer {
           fmt::format("an index is outside \"{}\" in kernel \"{}\"", parameter_name, kernel_.name);
       value += fmt::format(", slots[{}].size, {}", slot.first_of_record, literal(complaint));
       reach_ += fmt::format("&& end <= {}.size() ", member);
-      vouching_ += fmt::format("forms::assume(i < {}.size()); ", member);
     }
     members_ += fmt::format("{} {}; ", is_view ? field_type(slot.type, slot.mode) : carried, member);
     initialisers_ += fmt::format("{} {}({})", index == 0 ? ":" : ",", member, value);
-    return is_elementwise ? member + "[i]" : member;
+    if (use_.shape == form::single) return member;
+    return member + (is_view ? ".vouching_for(i, in_all)" : is_elementwise ? "[i]" : "");
   }
 
   std::string combine() const {
@@ -175,7 +175,7 @@ class call_writer {
   const signature& takes_;
   const usage& use_;
   std::size_t slots_added_ = 0;
-  std::string lead_, records_, members_, initialisers_, reach_, vouching_;
+  std::string lead_, records_, members_, initialisers_, reach_;
   std::vector<std::string> parameters_, arguments_;
 };
 

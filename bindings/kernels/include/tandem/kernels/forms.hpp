@@ -1,8 +1,8 @@
 // The ways to run a kernel's body, on a core and on a device.
 //
 // The library writes a Call for each kernel. It is made from the slots, and has operator() for the body, slot_count,
-// reaches(end) for whether no view is shorter, and vouch_for(i), which assumes that all have that index.
-// That of a reduction also has combine(a, b) and `commutes`.
+// and reaches(end) for whether no view is shorter. In a loop, operator() takes the index and whether all views have it.
+// The Call of a reduction also has combine(a, b) and `commutes`.
 #pragma once
 
 #include <tandem/kernels/prelude.hpp>
@@ -42,21 +42,14 @@ constexpr number_type type_of() {
   return static_cast<number_type>(static_cast<int>(narrowest) + __builtin_ctz(sizeof(T)));
 }
 
-// A core's compiler works it out from reaches(), and would not vectorise a loop that said so.
-TANDEM_FN inline void assume([[maybe_unused]] bool fact) {
-#if TANDEM_DEVICE_PASS
-  __builtin_assume(fact);
-#endif
-}
-
 TANDEM_FN inline const slot* slots_after(const header& part) { return reinterpret_cast<const slot*>(&part + 1); }
 
 // Returns use(body). Where no view is shorter than the loop, that is a copy of the loop from which the tests of
 // `x[i]` fall away, so that a core can vectorise it and a GPU can keep several loads in flight.
 template <class Call, class Use>
 [[gnu::flatten]] TANDEM_FN auto with_body(const Call& call, std::size_t end, Use use) {
-  if (!call.reaches(end)) return use(call);
-  return use([&](std::size_t i) { return call.vouch_for(i), call(i); });
+  if (!call.reaches(end)) return use([&](std::size_t i) { return call(i, false); });
+  return use([&](std::size_t i) { return call(i, true); });
 }
 
 template <class Call, class... Team>
@@ -116,12 +109,12 @@ struct for_each {
 
 template <class Call>
 struct stored : Call {
-  using value = std::invoke_result_t<Call, std::size_t>;
+  using value = std::invoke_result_t<Call, std::size_t, bool>;
   static_assert(!std::is_void_v<value>, "the kernel of a map must return a number");
 
   TANDEM_FN explicit stored(const slot* slots) : Call(slots), output(from_bits<value*>(slots[Call::slot_count].bits)) {}
-  TANDEM_FN void operator()(std::size_t i) const {
-    if constexpr (!std::is_void_v<value>) output[i] = Call::operator()(i);
+  TANDEM_FN void operator()(std::size_t i, bool in_all) const {
+    if constexpr (!std::is_void_v<value>) output[i] = Call::operator()(i, in_all);
   }
 
   value* output;
@@ -142,7 +135,7 @@ struct combiner {
 
 template <class Call>
 struct reduce {
-  using result = std::invoke_result_t<Call, std::size_t>;
+  using result = std::invoke_result_t<Call, std::size_t, bool>;
   using total = widened<result>;
   static_assert(!std::is_void_v<result>, "the kernel of a reduction must return a number");
 

@@ -14,7 +14,18 @@ template <class T>
 class view {
  public:
   TANDEM_FN view(T* data, std::size_t size, const char* complaint) : data_(data), size_(size), complaint_(complaint) {}
-  TANDEM_FN operator view<const T>() const { return {data_, size_, complaint_}; }
+  template <std::same_as<const T> Constant>
+  TANDEM_FN operator view<Constant>() const {
+    return {data_, size_, complaint_};
+  }
+
+  // If `is_inside`, the compiler can drop the test wherever the index is plainly this one.
+  TANDEM_FN view vouching_for(std::size_t i, bool is_inside) const {
+    view same = *this;
+    same.vouched_ = i;
+    same.vouches_ = is_inside;
+    return same;
+  }
 
   TANDEM_FN T* data() const { return data_; }
   TANDEM_FN std::size_t size() const { return size_; }
@@ -22,7 +33,7 @@ class view {
   TANDEM_FN T* end() const { return data_ + size_; }
 
   TANDEM_FN T& operator[](std::size_t i) const {
-    if (i >= size_) refuse_index(complaint_);
+    if (i >= size_ && !(vouches_ && i == vouched_)) refuse_index(complaint_);
     return data_[i];
   }
 
@@ -35,6 +46,8 @@ class view {
   T* data_;
   std::size_t size_;
   const char* complaint_;
+  std::size_t vouched_ = 0;
+  bool vouches_ = false;
 };
 
 template <class T>
