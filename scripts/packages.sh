@@ -8,7 +8,7 @@ test_packages=(git spin pkg-config)
 # For the integrations and the bindings.
 # shellcheck disable=SC2034
 optional_packages=(libtbb-dev libopenmpi-dev openmpi-bin libopenblas-dev liblapacke-dev lua5.4 liblua5.4-dev luajit
-  python3-dev python3-venv)
+  libluajit-5.1-dev python3-dev python3-venv)
 
 # Whether a package is installed, or what it would bring is there by other means.
 is_available() {
