@@ -16,7 +16,7 @@ import tandem
 
 BLOCK = 16384
 LOWEST_HZ = 125
-CYCLES = 16  # of its centre frequency, that a filter spans: enough to reject the next band's centre by 70 dB
+CYCLES = 16  # of its centre frequency, that a filter spans: enough to reject the next band's centre by 80 dB
 
 fir = tandem.kernel(
     "in<float> taps, in<float> x, out<float> y",

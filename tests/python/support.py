@@ -20,6 +20,19 @@ move = tandem.kernel("{float dt} step, inout<{float x, float speed}> p", "p.x[i]
 PARTICLE = np.dtype([("x", np.float32), ("hits", np.int8), ("speed", np.float32)])
 
 
+class Tensor:
+    """Speaks DLPack and nothing else."""
+
+    def __init__(self, array):
+        self._array = array
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
+
+
 def ramp(n):
     return np.arange(n, dtype=np.float32)
 

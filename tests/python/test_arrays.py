@@ -3,16 +3,9 @@ import threading
 
 import numpy as np
 import pytest
-from support import PARTICLE, PATIENCE, ramp
+from support import PARTICLE, PATIENCE, Tensor, ramp
 
 import tandem
-
-
-class Tensor:
-    """Speaks DLPack and nothing else."""
-
-    def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
 def test_an_array_is_a_numpy_array_without_a_copy(rt):

@@ -68,7 +68,7 @@ def test_a_team_returns_a_value_or_fails(rt):
     total = tandem.kernel(
         "team& team, in<float> x",
         """
-        if (x.size() == 0) tandem::fail("nothing to add");
+        if (x.size() == 0) tandem::fail("nothing to add \\xff");
         return team.reduce(x.size(), 0.0, add{}, [&](std::size_t k) { return x[k]; });
         """,
         helpers="struct add { TANDEM_FN double operator()(double a, double b) const { return a + b; } };",

@@ -100,7 +100,15 @@ class Uncopyable(Exception):
 
 
 @pytest.mark.parametrize(
-    "error", [KeyError("k"), FileNotFoundError(2, "gone", "f"), SystemExit(3), Awkward(1), Uncopyable(code=1)]
+    "error",
+    [
+        KeyError("k"),
+        FileNotFoundError(2, "gone", "f"),
+        SystemExit(3),
+        ValueError("\udc80"),
+        Awkward(1),
+        Uncopyable(code=1),
+    ],
 )
 def test_an_exception_reaches_get_with_its_type_and_traceback(rt, error):
     task = rt.submit(fail, error)

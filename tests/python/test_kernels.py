@@ -2,8 +2,7 @@ import inspect
 
 import numpy as np
 import pytest
-from support import PARTICLE, SAXPY, move, output_of, ramp, saxpy, square
-from test_arrays import Tensor
+from support import PARTICLE, Tensor, move, output_of, ramp, saxpy, square
 
 import tandem
 
@@ -34,11 +33,12 @@ def test_numpy_and_dlpack_are_used_in_place(rt, a, wrap):
 
 
 def test_map_takes_the_shape_of_its_array_or_writes_to_out(rt):
-    squares = rt.map(square, ramp(4).reshape(2, 2))
-    np.testing.assert_array_equal(squares, np.array([[0.0, 1], [4, 9]]), strict=True)
-    row = squares[0]
-    assert rt.map(square, 5, out=row) is row
-    assert np.asarray(squares).tolist() == [[25, 25], [4, 9]]
+    look_up, table = tandem.kernel("in<float> table, int k", "return table[k];"), 10 * ramp(9)
+    found = rt.map(look_up, table, np.array([[8, 0], [1, 1]], np.int32))
+    np.testing.assert_array_equal(found, np.array([[80, 0], [10, 10]], np.float32), strict=True)
+    row = found[0]
+    assert rt.map(look_up, table, np.array([2, 3], np.int32), out=row) is row
+    assert np.asarray(found).tolist() == [[20, 30], [10, 10]]
     assert rt.map(square, ramp(0)).shape == (0,)
 
 
@@ -63,7 +63,7 @@ def test_a_compiler_error_points_at_the_line_in_this_file(rt):
 
 def test_a_bad_parameter_list_is_refused_at_once():
     with pytest.raises(tandem.CompileError, match="quaternion"):
-        tandem.kernel("quaternion q", SAXPY[1])
+        tandem.kernel("quaternion q", "")
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,7 @@ def test_a_wrong_argument_is_named(rt, arguments, message):
         (lambda rt: rt.for_each(1, saxpy, 2, rt.zeros(4, np.float32)[::2], ramp(1)), '"x" .* is strided'),
         (lambda rt: rt.for_each(1, move, {}, rt.zeros(1, PARTICLE)), r'"step\.dt" .* is missing'),
         (lambda rt: rt.for_each(2, move, {"dt": 1}, np.zeros(2, PARTICLE)), r'"p\.x" .* is strided'),
+        (lambda rt: tandem.kernel("float x", abs), "body is of type"),
         (lambda rt: rt.map(square, 1), "needs an array"),
         (lambda rt: rt.map(square, ramp(1), out=1), '"out" .* is a number'),
         (lambda rt: rt.reduce(1, square, ramp(1), identity="0"), "identity is '0'"),

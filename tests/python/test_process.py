@@ -64,7 +64,7 @@ def test_untaken_errors_are_printed_at_exit():
     done = run("rt = tandem.Runtime(); rt.submit(divmod, 1, 0); rt.submit(int, 'x')")
     assert done.returncode == 0
     assert "ZeroDivisionError" in done.stderr
-    assert "ValueError" in done.stderr
+    assert "ValueError: invalid literal" in done.stderr
 
 
 def test_exit_is_clean_while_daemon_threads_use_the_runtime():
@@ -110,6 +110,22 @@ finish.set()
 print(status, x[0])
 """
     assert output_of(HELD_UP + program) == "True\n" * 4 + "5.0 2\n7 1.0\n"
+
+
+def test_a_task_may_start_a_process_that_has_a_runtime():
+    program = """
+        import multiprocessing
+        def child():
+            with tandem.Runtime() as own:
+                print(own.submit(abs, -2).get())
+        def parent():
+            process = multiprocessing.get_context("fork").Process(target=child)
+            process.start()
+            process.join()
+            return process.exitcode
+        print(tandem.Runtime().submit(parent).get())
+    """
+    assert output_of(program) == "2\n0\n"
 
 
 def test_a_call_that_may_block_lets_other_threads_run():

@@ -1,12 +1,10 @@
 #include "arguments.hpp"
 
 #include <fmt/format.h>
-#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
 namespace tandem::python {
 namespace {
-
-std::string text_of(nb::handle object) { return nb::str(object).c_str(); }
 
 PyTypeObject* numpy_type(const char* name) {
   return reinterpret_cast<PyTypeObject*>(nb::getattr(numpy(), name).release().ptr());
@@ -52,16 +50,16 @@ arguments::arguments(const kernels::kernel& kernel, const nb::args& given) : ker
   for (std::size_t index = 0; index < parameters.size(); ++index) {
     const nb::handle object = given[index];
     for (const kernels::field& field : parameters[index].fields) {
-      const place at{parameters[index].name, field.name};
+      const place at{parameters[index].name, field.name, parameters[index].mode == kernels::access::none};
       converted.push_back(field.name.empty() ? convert(object, at) : convert(member_of(object, at), at));
     }
   }
 }
 
 kernels::array arguments::add_output(nb::handle given) {
-  const std::string name = "out", none;
-  const kernels::argument output = convert(given, {name, none});
-  if (!std::holds_alternative<kernels::array>(output)) refuse({name, none}, "is a number, and must be an array");
+  const place at{"out", {}, false};
+  const kernels::argument output = convert(given, at);
+  if (!std::holds_alternative<kernels::array>(output)) refuse(at, "is a number, and must be an array");
   return std::get<kernels::array>(output);
 }
 
@@ -93,7 +91,7 @@ kernels::array arguments::convert(nb::handle given, const view& seen, place at) 
     refuse(at, "is not aligned to its elements; copy it with Runtime.array");
   }
   if (seen.borrowed) borrowed.push_back(keep(seen.elements));
-  if (!first_array) first_array = nb::borrow(given), first_size = seen.size;
+  if (!mapped || (at.is_value && !mapped_is_value_)) mapped = nb::borrow(given), mapped_is_value_ = at.is_value;
   return {.type = *seen.type, .data = seen.bytes.data(), .size = seen.size, .writable = seen.writable};
 }
 

@@ -15,13 +15,12 @@ class arguments {
 
   std::vector<kernels::argument> converted;
   std::vector<kept> borrowed;  // to be kept until the task has finished
-  nb::object first_array;      // a tandem.Array or an ndarray, if there is any
-  std::size_t first_size = 0;
+  nb::object mapped;           // the first array that stands for a value, or else the first of any, or else null
 
  private:
   struct place {
-    const std::string& parameter;
-    const std::string& field;
+    std::string_view parameter, field;
+    bool is_value;
   };
 
   kernels::argument convert(nb::handle given, place);
@@ -30,6 +29,7 @@ class arguments {
   [[noreturn]] void refuse(place, std::string_view why) const;
 
   const kernels::kernel& kernel_;
+  bool mapped_is_value_ = false;
 };
 
 // For a bool, an int or a float, or NumPy's scalars of those kinds. Otherwise, or past 64 bits, gives nothing.

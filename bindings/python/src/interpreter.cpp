@@ -1,5 +1,6 @@
 #include "interpreter.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -39,6 +40,9 @@ backlog releases, destructions;
 thread_local unsigned task_depth = 0;
 thread_local unsigned signal_check_depth = 0;
 
+// A child that was forked in a task is in none.
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { task_depth = 0; });
+
 void take_gil(PyThreadState* state) {
   or_hang_at_exit([state] { PyEval_RestoreThread(state); });
 }
@@ -65,6 +69,14 @@ class signal_check {
 
 void hang_until_exit() {
   for (;;) pause();
+}
+
+std::string text_of(nb::handle object) {
+  try {
+    return nb::bytes(nb::str(object).attr("encode")("utf-8", "backslashreplace")).c_str();
+  } catch (const nb::python_error&) {
+    return "(unprintable)";
+  }
 }
 
 without_gil::~without_gil() { take_gil(state_); }

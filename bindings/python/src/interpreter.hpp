@@ -9,6 +9,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 namespace tandem::python {
 
@@ -35,6 +36,9 @@ nb::object call_method(nb::handle self, const char* name, const Arguments&... ar
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
 }
+
+// str(object) for a message, even if that raises or is not valid Unicode.
+std::string text_of(nb::handle object);
 
 class without_gil {
  public:

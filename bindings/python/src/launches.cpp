@@ -44,7 +44,7 @@ any_task reduce(session& self, std::int64_t n, nb::handle kernel, const nb::args
   const kernels::kernel& body = as_kernel(kernel);
   arguments bound(body, given);
   const auto start = identity.is_none() ? kernels::number() : number_from(identity);
-  if (!start) throw argument_error(fmt::format("identity is {}, and must be a number", nb::repr(identity).c_str()));
+  if (!start) throw argument_error(fmt::format("identity is {}, and must be a number", text_of(nb::repr(identity))));
   const kernels::call call{
       .shape = form::reduce, .n = as_count(n), .where = placement_named(where), .combine = combine, .identity = *start};
   return self.submit(body, call, bound, policy_of(name, after));
@@ -56,15 +56,14 @@ nb::object map(nb::pointer_and_handle<session> self, nb::handle kernel, const nb
   arguments bound(body, given);
   kernels::call call{.shape = form::map, .arguments = bound.converted, .where = placement_named(where)};
   if (out.is_none()) {
-    if (!bound.first_array)
-      throw argument_error(fmt::format("map of kernel \"{}\" needs an array, or out", body.name()));
-    call.n = bound.first_size;
+    if (!bound.mapped) throw argument_error(fmt::format("map of kernel \"{}\" needs an array, or out", body.name()));
+    call.n = nb::cast<std::size_t>(bound.mapped.attr("size"));
     const auto type = self.p->with_runtime([&](runtime& scheduler) { return body.build(scheduler, call); });
     if (!type) throw argument_error(fmt::format("kernel \"{}\" returns nothing to map; use for_each", body.name()));
-    out = call_method(self.h, "_zeros_like", bound.first_array, dtype_of(*type));
+    out = call_method(self.h, "_zeros_like", bound.mapped, dtype_of(*type));
   }
   call.output = bound.add_output(out);
-  call.n = bound.first_size;
+  call.n = call.output.size;
   self.p->submit(body, call, bound, policy_of(name, after));
   return out;
 }

@@ -13,10 +13,27 @@ namespace {
 
 using namespace nb::literals;
 
+template <class Error>
+nb::handle define_error(nb::module_& core, const std::string& name, nb::handle bases) {
+  const nb::handle type = PyErr_NewException(("tandem." + name).c_str(), bases.ptr(), nullptr);
+  if (!type) throw nb::python_error();
+  core.attr(name.c_str()) = type;
+  const auto translate = [](const std::exception_ptr& thrown, void* as) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& caught) {
+      PyErr_Format(static_cast<PyObject*>(as), "%s", caught.what());  // which takes text that is not all UTF-8
+    }
+  };
+  nb::register_exception_translator(translate, type.ptr());
+  return type;
+}
+
+// The translator that is registered last is tried first.
 void define_errors(nb::module_& core) {
-  const nb::exception<error> base(core, "Error", PyExc_RuntimeError);
-  const nb::exception<kernels::compile_error> compile(core, "CompileError", base);
-  const nb::exception<kernels::argument_error> argument(
+  const nb::handle base = define_error<error>(core, "Error", PyExc_RuntimeError);
+  define_error<kernels::compile_error>(core, "CompileError", base);
+  define_error<kernels::argument_error>(
       core, "ArgumentError", nb::make_tuple(base, nb::handle(PyExc_TypeError), nb::handle(PyExc_ValueError)));
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     if (!thrown) hang_until_exit();  // no exception of C++'s: the thread is being unwound
@@ -113,7 +130,7 @@ void define_session(nb::module_& core) {
       .def("for_each", for_each, "n"_a, kernel, "args"_a, where, name, after,
            "Runs the kernel for every i below n, and returns a Task at once.")
       .def("map", map, kernel, "args"_a, "out"_a = nb::none(), where, name, after,
-           "Runs the kernel for each element of the first array, and returns at once the array of its results.")
+           "Runs the kernel for each element of its arrays, and returns at once the array of its results.")
       .def("reduce", reduce, "n"_a, kernel, "args"_a, "combine"_a = "sum", "identity"_a = nb::none(), where, name,
            after, "Like for_each, and the Task gives what the kernel returns, combined.")
       .def("submit", submit, "function"_a.none(), "args"_a, where, name, after,

@@ -41,7 +41,8 @@ cpu_policy policy_of(std::string_view name, nb::handle after) {
 }
 
 raised::raised(const nb::python_error& caught)
-    : std::runtime_error(caught.what()), exception_(keep(nb::borrow(caught.value()))) {}
+    : std::runtime_error(text_of(nb::type_name(caught.type())) + ": " + text_of(caught.value())),
+      exception_(keep(nb::borrow(caught.value()))) {}
 
 void raised::restore() const {
   const nb::object fresh =

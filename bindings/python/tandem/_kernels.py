@@ -5,7 +5,7 @@ import re
 import sys
 from types import FrameType
 
-from ._core import Kernel
+from ._core import ArgumentError, Kernel
 
 
 def kernel(parameters: str, body: str, *, helpers: str = "", returns: str = "", name: str = "") -> Kernel:
@@ -14,6 +14,10 @@ def kernel(parameters: str, body: str, *, helpers: str = "", returns: str = "", 
     `helpers` holds types, constants and TANDEM_FN functions for the body. `returns` is a number type, by default that
     of the return statements. `name` is for errors and reports.
     """
+    texts = {"parameters": parameters, "body": body, "helpers": helpers, "returns": returns, "name": name}
+    for argument, text in texts.items():
+        if not isinstance(text, str):
+            raise ArgumentError(f"{argument} is of type {type(text).__name__}, and must be a string")
     caller = sys._getframe(1)
     return Kernel(parameters, _located(body, caller), _located(helpers, caller), returns, name)
 
