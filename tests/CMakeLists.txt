@@ -62,6 +62,20 @@ foreach(workers IN LISTS TANDEM_TEST_WORKERS)
     ENVIRONMENT_MODIFICATION "TANDEM_TEST_THREADS=set:${workers};TANDEM_TEST_SMALL=set:1")
 endforeach()
 
+# For tests that build a project of their own as this one is built.
+set(toolchain_environment "CXX=${CMAKE_CXX_COMPILER}" "CXXFLAGS=${CMAKE_CXX_FLAGS}" "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
+  "CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
+if(TANDEM_GPU_BACKEND STREQUAL "cuda")
+  list(APPEND toolchain_environment "CUDACXX=${CMAKE_CUDA_COMPILER}")
+elseif(TANDEM_GPU_BACKEND STREQUAL "hsa")
+  list(APPEND toolchain_environment "HIP_DEVICE_LIB_PATH=${TANDEM_HSA_DEVICE_LIBS}")
+endif()
+
+# Open MPI: as any user, with more ranks than cores and none bound, through shared memory alone, and quick to abort.
+set(mpi_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_pml=ob1
+  OMPI_MCA_btl=^tcp,openib,ofi,uct OMPI_MCA_odls_base_sigkill_timeout=0)
+
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(TRANSFORM folders REPLACE "/.*" "")
 if(NOT TANDEM_BUILD_EXAMPLES)

@@ -9,15 +9,11 @@ target_compile_definitions(mpi_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 set_target_properties(mpi_tests PROPERTIES UNITY_BUILD ${TANDEM_UNITY_BUILD})
 tandem_set_warnings(mpi_tests)
 
-# Open MPI: as any user, with more ranks than cores and none bound, through shared memory alone, and quick to abort.
-set(launch_settings OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
-  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_pml=ob1
-  OMPI_MCA_btl=^tcp,openib,ofi,uct OMPI_MCA_odls_base_sigkill_timeout=0)
 set(launch ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
 
 function(add_mpi_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${launch_settings}" TIMEOUT 60 SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${mpi_environment}" TIMEOUT 60 SKIP_RETURN_CODE 77)
 endfunction()
 
 foreach(ranks 1 2 3)
