@@ -6,7 +6,7 @@
 
 namespace tandem::detail {
 
-// Only the thread that opened it may use it. Members throw tandem::error once the device has failed.
+// For one thread at a time. Members throw tandem::error once the device has failed.
 class device_stream {
  public:
   device_stream() = default;
@@ -14,10 +14,12 @@ class device_stream {
   device_stream& operator=(const device_stream&) = delete;
   virtual ~device_stream() = default;
 
+  // Makes its device the one that the vendor's calls on this thread use, which it then stays.
+  virtual void make_current() {}
   // What a task's native_stream converts to.
   virtual void* handle() = 0;
   // Ends one task's work: nothing later starts before it is over and its writes are visible everywhere.
-  // Returns why the driver refused some of that work, if it did.
+  // Call it on the thread that enqueued that work. Returns why the driver refused some of it, if it did.
   virtual std::optional<std::string> add_mark() = 0;
   // Removes the oldest mark if the device has got there, and returns whether it has.
   virtual bool take_mark() = 0;

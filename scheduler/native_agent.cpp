@@ -3,42 +3,11 @@
 #include "scheduler/engine.hpp"
 #include "scheduler/finisher.hpp"
 #include "scheduler/group_state.hpp"
-#include "scheduler/spin_wait.hpp"
 #include "scheduler/submit.hpp"
 
 #include <fmt/format.h>
-#include <tandem/interruptible.hpp>
 
 namespace tandem::detail {
-namespace {
-
-[[noreturn]] void refuse_wait() {
-  throw error(
-      "a native task's function cannot wait for tasks, since no native task goes on meanwhile; order it after them "
-      "with views or .after");
-}
-
-}  // namespace
-
-void native_agent::start() {
-  const std::lock_guard lock(mutex_);
-  if (thread_.joinable()) return;
-  ready_.resize(3);
-  while (lanes_.size() < 2 * tuning::native_streams) {
-    lanes_.emplace_back(owner_, lanes_.size(), lanes_.size() < tuning::native_streams);
-  }
-  thread_ = std::thread(&native_agent::serve, this);
-}
-
-void native_agent::stop() {
-  if (!thread_.joinable()) return;
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  arrived_.notify_one();
-  thread_.join();
-}
 
 errand native_agent::take_on(task_record& task) {
   const errand taken{&task, task.costs() != nullptr ? static_cast<std::int64_t>(occupancy(*task.costs())) : 0};
@@ -57,35 +26,6 @@ void native_agent::send(task_record& task) {
   arrived_.notify_one();
 }
 
-void native_agent::serve() {
-  pthread_setname_np(pthread_self(), "tandem-streams");
-  const interruptible no_waits(&refuse_wait);
-  spin_wait pacing(forever, owner_.threads.single_cpu());
-  for (clock::time_point last_progress = clock::now();;) {
-    take_arrivals();
-    if (tend_lanes()) {
-      last_progress = clock::now();
-      pacing.restart();
-    } else if (const clock::duration quiet = clock::now() - last_progress; is_idle() && quiet > tuning::agent_linger) {
-      if (!await_work()) break;
-    } else if (quiet > tuning::agent_patience) {
-      std::this_thread::sleep_for(tuning::agent_nap);
-    } else {
-      pacing.pause();
-    }
-  }
-  for (stream_lane& each : lanes_) each.close();
-}
-
-// Returns false when it is time to stop.
-bool native_agent::await_work() {
-  std::unique_lock lock(mutex_);
-  const auto is_wanted = [&] { return stopping_ || !arrivals_.empty(); };
-  if (!arrived_.wait_for(lock, tuning::native_room_time, is_wanted)) wants_room_ = false;
-  arrived_.wait(lock, is_wanted);
-  return !stopping_;
-}
-
 void native_agent::take_arrivals() {
   if (!has_arrivals_) return;
   const std::lock_guard lock(mutex_);
@@ -94,38 +34,48 @@ void native_agent::take_arrivals() {
   has_arrivals_ = false;
 }
 
-// Returns whether anything happened.
-bool native_agent::tend_lanes() {
+// Hands back the tasks that are over. Returns whether there were any.
+bool native_agent::collect() {
   bool progress = false;
   try {
     charge_lanes();
-    for (stream_lane& each : lanes_) progress = tend(each) || progress;
+    for (stream_lane& lane : lanes_) {
+      if (broken_ || lane.is_calling()) continue;
+      while (const std::optional<errand> over = lane.take_finished()) {
+        tasks_run.add();
+        hand_back(*over, over->task->has_failed() ? task_record::failed_on_device : task_record::ran_on_device);
+        progress = true;
+      }
+    }
   } catch (const std::exception& fault) {
-    abandon(fault.what());
+    note_fault(fault.what());
   }
-  return progress;
+  take_arrivals();
+  return (broken_ && abandon()) || progress;
 }
 
-bool native_agent::tend(stream_lane& lane) {
-  bool progress = false;
-  while (const std::optional<errand> over = lane.take_finished()) {
-    tasks_run.add();
-    hand_back(*over, over->task->has_failed() ? task_record::failed_on_device : task_record::ran_on_device);
-    take_arrivals();
-    progress = true;
+// Admits a task to a lane and returns the lane, or null if no task can go anywhere.
+stream_lane* native_agent::choose_call() {
+  if (broken_) return nullptr;
+  for (stream_lane& lane : lanes_) {
+    if (lane.is_calling()) continue;
+    if (lane.is_idle()) {
+      while (std::deque<errand>* const waiting = queue_for(lane)) {
+        const errand next = waiting->front();
+        waiting->pop_front();
+        if (!is_cancelled(*next.task)) return lane.admit(next), &lane;
+        refuse(next);
+      }
+    } else if (queue_for(lane) == nullptr) {  // a chain grows no longer while others wait for a stream
+      if (task_record* const follower = lane.claim_follower()) return lane.admit(take_on(*follower)), &lane;
+    }
   }
-  if (std::deque<errand>* const waiting = queue_for(lane)) {
-    if (!lane.is_idle()) return progress;  // its chain grows no longer while others wait for a stream
-    const errand next = waiting->front();
-    waiting->pop_front();
-    broken_ || is_cancelled(*next.task) ? refuse(next) : lane.issue(next);
-    progress = true;
-  }
-  while (task_record* const follower = lane.claim_follower()) {
-    lane.issue(take_on(*follower));
-    progress = true;
-  }
-  return progress;
+  return nullptr;
+}
+
+// Whether a task has a stream to go to, and waits only for a thread.
+bool native_agent::has_backlog() {
+  return std::ranges::any_of(lanes_, [&](const stream_lane& lane) { return lane.is_idle() && queue_for(lane); });
 }
 
 // The queue that the lane should serve next, or null if none has a task for it.
@@ -146,14 +96,20 @@ void native_agent::charge_lanes() {
   }
 }
 
-void native_agent::abandon(const char* cause) {
-  insist([&] { fault_ = cause; });
+void native_agent::note_fault(const char* cause) {
+  if (!broken_) insist([&] { fault_ = cause; });
   broken_ = true;
+}
+
+// Gives up every task but those in a lane that is in a call. Returns whether there were any.
+bool native_agent::abandon() {
   std::vector<errand> lost;
   for (stream_lane& lane : lanes_) {
+    if (lane.is_calling() || lane.is_idle()) continue;
     for (const errand& each : lane.close()) insist([&] { lost.push_back(each); });
   }
-  owner_.devices.for_each_agent(std::mem_fn(&gpu_agent::check_for_fault));
+  bool progress = !lost.empty();
+  if (progress) owner_.devices.for_each_agent(std::mem_fn(&gpu_agent::check_for_fault));
   for (const errand& each : lost) {
     each.task->fail_with(insist([&] {
       return std::make_exception_ptr(
@@ -161,6 +117,10 @@ void native_agent::abandon(const char* cause) {
     }));
     hand_back(each, task_record::failed_on_device);
   }
+  for (std::deque<errand>& waiting : ready_) {
+    for (; !waiting.empty(); waiting.pop_front()) refuse(waiting.front()), progress = true;
+  }
+  return progress;
 }
 
 // A core then skips the task, or runs its other implementation.
@@ -178,7 +138,7 @@ void native_agent::refuse(errand unwanted) {
   hand_back(unwanted, task_record::not_sent);
 }
 
-// The application's destructors run on a core, since they might wait for what only this thread can do.
+// The application's destructors run on a core, since they might wait for what only these threads can do.
 void native_agent::hand_back(errand over, std::uint16_t as) {
   errands_.fetch_sub(1, relaxed);
   load_.fetch_sub(over.load, relaxed);

@@ -1,12 +1,17 @@
-// Runs native tasks on the first device. One thread calls their functions and watches their streams, so they hold no
-// worker, and go on when every core is busy. It starts with the first such task, and sleeps when there is none.
+// Runs native tasks on the first device. Threads of its own call their functions and watch their streams, so they hold
+// no worker, and go on when every core is busy. They start with the first such task, and sleep when there is none.
 //
 // A ready task takes an idle stream, or waits here for one. A task that waits only for the last one in a stream follows
 // it there at once, so a chain does not pass through the host.
+//
+// Invariant: the threads take turns at everything but calling a function, and leave a lane alone during its call.
+// The first thread is awake while there is a task, so nothing depends on waking a helper.
 #pragma once
 
 #include "scheduler/stream_lane.hpp"
 #include "scheduler/task_costs.hpp"
+
+#include <tandem/policy.hpp>
 
 #include <condition_variable>
 #include <mutex>
@@ -46,16 +51,23 @@ class native_agent {
  private:
   errand take_on(task_record&);
 
-  // The rest are for its own thread.
-  void serve();
+  // The threads, in native_threads.cpp.
+  void serve(bool helps);
+  bool step();
   bool await_work();
+  bool await_backlog();
+  bool is_help_wanted() const;
+
+  // The rest are for the thread whose turn it is.
   void take_arrivals();
-  bool tend_lanes();
-  bool tend(stream_lane&);
+  bool collect();
+  stream_lane* choose_call();
+  bool has_backlog();
   std::deque<errand>* queue_for(const stream_lane&);
   std::deque<errand>& ready(priority level) { return ready_[static_cast<int>(level) + 1]; }
   void charge_lanes();
-  void abandon(const char* cause);
+  void note_fault(const char* cause);
+  bool abandon();
   void refuse(errand);
   void hand_back(errand, std::uint16_t as);
 
@@ -64,13 +76,15 @@ class native_agent {
   std::atomic<std::size_t> errands_{0};
   std::atomic<std::int64_t> load_{0};  // the sum of theirs
 
-  std::mutex mutex_;  // guards the next four
+  std::mutex mutex_;  // guards the next five
   std::vector<errand> arrivals_;
   bool stopping_ = false;
-  std::thread thread_;
-  std::condition_variable arrived_;
+  std::vector<std::thread> threads_;
+  std::condition_variable arrived_, backlog_;
   loose<bool> has_arrivals_;
+  loose<clock::time_point> backlog_seen_at_;
 
+  std::mutex turn_;                        // guards the rest
   std::vector<std::deque<errand>> ready_;  // by priority
   std::deque<stream_lane> lanes_;          // the urgent ones first
   clock::time_point charged_at_;

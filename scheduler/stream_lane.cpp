@@ -22,10 +22,14 @@ bool may_follow(task_record& later, const task_record& earlier, edge_kind kind) 
 void* handle_of(const stream_lane& lane) { return lane.stream_->handle(); }
 std::shared_ptr<void>& local_of(stream_lane& lane, const void* key) { return lane.locals_[key]; }
 
-void stream_lane::issue(errand next) {
-  task_record& task = *next.task;
+void stream_lane::admit(errand next) {
   if (is_idle()) begun_ = clock::now();
   insist([&] { chain_.push_back(next); });
+  calling_.store(true, relaxed);
+}
+
+void stream_lane::call() {
+  task_record& task = *chain_.back().task;
   call_function(task);
   if (!stream_) return;
   if (const std::optional<std::string> refusal = stream_->add_mark()) {
@@ -36,6 +40,7 @@ void stream_lane::issue(errand next) {
 void stream_lane::call_function(task_record& task) {
   try {
     if (!stream_) stream_ = owner_.memory->space.device().open_stream(urgent_);
+    stream_->make_current();
     const named_range shown(owner_.profiler, task);
     task.kind->gpu->enqueue(task.payload(), *this, task.uses_device_copies ? &owner_.cache : nullptr);
   } catch (...) {

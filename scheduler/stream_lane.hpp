@@ -18,16 +18,20 @@ struct errand {
   std::int64_t load;  // the nanoseconds that it is expected to take
 };
 
-// For the native_agent's thread alone. What a member throws is a fault of the device.
+// For one of the native_agent's threads at a time. What a member throws is a fault of the device.
 class stream_lane {
  public:
   stream_lane(engine& owner, unsigned number, bool urgent) : owner_(owner), number_(number), urgent_(urgent) {}
 
   bool is_urgent() const { return urgent_; }
   bool is_idle() const { return chain_.empty(); }
+  bool is_calling() const { return calling_.load(acquire); }
 
-  // Calls the task's function. Its errors fail the task, which still stays until what it did enqueue is over.
-  void issue(errand);
+  // Adds a task. From then until end_call(), other threads may only ask about the lane and charge it.
+  void admit(errand);
+  // Calls that task's function. Its errors fail the task, which still stays until what it did enqueue is over.
+  void call();
+  void end_call() { calling_.store(false, release); }  // pairs with the acquire in is_calling()
   // Claims a native task that waits for the last one here and for nothing else. Null if there is none, or no room.
   task_record* claim_follower();
   // Counts device time towards the first task.
@@ -50,6 +54,7 @@ class stream_lane {
   std::unique_ptr<device_stream> stream_;  // opened for the first task
   std::map<const void*, std::shared_ptr<void>> locals_;
   std::deque<errand> chain_;
+  std::atomic<bool> calling_{false};
   clock::time_point begun_;  // these two are of the first task
   float charged_ = 0;
 };

@@ -75,6 +75,11 @@ inline constexpr unsigned most_gpus = 16;
 
 // Streams for native tasks, and as many again for those of high priority. CUDA has eight hardware queues by default.
 inline constexpr unsigned native_streams = 8;
+// Threads that call their functions, and spin between calls. On an H100, a Cholesky factorisation with tiles of 512
+// ran 1.8 times as fast with four as with one, and 2.1 times with eight.
+inline constexpr unsigned most_native_threads = 4, cores_per_native_thread = 4;
+// All but the first go to sleep this long after a task last waited for one. Seven times as long gained 1%.
+inline constexpr auto native_help_time = 300us;
 // A chain this far ahead of the device covers a nap, and is still far from filling the driver's queue.
 inline constexpr std::size_t longest_chain = 16;
 // Resident workers leave room for this long after the last native task: two leases, so that tasks of the two kinds

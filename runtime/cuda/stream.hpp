@@ -13,15 +13,21 @@ namespace tandem::detail::cuda {
 
 class marked_stream final : public device_stream {
  public:
-  // The device stays current on the calling thread, for the tasks' own calls.
-  marked_stream(int device, bool urgent) {
+  marked_stream(int device, bool urgent) : device_(device) {
     int usual = 0;
     int highest = 0;
     cudaStream_t made = nullptr;
-    require(cudaSetDevice(device));
+    make_current();
     require(cudaDeviceGetStreamPriorityRange(&usual, &highest));
     require(cudaStreamCreateWithPriority(&made, cudaStreamNonBlocking, urgent ? highest : usual));
     stream_.reset(made);
+  }
+
+  // A thread serves one runtime, and so one device.
+  void make_current() override {
+    static thread_local constinit bool is_current = false;
+    if (!is_current) require(cudaSetDevice(device_));
+    is_current = true;
   }
 
   void* handle() override { return stream_.get(); }
@@ -41,6 +47,7 @@ class marked_stream final : public device_stream {
   }
 
   bool take_mark() override {
+    make_current();  // or CUDA would make a context on its first device
     const cudaError_t status = cudaEventQuery(marks_.front().get());
     if (status == cudaErrorNotReady) return false;
     require(status);
@@ -57,6 +64,7 @@ class marked_stream final : public device_stream {
     throw error(cudaGetErrorString(status));
   }
 
+  const int device_;
   std::unique_ptr<CUstream_st, cudaError_t (*)(cudaStream_t)> stream_{nullptr, &cudaStreamDestroy};
   std::list<event> marks_, spare_;
 };

@@ -4,6 +4,7 @@
 #include "support/support.hpp"
 #include "support/tasks.hpp"
 
+#include <algorithm>
 #include <numeric>
 #include <random>
 #include <set>
@@ -67,9 +68,12 @@ auto lopsided(std::chrono::microseconds on_core, std::chrono::microseconds on_st
 
 TEST_CASE("native tasks are ordered with all others, in every kind of memory") {
   constexpr std::size_t size = 64;
+  unsigned threads = 2;
+  SUBCASE("with one thread for the streams") {}
+  SUBCASE("with several") { threads = 16; }
   for (const memory kind : {memory::shared, memory::device, memory::cached}) {
     CAPTURE(kind);
-    tandem::runtime rt(on_sim());
+    tandem::runtime rt(on_sim(threads));
     auto x = rt.alloc<unsigned>(2 * size, kind);
     std::vector<unsigned> expected(x.size());
     std::mt19937 random(7);
@@ -140,6 +144,28 @@ TEST_CASE("a chain enters one stream before its first task is over") {
   rt.wait();
   CHECK(x[0] == 5);
   CHECK(std::set(streams.begin(), streams.end()).size() == 1);
+}
+
+TEST_CASE("slow functions are called side by side, but one at a time for each stream") {
+  struct calls_in_stream {
+    explicit calls_in_stream(stream) {}
+    std::atomic<int> count{0};
+  };
+  tandem::runtime rt(on_sim(16));
+  std::atomic<int> calls{0};
+  std::atomic<bool> overlapped{false};
+  const auto slow = [&](stream on) {
+    std::atomic<int>& here = on.local<calls_in_stream>().count;
+    CHECK(here++ == 0);
+    if (calls++ != 0) overlapped = true;
+    std::this_thread::sleep_for(1ms);
+    --calls, --here;
+  };
+  for (int round = 0; round < 100 && !overlapped; ++round) {
+    for (int i = 0; i < 32; ++i) rt.submit(on_gpu, slow);
+    rt.wait();
+  }
+  CHECK(overlapped);
 }
 
 TEST_CASE("with every stream taken, an urgent task still runs and a cancelled one never does") {
@@ -214,6 +240,24 @@ TEST_CASE("a fault fails the native tasks in flight by name, and those with two 
   CHECK_MENTIONS(message_of([&] { rt.submit(on_gpu, add_one{}, y).get(); }), "the GPU has failed");
   for (int i = 0; i < 5; ++i) rt.submit(anywhere, tandem::either{test::increment{}, add_one{}}, y).get();
   CHECK(y[0] == 5);
+}
+
+TEST_CASE("a fault in the middle of other streams' calls leaves no task unfinished") {
+  tandem::runtime rt(on_sim(16));
+  auto x = rt.alloc<int>(64);
+  const auto slow = [](stream on, inout<int> value) { std::this_thread::sleep_for(300us), add_one{}(on, value); };
+  std::vector<tandem::task<void>> tasks;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    tasks.push_back(i == 20 ? rt.submit(on_gpu, trap{}, x.slice(i, 1)) : rt.submit(on_gpu, slow, x.slice(i, 1)));
+  }
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    try {
+      tasks[i].get();
+      CHECK(x[i] == 1);
+    } catch (const tandem::error& failure) {
+      CHECK_MENTIONS(std::string(failure.what()), "a simulated fault");
+    }
+  }
 }
 
 TEST_CASE("a native function that waits for itself gets an error") {
