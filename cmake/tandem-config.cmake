@@ -1,5 +1,7 @@
 include(${CMAKE_CURRENT_LIST_DIR}/tandem-dependencies.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/tandem-targets.cmake)
+set_property(TARGET tandem::tandem PROPERTY INTERFACE_LINK_LIBRARIES
+  $<IF:$<BOOL:${TANDEM_SHARED}>,tandem::shared,tandem::static>)
 
 set(tandem_backend_root ${CMAKE_CURRENT_LIST_DIR})
 include(${CMAKE_CURRENT_LIST_DIR}/tandem-gpu.cmake)

@@ -1,4 +1,14 @@
-# What the library links. Read by its own build and by the installed package.
+# What the library needs and links. Read by its own build and by the installed package.
+set(tandem_oldest_GNU 12)
+set(tandem_oldest_Clang 16)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${tandem_oldest_${CMAKE_CXX_COMPILER_ID}}")
+  message(FATAL_ERROR "Tandem needs g++ ${tandem_oldest_GNU} or Clang ${tandem_oldest_Clang} or later, and "
+    "${CMAKE_CXX_COMPILER} is version ${CMAKE_CXX_COMPILER_VERSION}; configure a new build folder with "
+    "-DCMAKE_CXX_COMPILER set to a newer one")
+endif()
+
+option(TANDEM_SHARED "Make tandem::tandem the shared library and not the static one" ${BUILD_SHARED_LIBS})
+
 find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)
 

@@ -3,11 +3,18 @@
 #include <doctest/doctest.h>
 #include <malloc.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <latch>
 #include <thread>
 
 namespace {
+
+// tests/package has another build of it, which links the shared library.
+const char* plugin_file() {
+  const char* const other = std::getenv("TANDEM_TEST_PLUGIN");
+  return other != nullptr ? other : TEST_PLUGIN;
+}
 
 class plugin {
  public:
@@ -19,11 +26,11 @@ class plugin {
   int count(int tasks) const { return reinterpret_cast<int (*)(int)>(dlsym(library_, "count_with_tandem"))(tasks); }
 
  private:
-  void* library_ = dlopen(TEST_PLUGIN, RTLD_NOW);
+  void* library_ = dlopen(plugin_file(), RTLD_NOW);
 };
 
 bool is_loaded() {
-  void* const library = dlopen(TEST_PLUGIN, RTLD_NOW | RTLD_NOLOAD);
+  void* const library = dlopen(plugin_file(), RTLD_NOW | RTLD_NOLOAD);
   return library != nullptr && dlclose(library) == 0;
 }
 
