@@ -1,4 +1,5 @@
-"""Runs clang-tidy on every file that g++ compiles, and on the fuzzers and the user's project in tests/.
+"""Runs clang-tidy on every file that g++ compiles, on the fuzzers and the user's project in tests/, and on the headers
+of run-time kernels. It needs a Python that has nanobind, such as that of scripts/python.sh, and nvcc on the PATH.
 
 Most of clang-tidy's time goes into parsing the standard headers, so it first reads each target as one unity file.
 A file with a finding is then read alone, as are all of them if their names clash, and that verdict stands.
@@ -7,6 +8,7 @@ A file with a finding is then read alone, as are all of them if their names clas
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +24,10 @@ WRITTEN_FILES = json.dumps([{"name": ".cpp"}, {"name": ".hpp"}, {"name": ".h"}])
 
 def configure(build: Path, *options: str) -> list[Path]:
     """Returns the files that the build would compile."""
-    subprocess.run(["cmake", "--preset=cpu", "-B", build, "--log-level=WARNING", *options], cwd=ROOT, check=True)
+    python = f"-DPython_EXECUTABLE={sys.executable}"
+    subprocess.run(
+        ["cmake", "--preset=cpu", f"-B{build}", "--log-level=WARNING", python, *options], cwd=ROOT, check=True
+    )
     return sorted({Path(entry["file"]) for entry in json.loads((build / "compile_commands.json").read_text())})
 
 
@@ -59,16 +64,28 @@ def needing_own_run(unit: Path) -> list[Path]:
     return [part for part in parts if part in blamed or has_idle_using(part)]
 
 
+def outside_the_build() -> list[list[str]]:
+    """The files that the build without a GPU does not compile, each followed by its flags."""
+    nvcc = shutil.which("nvcc") or sys.exit("nvcc is not on the PATH, so CUDA's headers cannot be found")
+    flags = ["--", "-std=c++20", *(f"-I{ROOT / folder}" for folder in (".", "include", "examples", "tests", "tools"))]
+    kernels = ROOT / "bindings/kernels/include"
+    return [
+        *([str(file), *flags] for file in [*ROOT.glob("tests/package/**/*.cpp"), *ROOT.glob("tests/fuzz/*.cpp")]),
+        [str(kernels / "tandem/kernels/forms.hpp"), *flags, f"-I{kernels}"],
+        [str(ROOT / "runtime/cuda/linked_backend.cpp"), *flags, f"-isystem{Path(nvcc).resolve().parents[1]}/include"],
+    ]
+
+
 def main() -> int:
     sources = configure(SINGLY)
+    if missing := sorted(set(ROOT.glob("bindings/**/*.cpp")) - set(sources)):
+        sys.exit(f"The build leaves out {missing[0]}; install what that binding needs, as .ci/run does")
     units = configure(TOGETHER, "-DTANDEM_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
     covered = {part for unit in units for part in parts_of(unit)}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         alone = {file for files in pool.map(needing_own_run, units) for file in files} | (set(sources) - covered)
         reports = [pool.submit(findings, file, f"-p={SINGLY}") for file in sorted(alone)]
-        for file in [*ROOT.glob("tests/package/**/*.cpp"), *ROOT.glob("tests/fuzz/*.cpp")]:
-            includes = [f"-I{ROOT / folder}" for folder in (".", "include", "examples", "tests", "tools")]
-            reports.append(pool.submit(findings, file, "--", "-std=c++20", *includes))
+        reports += [pool.submit(findings, Path(file), *flags) for file, *flags in outside_the_build()]
     text = "".join(report.result() for report in reports)
     print(text, end="")
     return 1 if text else 0

@@ -119,12 +119,12 @@ def markdown(records: list[Record]) -> str:
     peers: defaultdict[tuple[str, ...], list[Record]] = defaultdict(list)
     for record in measured:
         if record.system != "tandem":
-            peers[record.name, *record.conditions].append(record)
+            peers[(record.name, *record.conditions)].append(record)
     ours = [record for record in measured if record.system == "tandem"]
     lines = [
         "| Row | Unit | Tandem | Against | Ratio | Others |",
         "|---|---|--:|---|--:|---|",
-        *(table_line(each, peers[each.name, *each.conditions]) for each in ours if each.name != "placement"),
+        *(table_line(each, peers[(each.name, *each.conditions)]) for each in ours if each.name != "placement"),
         "",
         "Medians, with the interquartile range as a share of the median. A ratio above 1 favours Tandem.",
         "",
