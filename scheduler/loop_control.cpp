@@ -97,29 +97,39 @@ std::size_t loop_control::fair_share(const pace& mine, const pace& other, std::s
   return count_from((static_cast<double>(left) * its_time + its_piece) / (my_time + its_time));
 }
 
-index_range loop_control::next_piece(placement side) {
+index_range loop_control::next_piece(placement side, bool may_launch) {
   const bool for_device = side == placement::gpu;
   pace& mine = for_device ? device_ : cores_;
-  std::size_t least = std::size_t{4} * scheduler_.threads.limit();
+  std::size_t least = std::size_t{4} * scheduler_.threads.limit(), team_size = 1;
   if (for_device) {
     const device_description& device = scheduler_.devices.if_ready()->description();
-    least = std::size_t{device.workers} * device.team_size;
+    team_size = device.team_size;
+    least = device.workers * team_size;
   }
   const std::int64_t now = nanoseconds_now();
   std::size_t wanted = std::max(least, end_piece(mine, now));
   if (where_ == placement::cpu) wanted = ~std::size_t{0};
+  if (const float each = mine.each.load(relaxed); may_launch && each != 0) {
+    const std::size_t filling = least_in_launch();
+    if (each * static_cast<float>(filling) <= nanoseconds_in(tuning::longest_piece_to_launch)) {
+      wanted = std::max(wanted, filling);
+    }
+  }
 
   std::size_t left = unclaimed_.load(relaxed);
   std::size_t size = 0;
   do {
     if (left == 0 || stopped()) return {0, 0};
     size = std::min(wanted, left);
+    if (where_ == placement::gpu && left - size < size / 2) size = left;  // too little for a piece of its own
     if (where_ == placement::anywhere) {
       // Unless so little is left that cutting it up costs more than it saves.
       const std::size_t share = fair_share(mine, for_device ? cores_ : device_, left, now);
       size = std::min(size, for_device ? share : std::max(share, least));
       if (size == 0 || (for_device && mine.piece != 0 && size < least)) return {0, 0};
     }
+    // A team that starts at a round index reads and writes whole lines of memory.
+    if (for_device && size >= least) size = std::min(left, size + (unclaimed_range_.end - size) % team_size);
   } while (!unclaimed_.compare_exchange_weak(left, left - size, relaxed));
 
   mine.piece = size;

@@ -9,10 +9,15 @@
 
 namespace tandem::detail {
 
+std::size_t loop_control::least_in_launch() const {
+  const device_description& device = scheduler_.devices.if_ready()->description();
+  return tuning::launch_rounds * device.workers * device.team_size;
+}
+
 std::size_t loop_control::share_in_launch(index_range piece) const {
   const device_description& device = scheduler_.devices.if_ready()->description();
   const std::size_t threads = std::size_t{device.teams_in_launch} * device.team_size;
-  if (piece.size() < tuning::launch_rounds * device.workers * device.team_size) return 0;
+  if (piece.size() < least_in_launch()) return 0;
   return (piece.size() + threads - 1) / threads * device.team_size;
 }
 

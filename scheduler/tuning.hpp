@@ -48,6 +48,9 @@ inline constexpr auto piece_time = 1ms;
 
 // A launch has four times the threads of the resident workers, and costs what they do in this many rounds.
 inline constexpr std::size_t launch_rounds = 4;
+// A piece grows to fill a launch if it would then last at most this long on the resident workers. A launch is usually
+// several times quicker, since its threads hide each other's waits for memory.
+inline constexpr auto longest_piece_to_launch = 8ms;
 
 // A thread that streams tasks to the device also collects results, which takes it about 2 µs. It reads the clock
 // after every few submissions, fewer of teams, which are slower.

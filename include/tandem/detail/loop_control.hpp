@@ -27,7 +27,7 @@ class loop_control {
   placement where() const { return where_; }
 
   // The next piece for a side, sized by the two sides' measured rates. Empty when none is left.
-  index_range next_piece(placement side);
+  index_range next_piece(placement side, bool may_launch = false);
   // If a piece is large enough for an ordinary launch, how many iterations each team gets; otherwise 0.
   std::size_t share_in_launch(index_range piece) const;
   // Runs an unsubmitted part on that many teams, waits, and discards it.
@@ -59,6 +59,7 @@ class loop_control {
 
   static std::size_t end_piece(pace&, std::int64_t now);
   static std::size_t fair_share(const pace& mine, const pace& other, std::size_t left, std::int64_t now);
+  std::size_t least_in_launch() const;
   void learn();
   void trace_side(const pace&, int device) const;
 

@@ -2,7 +2,8 @@
 // combination need not commute.
 //
 // A Loop has identity(), combine() for the function that takes two results, run_range(range, total) for a core, and
-// make_part(range, share), which makes an unsubmitted task for the device.
+// make_part(range, share), which makes an unsubmitted task for the device. One that knows its iterations to be cheap
+// may have parts_in(range, most), to ask for fewer of those.
 #pragma once
 
 #include <tandem/detail/loop_control.hpp>
@@ -38,6 +39,8 @@ class loop_run {
   }
 
  private:
+  static constexpr bool may_launch = std::is_same_v<T, nothing>;
+
   T run_on_cores() {
     T total = loop_.identity();
     for (index_range piece; (piece = control_.next_piece(placement::cpu)).size() != 0;) split(piece, total);
@@ -62,7 +65,7 @@ class loop_run {
   T run_on_device() {
     T total = loop_.identity();
     try {
-      for (index_range piece; (piece = control_.next_piece(placement::gpu)).size() != 0;) {
+      for (index_range piece; (piece = control_.next_piece(placement::gpu, may_launch)).size() != 0;) {
         total = loop_.combine()(run_piece_on_device(piece), total);
       }
     } catch (...) {
@@ -73,13 +76,14 @@ class loop_run {
   }
 
   T run_piece_on_device(index_range piece) {
-    if constexpr (std::is_same_v<T, nothing>) {
+    if constexpr (may_launch) {
       if (const std::size_t each = control_.share_in_launch(piece); each != 0) {
         control_.launch(loop_.make_part(piece, each), (piece.size() + each - 1) / each);
         return {};
       }
     }
-    const std::size_t count = control_.parts_in(piece);
+    std::size_t count = control_.parts_in(piece);
+    if constexpr (requires { loop_.parts_in(piece, count); }) count = loop_.parts_in(piece, count);
     const std::size_t share = (piece.size() + count - 1) / count;
     std::vector<handle> parts;
     parts.reserve(count);

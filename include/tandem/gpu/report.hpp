@@ -44,8 +44,13 @@ TANDEM_FN inline void note_failure(const char* why) {
 // What a team's task needs of its worker, in a kernel that runs nothing else.
 TANDEM_FN inline void begin_launch(const lease& terms) {
   worker_state& self = machine::state();
+  // A word for each member: one that copied them all would need so many registers that only five teams of eight fit.
+  if (const std::size_t at = machine::rank() * sizeof(word); at < sizeof terms) {
+    __builtin_memcpy(__builtin_assume_aligned(reinterpret_cast<unsigned char*>(&self.terms) + at, sizeof(word)),
+                     __builtin_assume_aligned(reinterpret_cast<const unsigned char*>(&terms) + at, sizeof(word)),
+                     sizeof(word));
+  }
   if (machine::rank() == 0) {
-    self.terms = terms;
     self.ticket = self.first_step = self.step = self.failed_step = 0;
     self.teams = 1;
   }
