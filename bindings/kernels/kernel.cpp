@@ -1,6 +1,8 @@
 #include "arguments.hpp"
 #include "image.hpp"
 
+#include <atomic>
+#include <list>
 #include <mutex>
 #include <sstream>
 
@@ -31,9 +33,13 @@ class kernel::state {
   // Null if it may have to be built.
   const routine* find(const call& wanted) const {
     const usage use = usage_of(wanted);
+    const built* const latest = latest_.load(std::memory_order_acquire);  // pairs with the release below
+    if (latest != nullptr && latest->is_for(use) && latest->serves(wanted.where)) return latest->code;
     const std::lock_guard lock(mutex_);
     for (const built& each : routines_) {
-      if (each.is_for(use) && each.serves(wanted.where)) return each.code;
+      if (!each.is_for(use) || !each.serves(wanted.where)) continue;
+      latest_.store(&each, std::memory_order_release);
+      return each.code;
     }
     return nullptr;
   }
@@ -83,7 +89,8 @@ class kernel::state {
   }
 
   mutable std::mutex mutex_;
-  std::vector<built> routines_;
+  std::list<built> routines_;
+  mutable std::atomic<const built*> latest_{nullptr};  // spares a repeated call the lock
 };
 
 kernel::kernel(definition text) : state_(std::make_shared<state>(std::move(text))) {}

@@ -4,8 +4,10 @@
 
 #include <tandem/detail/loop_run.hpp>
 
+#include <algorithm>
 #include <bit>
 #include <chrono>
+#include <cmath>
 
 namespace tandem::kernels {
 
@@ -42,6 +44,12 @@ class bound_call::shared_out {
     } else {
       whole_.run_on_core(range, 0);
     }
+  }
+
+  // A part costs the host as much as several hundred cheap iterations cost a team, and this balances the two.
+  std::size_t parts_in(index_range range, std::size_t most) const {
+    if (whole_.routine_.may_take_long) return most;
+    return std::clamp<std::size_t>(static_cast<std::size_t>(std::sqrt(range.size())) / 16, 1, most);
   }
 
   detail::task_record& make_part(index_range range, std::size_t share) const {

@@ -27,7 +27,7 @@ constexpr std::string_view contents_pattern = R"(
 struct tandem_call {{
   static constexpr std::size_t slot_count = {slot_count};
   {members}
-  TANDEM_FN explicit tandem_call(const wire::slot* slots) {initialisers} {{}}
+  TANDEM_FN explicit tandem_call(const wire::slot* slots, bool in_launch = false) {initialisers} {{}}
   TANDEM_FN auto operator()({lead}) const {{ return tandem_body({arguments}); }}
   TANDEM_FN bool reaches(std::size_t end) const {{ return true {reach}; }}
   {combine}
@@ -52,9 +52,9 @@ extern "C" {{
 __device__ detail::gpu::entry_function {symbol}_entry = &forms::serve<tandem_form>;
 #if {is_launched}
 __global__ void __launch_bounds__(256)
-    {symbol}_launch(const __grid_constant__ detail::gpu::lease terms, const __grid_constant__ detail::gpu::launch_wire wire) {{
+    {symbol}_launch(const __grid_constant__ detail::gpu::lease terms, const __grid_constant__ detail::gpu::launch_wire given) {{
   detail::gpu::begin_launch(terms);
-  forms::serve<tandem_form>(&wire);
+  tandem_form::launch(*reinterpret_cast<const wire::header*>(&given));
 }}
 #endif
 }}
@@ -146,7 +146,7 @@ class call_writer {
     if (is_view) {
       const std::string complaint =
           fmt::format("an index is outside \"{}\" in kernel \"{}\"", parameter_name, kernel_.name);
-      value += fmt::format(", slots[{}].size, {}", slot.first_of_record, literal(complaint));
+      value += fmt::format(", slots[{}].size, {{{}, in_launch}}", slot.first_of_record, literal(complaint));
       reach_ += fmt::format("&& end <= {}.size() ", member);
     }
     members_ += fmt::format("{} {}; ", is_view ? field_type(slot.type, slot.mode) : carried, member);

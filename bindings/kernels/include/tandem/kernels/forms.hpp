@@ -1,8 +1,8 @@
 // The ways to run a kernel's body, on a core and on a device.
 //
-// The library writes a Call for each kernel. It is made from the slots, and has operator() for the body, slot_count,
-// and reaches(end) for whether no view is shorter. In a loop, operator() takes the index and whether all views have it.
-// The Call of a reduction also has combine(a, b) and `commutes`.
+// The library writes a Call for each kernel. It is made from the slots and whether it runs in a launch, and has
+// operator() for the body, slot_count, and reaches(end) for whether no view is shorter. In a loop, operator() takes the
+// index and whether all views have it. The Call of a reduction also has combine(a, b) and `commutes`.
 #pragma once
 
 #include <tandem/kernels/prelude.hpp>
@@ -105,6 +105,17 @@ struct for_each {
     with_body(Call(slots_after(part)), part.end,
               [&](const auto& body) { members.for_each(count, [&](std::size_t i) { body(begin + i); }); });
   }
+
+#if defined(__CUDACC__)
+  // The same in a kernel of its own, whose teams are whole blocks of 256 threads and meet at no barrier.
+  __device__ static void launch(const header& part) {
+    const std::size_t begin = part.begin + part.share * blockIdx.x;
+    const std::size_t end = prelude::min(begin + part.share, part.end);
+    with_body(Call(slots_after(part), true), part.end, [&](const auto& body) {
+      for (std::size_t i = begin + threadIdx.x; i < end; i += 256) body(i);
+    });
+  }
+#endif
 };
 
 template <class Call>
@@ -112,7 +123,8 @@ struct stored : Call {
   using value = std::invoke_result_t<Call, std::size_t, bool>;
   static_assert(!std::is_void_v<value>, "the kernel of a map must return a number");
 
-  TANDEM_FN explicit stored(const slot* slots) : Call(slots), output(from_bits<value*>(slots[Call::slot_count].bits)) {}
+  TANDEM_FN explicit stored(const slot* slots, bool in_launch = false)
+      : Call(slots, in_launch), output(from_bits<value*>(slots[Call::slot_count].bits)) {}
   TANDEM_FN void operator()(std::size_t i, bool in_all) const {
     if constexpr (!std::is_void_v<value>) output[i] = Call::operator()(i, in_all);
   }
