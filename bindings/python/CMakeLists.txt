@@ -7,12 +7,15 @@ if(Python_FOUND)
   find_package(nanobind CONFIG QUIET)
 endif()
 if(NOT nanobind_FOUND OR NOT TARGET tandem::kernels)
+  if(SKBUILD)
+    message(FATAL_ERROR "The Python package needs nanobind and Python's headers, which Debian has in python3-dev")
+  endif()
   message(STATUS "Skipping the Python binding: no Python with its headers and nanobind was found")
   return()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
-nanobind_add_module(tandem_python NB_DOMAIN tandem NB_SUPPRESS_WARNINGS
+nanobind_add_module(tandem_python NB_DOMAIN tandem NB_SUPPRESS_WARNINGS NOMINSIZE
   ${sources} ${PROJECT_SOURCE_DIR}/tools/report/tables.cpp)
 target_include_directories(tandem_python PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(tandem_python PRIVATE tandem::kernels fmt::fmt)

@@ -55,6 +55,18 @@ def test_reading_a_slice_waits_for_its_own_tasks_only(rt):
     assert list(x) == [1, 1, 2, 2]
 
 
+def test_operators_and_ufuncs_wait_and_then_act_as_numpys(rt):
+    x = same = rt.zeros(3)
+    rt.submit(lambda each: np.copyto(each, [1, 2, 3]), x)
+    assert (10 - 2 * x).tolist() == [8, 6, 4]
+    assert (x == rt.array([1, 0, 3])).tolist() == [True, False, True]
+    x += 1
+    x[:2] *= x[2]
+    assert x is same
+    assert (list(x), np.add.reduce(x), np.sum(x, where=rt.array([True, False, True]))) == ([8, 12, 4], 24, 12)
+    assert not rt.zeros(1)
+
+
 def test_dlpack_exports_the_same_memory_once_its_tasks_have_finished(rt):
     x = rt.zeros(3, np.int32)
     rt.submit(lambda each: each.fill(7), x)
@@ -76,6 +88,21 @@ def test_array_copies_a_dlpack_tensor(rt):
     copied = rt.array(Tensor(own))
     own[:] = 0
     assert list(copied) == [0, 1, 2, 3]
+
+
+def test_array_asks_a_tensor_on_a_gpu_for_a_copy_on_the_host(rt):
+    class FarTensor(Tensor):
+        def __dlpack_device__(self):
+            return 2, 0
+
+        def __dlpack__(self, *, dl_device=None, **options):
+            if dl_device != (1, 0):
+                raise BufferError("it is on a GPU")
+            return super().__dlpack__(**options)
+
+    assert list(rt.array(FarTensor(ramp(3)))) == [0, 1, 2]
+    with pytest.raises(tandem.ArgumentError, match="copy it with Runtime.array"):
+        rt.share(FarTensor(ramp(3)))
 
 
 def test_a_structured_dtype_is_stored_by_column(rt):

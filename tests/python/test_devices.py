@@ -30,6 +30,7 @@ def test_a_chain_over_slices_acts_as_if_in_order(rt, memory):
         expected[target : target + 64] += ones[source : source + 64]
         ones[source] -= expected[target]
     np.testing.assert_array_equal(fetch(rt, y), expected)
+    rt.wait()
     assert rt.stats().gpu_tasks == (0 if DEVICE == "none" else 600)
 
 
@@ -62,6 +63,12 @@ def test_the_gpu_reaches_a_shared_numpy_array(rt):
     own = ramp(1000)
     rt.for_each(1000, saxpy, 1, rt.array(own), rt.share(own), where=WHERE).get()
     np.testing.assert_array_equal(own, 2 * ramp(1000))
+
+
+@pytest.mark.skipif(DEVICE != "sim", reason="some GPUs reach all host memory")
+def test_memory_out_of_reach_is_explained_in_pythons_words(rt):
+    with pytest.raises(tandem.Error, match=r"argument 2 .* Runtime\.array, or register it with Runtime\.share"):
+        rt.for_each(1, saxpy, 1, ramp(1), rt.zeros(1, np.float32), where="gpu").get()
 
 
 def test_a_team_returns_a_value_or_fails(rt):

@@ -1,4 +1,5 @@
 import inspect
+import textwrap
 
 import numpy as np
 import pytest
@@ -17,11 +18,14 @@ print(np.asarray(y).sum())
 """
 
 
-def test_a_warm_cache_starts_no_compiler(tmp_path):
+def test_a_warm_cache_starts_no_compiler_whatever_the_folders_are_called(tmp_path):
     program = EXAMPLE + "print(tandem.compilers_started())"
-    total, compilers = output_of(program, TANDEM_CACHE=str(tmp_path)).split()
-    assert (total, int(compilers) > 0) == ("999000.0", True)
-    assert output_of(program, TANDEM_CACHE=str(tmp_path)).split() == ["999000.0", "0"]
+    cache, temporaries = tmp_path / "mémoire 缓存", tmp_path / 'a "b" $c ü'
+    temporaries.mkdir()
+    folders = {"TANDEM_CACHE": str(cache), "TMPDIR": str(temporaries)}
+    total, compilers = output_of(program, **folders).split()
+    assert (total, int(compilers) > 0, list(temporaries.iterdir())) == ("999000.0", True, [])
+    assert output_of(program, **folders).split() == ["999000.0", "0"]
 
 
 @pytest.mark.parametrize("a", [2, 2.0, np.float32(2), np.int64(2), np.float64(2)])
@@ -59,6 +63,17 @@ def test_a_compiler_error_points_at_the_line_in_this_file(rt):
     )
     with pytest.raises(tandem.CompileError, match=rf"test_kernels\.py:{line}\b.*undeclared"):
         rt.for_each(1, broken, ramp(1))
+
+
+def test_a_compiler_error_is_found_in_text_that_the_program_has_changed(rt):
+    line, count = inspect.currentframe().f_lineno + 3, 4
+    body = f"""
+        const int count = {count};
+        y[i] = missing * {count};
+        y[i] += static_cast<float>(count);
+    """
+    with pytest.raises(tandem.CompileError, match=rf"test_kernels\.py:{line}\b.*missing"):
+        rt.for_each(1, tandem.kernel("out<float> y", textwrap.dedent(body)), ramp(1))
 
 
 def test_a_bad_parameter_list_is_refused_at_once():

@@ -29,6 +29,20 @@ print(x[0], rt.submit(abs, -2).get())
     assert output_of(HELD_UP + program) == "interrupted\n" * 6 + "1.0 2\n"
 
 
+def test_ctrl_c_that_ends_a_compiler_is_a_keyboard_interrupt(tmp_path):
+    compiler = tmp_path / "compiler"
+    compiler.write_text("#!/bin/sh\nkill -INT $PPID $$\n")  # as a terminal does
+    compiler.chmod(0o700)
+    program = """
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            tandem.Runtime().submit(tandem.kernel("", "return;"), where="cpu")
+        except KeyboardInterrupt as interrupt:
+            print("interrupted", interrupt.__context__)
+    """
+    assert output_of(program, TANDEM_CXX=str(compiler)) == "interrupted None\n"
+
+
 def test_a_signal_handler_may_close_the_runtime_during_a_wait():
     program = """
 signal.signal(signal.SIGINT, lambda *_: (finish.set(), rt.close()))

@@ -48,7 +48,7 @@ arguments::arguments(const kernels::kernel& kernel, const nb::args& given) : ker
   }
   converted.reserve(parameters.size());
   for (std::size_t index = 0; index < parameters.size(); ++index) {
-    const nb::handle object = given[index];
+    const nb::handle object = PyTuple_GET_ITEM(given.ptr(), index);
     for (const kernels::field& field : parameters[index].fields) {
       const place at{parameters[index].name, field.name, parameters[index].mode == kernels::access::none};
       converted.push_back(field.name.empty() ? convert(object, at) : convert(member_of(object, at), at));
@@ -65,7 +65,7 @@ kernels::array arguments::add_output(nb::handle given) {
 
 kernels::argument arguments::convert(nb::handle given, place at) {
   if (const auto plain = builtin_number(given)) return *plain;
-  if (const view* own = nullptr; nb::try_cast(given, own, false) && own != nullptr) return convert(given, *own, at);
+  if (const view* const own = object_in<view>(given)) return convert(given, *own, at);
   if (is_ndarray(given)) return convert(given, view(nb::borrow(given), true), at);
   if (const auto scalar = number_from(given)) return *scalar;
   if (PyLong_Check(given.ptr())) refuse(at, "does not fit in 64 bits");

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <tandem/error.hpp>
 #include <tandem/interruptible.hpp>
 
 #include <functional>
@@ -35,6 +36,13 @@ nb::object call_method(nb::handle self, const char* name, const Arguments&... ar
   PyObject* const result = or_hang_at_exit([&] { return PyObject_Call(method.ptr(), all.ptr(), nullptr); });
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
+}
+
+// The C++ object in an instance of its class or a subclass, or null. It is quicker than nb::try_cast.
+template <class T>
+T* object_in(nb::handle given) {
+  static auto* const type = reinterpret_cast<PyTypeObject*>(nb::type<T>().ptr());
+  return PyObject_TypeCheck(given.ptr(), type) != 0 && nb::inst_ready(given) ? nb::inst_ptr<T>(given) : nullptr;
 }
 
 // str(object) for a message, even if that raises or is not valid Unicode.
@@ -85,6 +93,17 @@ decltype(auto) wait_interruptibly(Wait wait) {
   const without_gil unlocked;
   const interruptible guard(check_signals);
   return wait();
+}
+
+// Calls something that may start a compiler. Ctrl-C ends that too, and is then the better thing to report.
+template <class Build>
+decltype(auto) compile_interruptibly(Build build) {
+  try {
+    return wait_interruptibly(build);
+  } catch (const error&) {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    throw;
+  }
 }
 
 }  // namespace tandem::python

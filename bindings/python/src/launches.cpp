@@ -18,7 +18,7 @@ placement placement_named(std::string_view where) {
 }
 
 const kernels::kernel& as_kernel(nb::handle given) {
-  if (const kernels::kernel* found = nullptr; nb::try_cast(given, found, false) && found != nullptr) return *found;
+  if (const kernels::kernel* const found = object_in<kernels::kernel>(given)) return *found;
   throw argument_error(
       fmt::format("kernel is of type {}, and must come from tandem.kernel; only submit takes functions",
                   nb::inst_name(given).c_str()));
@@ -58,7 +58,7 @@ nb::object map(nb::pointer_and_handle<session> self, nb::handle kernel, const nb
   if (out.is_none()) {
     if (!bound.mapped) throw argument_error(fmt::format("map of kernel \"{}\" needs an array, or out", body.name()));
     call.n = nb::cast<std::size_t>(bound.mapped.attr("size"));
-    const auto type = self.p->with_runtime([&](runtime& scheduler) { return body.build(scheduler, call); });
+    const auto type = self.p->build(body, call);
     if (!type) throw argument_error(fmt::format("kernel \"{}\" returns nothing to map; use for_each", body.name()));
     out = call_method(self.h, "_zeros_like", bound.mapped, dtype_of(*type));
   }
@@ -71,7 +71,7 @@ nb::object map(nb::pointer_and_handle<session> self, nb::handle kernel, const nb
 nb::object submit(nb::pointer_and_handle<session> self, nb::handle function, const nb::args& given,
                   std::string_view where, std::string_view name, nb::handle after) {
   const kernels::call call{.shape = form::single, .where = placement_named(where)};
-  if (!nb::isinstance<kernels::kernel>(function)) {
+  if (object_in<kernels::kernel>(function) == nullptr) {
     if (call.where == placement::gpu)
       throw argument_error("a Python function cannot run on the GPU; use tandem.kernel");
     return call_method(self.h, "_submit_function", function, given, name, after);

@@ -13,6 +13,18 @@ namespace {
 
 using namespace nb::literals;
 
+// The scheduler's advice names the members of the C++ interface.
+std::string in_pythons_words(std::string text) {
+  constexpr std::pair<std::string_view, std::string_view> words[]{{"runtime::alloc", "Runtime.array"},
+                                                                  {"runtime::profile", "Runtime.report"},
+                                                                  {"runtime::", "Runtime."},
+                                                                  {"options::", "the option "}};
+  for (const auto& [cpp, python] : words) {
+    for (std::size_t at = 0; (at = text.find(cpp, at)) != std::string::npos;) text.replace(at, cpp.size(), python);
+  }
+  return text;
+}
+
 template <class Error>
 nb::handle define_error(nb::module_& core, const std::string& name, nb::handle bases) {
   const nb::handle type = PyErr_NewException(("tandem." + name).c_str(), bases.ptr(), nullptr);
@@ -22,7 +34,8 @@ nb::handle define_error(nb::module_& core, const std::string& name, nb::handle b
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& caught) {
-      PyErr_Format(static_cast<PyObject*>(as), "%s", caught.what());  // which takes text that is not all UTF-8
+      const std::string text = std::is_same_v<Error, error> ? in_pythons_words(caught.what()) : caught.what();
+      PyErr_Format(static_cast<PyObject*>(as), "%s", text.c_str());  // which takes text that is not all UTF-8
     }
   };
   nb::register_exception_translator(translate, type.ptr());
@@ -107,9 +120,12 @@ nb::tuple stats_of(session& self) {
 }
 
 nb::tuple report_on(session& self) {
-  const tool::report words(self.with_runtime(std::mem_fn(&runtime::profile)));
+  tool::report words(self.with_runtime(std::mem_fn(&runtime::profile)));
   nb::list tables;
-  for (const tool::table& each : words.tables) {
+  for (tool::table& each : words.tables) {
+    for (std::vector<std::string>& row : each.rows) {
+      if (row.size() > 1) row.back() = in_pythons_words(std::move(row.back()));
+    }
     tables.append(nb::make_tuple(each.title, each.remark, each.headings, each.rows));
   }
   return nb::make_tuple(words.opening, tables);

@@ -26,13 +26,18 @@ const std::shared_ptr<session::state>& session::open_state() const {
   return state_;
 }
 
+std::optional<kernels::number_type> session::build(const kernels::kernel& kernel, const kernels::call& call) {
+  const std::shared_ptr<state> held = open_state();
+  return compile_interruptibly([&] { return kernel.build(held->scheduler, call); });
+}
+
 any_task session::submit(const kernels::kernel& kernel, kernels::call call, arguments& given,
                          const cpu_policy& policy) {
   catch_up();
   call.arguments = given.converted;
   call.modifiers = &modifiers_of(policy);
   const std::shared_ptr<state> held = open_state();
-  any_task submitted(wait_interruptibly([&] { return kernel.submit(held->scheduler, call); }));
+  any_task submitted(compile_interruptibly([&] { return kernel.submit(held->scheduler, call); }));
   if (!given.borrowed.empty()) held->lend(submitted, std::move(given.borrowed));
   return submitted;
 }

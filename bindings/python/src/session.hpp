@@ -22,6 +22,7 @@ class session {
     return wait_interruptibly([&] { return use(held->scheduler); });
   }
 
+  std::optional<kernels::number_type> build(const kernels::kernel&, const kernels::call&);
   any_task submit(const kernels::kernel&, kernels::call, arguments&, const cpu_policy&);
   any_task submit(nb::object callable, std::span<const extent> read, std::span<const extent> written,
                   std::span<const extent> updated, const cpu_policy&);

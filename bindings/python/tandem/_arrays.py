@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Literal, NoReturn, overload
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, overload
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _core
@@ -14,11 +15,20 @@ from . import _core
 Memory = Literal["shared", "device", "cached"]
 
 
-class Array(_core.View):
+if TYPE_CHECKING:
+
+    class _Operand(_core.View, NDArrayOperatorsMixin): ...
+
+else:  # a class that derives from one of nanobind's can have no second base
+    _operators = {name: each for name, each in vars(NDArrayOperatorsMixin).items() if callable(each)}
+    _Operand = type("_Operand", (_core.View,), {"__slots__": (), **_operators})
+
+
+class Array(_Operand):
     """C-contiguous elements in a runtime's memory, which lasts until the tasks that view it have finished.
 
     A contiguous slice is an Array too, and has its own dependencies. `numpy.asarray` and DLPack wait for the tasks that
-    view the array, and give the same memory.
+    view the array, and give the same memory. Operators and ufuncs wait likewise, and are then NumPy's.
     """
 
     __slots__ = ("_memory", "_runtime")
@@ -79,6 +89,18 @@ class Array(_core.View):
         if not (self._runtime.closed or is_own_copy):
             self._runtime._wait_for(self._extent)
         return np.array(self._elements.view(), dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        targets = options.get("out", ())
+        if targets:
+            options["out"] = tuple(map(_settled, targets))
+        if "where" in options:
+            options["where"] = _settled(options["where"])
+        result = getattr(ufunc, method)(*map(_settled, inputs), **options)
+        return targets[0] if len(targets) == 1 else result  # so that x += 1 leaves x an Array
+
+    def __bool__(self) -> bool:
+        return bool(np.asarray(self))
 
     def __dlpack__(self, **options: Any) -> Any:
         return np.asarray(self).__dlpack__(**options)
@@ -141,6 +163,10 @@ class Columns:
 
     def __repr__(self) -> str:
         return f"tandem.Columns(shape={self.shape}, dtype={self.dtype})"
+
+
+def _settled(operand: object) -> object:
+    return np.asarray(operand) if isinstance(operand, Array) else operand
 
 
 def extent_of(data: Array | NDArray[Any]) -> tuple[int, int]:

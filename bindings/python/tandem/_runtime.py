@@ -25,6 +25,7 @@ _Shape: TypeAlias = int | Sequence[int]
 _Structured: TypeAlias = np.dtype[np.void] | list[tuple[str, Any]]
 
 _MEMORIES = get_args(Memory)  # in the order of tandem::memory
+_DLPACK_HOSTS = (1, 3, 11)  # the CPU's memory, and what CUDA or ROCm has pinned of it
 
 
 class Stats(NamedTuple):
@@ -97,7 +98,10 @@ class Runtime(_core.Session):
     def array(self, data: object, dtype: DTypeLike | None = ..., *, memory: Memory = ..., name: str = ...) -> Array: ...
     def array(self, data: object, dtype: DTypeLike | None = None, *, memory: Memory = "shared", name: str = "") -> Any:
         """A new array that starts as a copy of `data`. For a structured dtype, the result is Columns."""
-        values = np.asarray(_imported(data), dtype)
+        try:
+            values = np.asarray(_imported(data, may_copy=True), dtype)
+        except BufferError as why:
+            raise ArgumentError(f"data cannot be read through DLPack: {why}") from why
         made = self.zeros(values.shape, values.dtype, memory=memory, name=name)
         self._fill(made, values)
         return made
@@ -169,9 +173,11 @@ class Runtime(_core.Session):
         return self._submit_bound(call, read, written, updated, name or call.name, earlier + call.producers)
 
 
-def _imported(data: Any) -> Any:
-    is_foreign = hasattr(data, "__dlpack__") and not isinstance(data, (Array, np.ndarray))
-    return np.from_dlpack(data) if is_foreign else data
+def _imported(data: Any, *, may_copy: bool = False) -> Any:
+    if not hasattr(data, "__dlpack__") or isinstance(data, (Array, np.ndarray)):
+        return data
+    is_far = data.__dlpack_device__()[0] not in _DLPACK_HOSTS
+    return np.from_dlpack(data, device="cpu") if is_far and may_copy else np.from_dlpack(data)
 
 
 def _contiguous(data: object, argument: str) -> _core.View:
