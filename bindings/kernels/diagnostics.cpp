@@ -22,6 +22,19 @@ std::string_view without_leading(std::string_view text, std::string_view any_of)
   return text.substr(std::min(text.find_first_not_of(any_of), text.size()));
 }
 
+// Takes out the namespace that the generated source gives to the user's own names.
+std::string without_scopes(std::string text) {
+  constexpr std::string_view outer = "tandem::kernels::prelude::", inner = "kernel_";
+  for (std::size_t at = 0; (at = text.find(outer, at)) != std::string::npos;) {
+    text.erase(at, outer.size());
+    const std::size_t end = text.find_first_not_of("0123456789abcdef", at + inner.size());
+    if (text.compare(at, inner.size(), inner) == 0 && end != std::string::npos && text.compare(end, 2, "::") == 0) {
+      text.erase(at, end + 2 - at);
+    }
+  }
+  return text;
+}
+
 // A part of the definition, as a compiler may name it.
 struct part {
   std::string_view mark;
@@ -54,7 +67,7 @@ std::string explain(std::string_view compiler_output, const definition& kernel, 
                      {parameters_mark, {kernel.parameters}, "parameters"},
                      {combine_mark, {std::string(use.combine)}, "combine"}};
   std::vector<std::string> complaints;
-  for (const std::string& line : lines_of(compiler_output)) {
+  for (const std::string& line : lines_of(without_scopes(std::string(compiler_output)))) {
     if (complaints.size() == most_complaints) break;
     const std::size_t error_at = std::min(line.find("error: "), line.find("undefined reference"));
     if (error_at == std::string::npos && line.find("required from here") == std::string::npos) continue;
@@ -63,6 +76,9 @@ std::string explain(std::string_view compiler_output, const definition& kernel, 
     if (restated || error_at != std::string::npos) complaints.push_back(restated ? *restated : line.substr(error_at));
   }
   if (complaints.empty()) complaints.emplace_back(compiler_output);
+  if (compiler_output.find("calling a __host__ function") != std::string_view::npos) {
+    complaints.emplace_back("A function that runs on the GPU must be marked TANDEM_FN.");
+  }
   return fmt::format("kernel \"{}\" does not compile:\n{}", kernel.name, fmt::join(complaints, "\n"));
 }
 

@@ -28,6 +28,7 @@ bool has_loop(std::string_view code) {
 
 std::vector<routine::slot_use> slots_for(const signature& takes, const usage& use, const wire::exports& code) {
   std::vector<routine::slot_use> all;
+  all.reserve(takes.slots.size() + 1);
   for (const signature::slot& each : takes.slots) {
     all.push_back({(use.elementwise >> all.size() & 1U) != 0 ? access::read : each.mode, each.type});
   }

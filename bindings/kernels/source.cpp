@@ -140,7 +140,7 @@ class call_writer {
     const std::size_t index = slots_added_++;
     const signature::slot& slot = takes_.slots[index];
     const bool is_view = slot.mode != access::none, is_elementwise = (use_.elementwise >> index & 1U) != 0;
-    const std::string member = fmt::format("tandem_{}", index);
+    std::string member = fmt::format("tandem_{}", index);
     const std::string carried = element_type(slot.type, slot.mode) + (is_view || is_elementwise ? "*" : "");
     std::string value = fmt::format("forms::from_bits<{}>(slots[{}].bits)", carried, index);
     if (is_view) {

@@ -35,12 +35,14 @@ tool chosen_by(const char* variable, const char* usual) {
   return {chosen.empty() ? usual : chosen, fmt::format("install it, or set {} to the compiler's path", variable)};
 }
 
-// Diagnostics are matched by their English words.
+// Diagnostics are matched by their English words. nvcc puts the names of its temporary files through a shell, so they
+// go into the tool's own folder, which is also removed if it is interrupted.
 std::vector<char*> child_environment() {
-  static std::string language = "LC_ALL=C";
-  std::vector<char*> all{language.data()};
+  static std::string language = "LC_ALL=C", temporaries = "TMPDIR=.";
+  std::vector<char*> all{language.data(), temporaries.data()};
   for (char** each = environ; *each != nullptr; ++each) {
-    if (!std::string_view(*each).starts_with("LC_ALL=")) all.push_back(*each);
+    const std::string_view setting = *each;
+    if (!setting.starts_with("LC_ALL=") && !setting.starts_with("TMPDIR=")) all.push_back(*each);
   }
   all.push_back(nullptr);
   return all;

@@ -42,7 +42,7 @@ std::size_t choice_at(lua_State*, int index, std::string_view what, std::initial
 template <class T, class Read>
 T field_or(lua_State* state, int table, const char* name, T otherwise, Read read) {
   lua_getfield(state, table, name);
-  return lua_isnil(state, -1) ? otherwise : static_cast<T>(read(state, lua_gettop(state), name));
+  return lua_isnil(state, -1) ? std::move(otherwise) : static_cast<T>(read(state, lua_gettop(state), name));
 }
 
 // A C++ object as a userdata. T::lua_name names its metatable.

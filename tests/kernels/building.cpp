@@ -39,6 +39,14 @@ TEST_CASE("a compiler's error is at the user's own line") {
   CHECK_MENTIONS(message, "\n    a += missing;");
 }
 
+TEST_CASE("a compiler's error calls a helper what the user does") {
+  tandem::runtime rt(test::on_device());
+  const kernel wrong({.parameters = "", .body = {"return pair{}.third;"}, .helpers = {"struct pair {};"}});
+  const std::string message = test::message_of<compile_error>([&] { wrong.build(rt, {}); });
+  CHECK_MENTIONS(message, "pair'");
+  CHECK(message.find("prelude") == std::string::npos);
+}
+
 TEST_CASE("a missing compiler is named") {
   tandem::runtime rt(test::on_cores(1));
   const test::variable compiler("TANDEM_CXX", "no-such-compiler");

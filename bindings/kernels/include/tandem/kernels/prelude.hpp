@@ -62,7 +62,7 @@ class view {
   TANDEM_FN T* end() const { return data_ + size_; }
 
   TANDEM_FN T& operator[](std::size_t i) const {
-    if (i >= size_ && !(vouches_ && i == vouched_)) refuse_();
+    if (i >= size_ && (!vouches_ || i != vouched_)) refuse_();
     return data_[i];
   }
 
