@@ -70,7 +70,7 @@ class runtime : private detail::mpi_membership, public tandem::runtime {
  public:
   explicit runtime(options settings = {}, MPI_Comm communicator = MPI_COMM_WORLD);
   // Waits for every task and for the other ranks. After an error that nobody took, or an exception, it ends the job.
-  ~runtime();
+  ~runtime();  // NOLINT(bugprone-derived-method-shadowing-base-method): only the classes' names are alike
 
   int rank() const;
   int ranks() const;
