@@ -71,6 +71,15 @@ test("a compiler's error is at its line of the Lua file", function(rt)
   check.refused(("calls.lua:%d: error: "):format(line), rt.map, rt, tandem.on_cpu, wrong, {1})
 end)
 
+test("so it is in a body that was formatted", function(rt)
+  local line = debug.getinfo(1, "l").currentline + 3
+  local wrong = tandem.kernel("float x", ([[
+    const float scaled = %d * x;
+    return scaled + not_declared;
+  ]]):format(2))
+  check.refused(("calls.lua:%d: error: "):format(line), rt.map, rt, tandem.on_cpu, wrong, {1})
+end)
+
 test("a wrong call names its argument", function(rt)
   local x = rt:array("float", 1)
   local function refused(part, ...) check.refused(part, rt.for_each, rt, ...) end
@@ -83,5 +92,6 @@ test("a wrong call names its argument", function(rt)
   refused("another runtime", 1, saxpy, 1, tandem.runtime({devices = "none"}):array("float", 1), x)
   refused("a count before its kernel", saxpy, 1, x, x)
   refused("expected a kernel", 1, print)
+  check.refused("with a colon, as in rt:wait(...)", rt.wait)
   if check.device == "none" then refused("there is no GPU", tandem.on_gpu, 1, saxpy, 1, x, x) end
 end)

@@ -45,14 +45,23 @@ tandem.on_cpu, tandem.on_gpu, tandem.anywhere = new_policy("cpu"), new_policy("g
 
 local kernel = class()
 
--- A string does not know where it was written, so look for it in the caller's file.
+local function lines_before(source, at) return select(2, source:sub(1, at - 1):gsub("\n", "")) end
+
+-- A string does not know where it was written, so look for it in the caller's file. One that was formatted is not
+-- there whole, and then the longest of its lines that is there tells.
 local function line_of(text, file, otherwise)
   local opened = type(text) == "string" and io.open(file)
   if not opened then return otherwise end
   local source = opened:seek("set") and opened:read("*a") or ""
   opened:close()
-  local at = source:find(text, 1, true)
-  return at and select(2, source:sub(1, at - 1):gsub("\n", "")) + 1 or otherwise
+  local whole = source:find(text, 1, true)
+  if whole then return lines_before(source, whole) + 1 end
+  local best, longest = otherwise, 7
+  for from, line in text:gmatch("()(%S[^\n]*)") do
+    local at = #line > longest and source:find(line, 1, true)
+    if at then best, longest = math.max(1, lines_before(source, at) - lines_before(text, from) + 1), #line end
+  end
+  return best
 end
 
 function tandem.kernel(parameters, body, options)
@@ -133,7 +142,6 @@ end
 -- Lets a method's first argument, the policy, be left out.
 local function with_policy(method)
   return function(self, ...)
-    if getmetatable(self) ~= runtime then fail("call a runtime's methods with a colon, as in rt:for_each(...)") end
     if getmetatable((...)) == policy then return method(self, ...) end
     return method(self, tandem.anywhere, ...)
   end
@@ -191,6 +199,13 @@ function runtime:devices() return core.devices(self.core) end
 function runtime:stats()
   local cpu_tasks, gpu_tasks, bytes_copied = core.stats(self.core)
   return {cpu_tasks = cpu_tasks, gpu_tasks = gpu_tasks, bytes_copied = bytes_copied}
+end
+
+for name, method in pairs(runtime) do
+  runtime[name] = name == "__index" and method or function(self, ...)
+    if getmetatable(self) ~= runtime then fail("call a runtime's methods with a colon, as in rt:%s(...)", name) end
+    return method(self, ...)
+  end
 end
 
 return tandem
