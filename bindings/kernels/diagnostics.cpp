@@ -67,13 +67,19 @@ std::string explain(std::string_view compiler_output, const definition& kernel, 
                      {parameters_mark, {kernel.parameters}, "parameters"},
                      {combine_mark, {std::string(use.combine)}, "combine"}};
   std::vector<std::string> complaints;
+  bool has_users_error = false;  // after one, those in the generated code only follow from it
   for (const std::string& line : lines_of(without_scopes(std::string(compiler_output)))) {
     if (complaints.size() == most_complaints) break;
     const std::size_t error_at = std::min(line.find("error: "), line.find("undefined reference"));
     if (error_at == std::string::npos && line.find("required from here") == std::string::npos) continue;
     std::optional<std::string> restated;
     for (const part& each : parts) restated = restated ? restated : each.restate(line);
-    if (restated || error_at != std::string::npos) complaints.push_back(restated ? *restated : line.substr(error_at));
+    if (restated) {
+      complaints.push_back(*restated);
+      has_users_error = has_users_error || error_at != std::string::npos;
+    } else if (error_at != std::string::npos && !has_users_error) {
+      complaints.push_back(line.substr(error_at));
+    }
   }
   if (complaints.empty()) complaints.emplace_back(compiler_output);
   if (compiler_output.find("calling a __host__ function") != std::string_view::npos) {

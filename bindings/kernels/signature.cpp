@@ -40,8 +40,19 @@ class parser {
 
  private:
   number_type type() {
+    using enum number_type;
+    accept("const");
+    if (accept("unsigned")) return accept("char") ? uint8 : integer(uint16, uint32, uint64);
+    if (token_ == "short" || token_ == "long") return integer(int16, int32, int64);
     if (at_end()) refuse("a type");
     return require_type(advance());
+  }
+
+  // The rest of a name such as `unsigned long long int`.
+  number_type integer(number_type narrow, number_type plain, number_type wide) {
+    const number_type named = accept("short") ? narrow : accept("long") ? (accept("long"), wide) : plain;
+    accept("int");
+    return named;
   }
 
   std::vector<field> record() {

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 namespace {
@@ -23,6 +24,10 @@ TEST_CASE("a parameter list is parsed without a compiler") {
   CHECK((rows.name == "rows" && rows.mode == access::write && rows.is_record()));
   CHECK((rows.fields[1].name == "b" && rows.fields[1].type == number_type::float64));
 
+  const kernel spelled({.parameters = "const unsigned int a, long long b, unsigned char c, unsigned d", .body = {}});
+  const number_type meant[]{number_type::uint32, number_type::int64, number_type::uint8, number_type::uint32};
+  CHECK(std::ranges::equal(spelled.parameters(), meant, {}, [](const parameter& each) { return each.fields[0].type; }));
+
   CHECK_MENTIONS(refusal_of("flaot a"), R"("flaot" is not a type)");
   CHECK_MENTIONS(refusal_of("float* a"), R"("*" where a name belongs)");
   CHECK_MENTIONS(refusal_of("in<float x"), R"("x" where ">" belongs)");
@@ -39,12 +44,13 @@ TEST_CASE("a compiler's error is at the user's own line") {
   CHECK_MENTIONS(message, "\n    a += missing;");
 }
 
-TEST_CASE("a compiler's error calls a helper what the user does") {
+TEST_CASE("a compiler's error names nothing that the user did not write") {
   tandem::runtime rt(test::on_device());
   const kernel wrong({.parameters = "", .body = {"return pair{}.third;"}, .helpers = {"struct pair {};"}});
   const std::string message = test::message_of<compile_error>([&] { wrong.build(rt, {}); });
   CHECK_MENTIONS(message, "pair'");
   CHECK(message.find("prelude") == std::string::npos);
+  CHECK(message.find("tandem_call") == std::string::npos);
 }
 
 TEST_CASE("a missing compiler is named") {
