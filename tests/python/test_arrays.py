@@ -3,7 +3,7 @@ import threading
 
 import numpy as np
 import pytest
-from support import PARTICLE, PATIENCE, Tensor, ramp
+from support import PARTICLE, PATIENCE, Tensor, ramp, saxpy
 
 import tandem
 
@@ -67,6 +67,26 @@ def test_operators_and_ufuncs_wait_and_then_act_as_numpys(rt):
     assert not rt.zeros(1)
 
 
+def test_numpys_methods_wait_too(rt):
+    x = rt.zeros((2, 2), np.int16)
+    rt.submit(lambda each: each.fill(3), x)
+    assert (x.sum(), x[0].tolist(), x.ndim, x.nbytes) == (12, [3, 3], 2, 8)
+    assert not hasattr(x, "summ")
+
+
+def test_an_array_of_another_runtime_is_refused_since_nothing_would_order_its_tasks(rt):
+    with tandem.Runtime(devices="none") as other:
+        foreign, own = other.array(ramp(2)), rt.array(ramp(2))
+        for name, misuse in [
+            ('"y"', lambda: rt.for_each(2, saxpy, 1, own, foreign[:])),
+            ('"values"', lambda: rt.submit(lambda values: None, foreign)),
+            ("target", lambda: rt.copy(own, foreign)),
+        ]:
+            with pytest.raises(tandem.ArgumentError, match=f"{name}.* belongs to another Runtime"):
+                misuse()
+        assert list(rt.array(foreign)) == [0, 1]
+
+
 def test_dlpack_exports_the_same_memory_once_its_tasks_have_finished(rt):
     x = rt.zeros(3, np.int32)
     rt.submit(lambda each: each.fill(7), x)
@@ -114,6 +134,14 @@ def test_a_structured_dtype_is_stored_by_column(rt):
     np.testing.assert_array_equal(particles, rows, strict=True)
 
 
+def test_columns_and_rows_can_be_assigned(rt):
+    particles = rt.zeros(3, PARTICLE)
+    particles[0], particles[1:] = (1, 2, 3), [(4, 5, 6), (7, 8, 9)]
+    particles["x"] += particles["speed"]
+    particles["hits"] = 1
+    assert np.asarray(particles).tolist() == [(4, 1, 3), (10, 1, 6), (16, 1, 9)]
+
+
 def test_fields_may_be_arrays_or_structures(rt):
     rows = np.array([((1, 2), (3, 4, 5))] * 3, [("at", np.int16, 2), ("inner", PARTICLE)])
     columns = rt.array(rows)
@@ -138,6 +166,7 @@ def test_fields_may_be_arrays_or_structures(rt):
         (lambda rt: rt.zeros(4, PARTICLE)[::2], "cannot have a step"),
         (lambda rt: rt.wait(3), "data is of type int"),
         (lambda rt: tandem.Runtime(threads=-1), "threads is -1"),
+        (lambda rt: tandem.Runtime(devices=None), "devices is None"),
     ],
 )
 def test_misuse_names_the_argument(rt, misuse, message):

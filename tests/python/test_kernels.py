@@ -108,6 +108,8 @@ def test_a_wrong_argument_is_named(rt, arguments, message):
     ("misuse", "message"),
     [
         (lambda rt: rt.for_each(-1, saxpy, 2, ramp(1), ramp(1)), "n is -1"),
+        (lambda rt: rt.for_each(saxpy, 2, ramp(1), ramp(1)), "n is of type .*Kernel"),
+        (lambda rt: rt.reduce(1.0, square, ramp(1)), "n is of type float"),
         (lambda rt: rt.for_each(1, saxpy, 2, ramp(1), ramp(1), where="tpu"), "the choices are anywhere, cpu, gpu"),
         (lambda rt: rt.for_each(1, saxpy, 2, rt.zeros(4, np.float32)[::2], ramp(1)), '"x" .* is strided'),
         (lambda rt: rt.for_each(1, move, {}, rt.zeros(1, PARTICLE)), r'"step\.dt" .* is missing'),

@@ -36,7 +36,8 @@ std::optional<kernels::number> number_from(nb::handle given) {
   return is_numpy_scalar(given) ? builtin_number(given.attr("item")()) : std::nullopt;
 }
 
-arguments::arguments(const kernels::kernel& kernel, const nb::args& given) : kernel_(kernel) {
+arguments::arguments(const session& caller, const kernels::kernel& kernel, const nb::args& given)
+    : session_(caller), kernel_(kernel) {
   const std::span<const kernels::parameter> parameters = kernel.parameters();
   if (given.size() != parameters.size()) {
     std::vector<std::string_view> names;
@@ -82,6 +83,9 @@ kernels::argument arguments::convert(nb::handle given, place at) {
 }
 
 kernels::array arguments::convert(nb::handle given, const view& seen, place at) {
+  if (seen.owner != nullptr && seen.owner != &session_) {
+    refuse(at, "belongs to another Runtime; copy it with Runtime.array");
+  }
   if (!seen.type) {
     refuse(at, fmt::format("has dtype {}, which no kernel takes; convert it with astype",
                            text_of(seen.elements.attr("dtype"))));

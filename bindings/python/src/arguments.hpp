@@ -8,7 +8,7 @@ namespace tandem::python {
 class arguments {
  public:
   // Throws an argument_error that names the parameter. The kernel makes the checks that need no Python.
-  arguments(const kernels::kernel&, const nb::args& given);
+  arguments(const session&, const kernels::kernel&, const nb::args& given);
 
   // Where a map puts its results.
   kernels::array add_output(nb::handle given);
@@ -28,6 +28,7 @@ class arguments {
   nb::object member_of(nb::handle record, place) const;
   [[noreturn]] void refuse(place, std::string_view why) const;
 
+  const session& session_;
   const kernels::kernel& kernel_;
   bool mapped_is_value_ = false;
 };

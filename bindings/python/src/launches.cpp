@@ -24,36 +24,43 @@ const kernels::kernel& as_kernel(nb::handle given) {
                   nb::inst_name(given).c_str()));
 }
 
-std::size_t as_count(std::int64_t n) {
+std::size_t as_count(nb::handle given) {
+  std::int64_t n = 0;
+  if (!nb::try_cast(given, n)) {
+    throw argument_error(
+        fmt::format("n is of type {}, and must be the number of indices, below 2**63", nb::inst_name(given).c_str()));
+  }
   if (n < 0) throw argument_error(fmt::format("n is {}, and cannot be negative", n));
   return n;
 }
 
 }  // namespace
 
-any_task for_each(session& self, std::int64_t n, nb::handle kernel, const nb::args& given, std::string_view where,
+any_task for_each(session& self, nb::handle n, nb::handle kernel, const nb::args& given, std::string_view where,
                   std::string_view name, nb::handle after) {
+  const std::size_t count = as_count(n);
   const kernels::kernel& body = as_kernel(kernel);
-  arguments bound(body, given);
-  const kernels::call call{.shape = form::for_each, .n = as_count(n), .where = placement_named(where)};
+  arguments bound(self, body, given);
+  const kernels::call call{.shape = form::for_each, .n = count, .where = placement_named(where)};
   return self.submit(body, call, bound, policy_of(name, after));
 }
 
-any_task reduce(session& self, std::int64_t n, nb::handle kernel, const nb::args& given, std::string_view combine,
+any_task reduce(session& self, nb::handle n, nb::handle kernel, const nb::args& given, std::string_view combine,
                 nb::handle identity, std::string_view where, std::string_view name, nb::handle after) {
+  const std::size_t count = as_count(n);
   const kernels::kernel& body = as_kernel(kernel);
-  arguments bound(body, given);
+  arguments bound(self, body, given);
   const auto start = identity.is_none() ? kernels::number() : number_from(identity);
   if (!start) throw argument_error(fmt::format("identity is {}, and must be a number", text_of(nb::repr(identity))));
   const kernels::call call{
-      .shape = form::reduce, .n = as_count(n), .where = placement_named(where), .combine = combine, .identity = *start};
+      .shape = form::reduce, .n = count, .where = placement_named(where), .combine = combine, .identity = *start};
   return self.submit(body, call, bound, policy_of(name, after));
 }
 
 nb::object map(nb::pointer_and_handle<session> self, nb::handle kernel, const nb::args& given, nb::object out,
                std::string_view where, std::string_view name, nb::handle after) {
   const kernels::kernel& body = as_kernel(kernel);
-  arguments bound(body, given);
+  arguments bound(*self.p, body, given);
   kernels::call call{.shape = form::map, .arguments = bound.converted, .where = placement_named(where)};
   if (out.is_none()) {
     if (!bound.mapped) throw argument_error(fmt::format("map of kernel \"{}\" needs an array, or out", body.name()));
@@ -77,7 +84,7 @@ nb::object submit(nb::pointer_and_handle<session> self, nb::handle function, con
     return call_method(self.h, "_submit_function", function, given, name, after);
   }
   const kernels::kernel& body = as_kernel(function);
-  arguments bound(body, given);
+  arguments bound(*self.p, body, given);
   return nb::cast(self.p->submit(body, call, bound, policy_of(name, after)));
 }
 

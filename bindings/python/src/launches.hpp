@@ -6,10 +6,10 @@
 namespace tandem::python {
 
 // The keywords that all of them take are `where`, `name` and `after`.
-any_task for_each(session&, std::int64_t n, nb::handle kernel, const nb::args&, std::string_view where,
+any_task for_each(session&, nb::handle n, nb::handle kernel, const nb::args&, std::string_view where,
                   std::string_view name, nb::handle after);
 
-any_task reduce(session&, std::int64_t n, nb::handle kernel, const nb::args&, std::string_view combine,
+any_task reduce(session&, nb::handle n, nb::handle kernel, const nb::args&, std::string_view combine,
                 nb::handle identity, std::string_view where, std::string_view name, nb::handle after);
 
 // These two leave allocating, and Python's functions, to the subclass.

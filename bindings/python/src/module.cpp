@@ -17,6 +17,7 @@ using namespace nb::literals;
 std::string in_pythons_words(std::string text) {
   constexpr std::pair<std::string_view, std::string_view> words[]{{"runtime::alloc", "Runtime.array"},
                                                                   {"runtime::profile", "Runtime.report"},
+                                                                  {"tandem::anywhere", R"(where="anywhere")"},
                                                                   {"runtime::", "Runtime."},
                                                                   {"options::", "the option "}};
   for (const auto& [cpp, python] : words) {
@@ -80,7 +81,7 @@ void define_task(nb::module_& core) {
 
 void define_view(nb::module_& core) {
   nb::class_<view>(core, "View")
-      .def(nb::init<nb::object, bool>())
+      .def(nb::init<nb::object, bool, const session*>(), nb::arg(), nb::arg(), nb::arg().none())
       .def_ro("_elements", &view::elements)
       .def_ro("_borrowed", &view::borrowed)
       .def_prop_ro("_extent", [](const view& self) {

@@ -28,7 +28,8 @@ nb::object bytes_owned_by(const nb::capsule& owner, std::span<std::byte> bytes) 
 
 }  // namespace
 
-view::view(nb::object ndarray, bool is_borrowed) : elements(std::move(ndarray)), borrowed(is_borrowed) {
+view::view(nb::object ndarray, bool is_borrowed, const session* its_owner)
+    : elements(std::move(ndarray)), borrowed(is_borrowed), owner(its_owner) {
   Py_buffer layout;
   if (PyObject_GetBuffer(elements.ptr(), &layout, PyBUF_STRIDES) != 0) throw nb::python_error();
   bytes = {static_cast<std::byte*>(layout.buf), static_cast<std::size_t>(layout.len)};

@@ -35,7 +35,7 @@ class Array(_Operand):
 
     def __init__(self, runtime: _core.Session, elements: NDArray[Any], memory: Memory, borrowed: bool) -> None:
         # For device memory, `elements` only does the arithmetic of shapes, and is never read.
-        _core.View.__init__(self, elements, borrowed)
+        _core.View.__init__(self, elements, borrowed, runtime)
         self._runtime = runtime
         self._memory = memory
 
@@ -46,6 +46,14 @@ class Array(_Operand):
     @property
     def size(self) -> int:
         return self._elements.size
+
+    @property
+    def ndim(self) -> int:
+        return self._elements.ndim
+
+    @property
+    def nbytes(self) -> int:
+        return self._elements.nbytes
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -59,6 +67,12 @@ class Array(_Operand):
         """The same elements in another shape."""
         elements = self._elements.reshape(*shape)  # type: ignore[arg-type]
         return Array(self._runtime, elements, self._memory, self._borrowed)
+
+    def __getattr__(self, name: str) -> Any:
+        """The rest of a NumPy array's members, such as `sum` and `tolist`, once the array's tasks have finished."""
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"'Array' object has no attribute {name!r}")
+        return getattr(np.asarray(self), name)
 
     def __len__(self) -> int:
         return len(self._elements)
@@ -152,6 +166,15 @@ class Columns:
             raise _core.ArgumentError("a slice of Columns cannot have a step; slice numpy.asarray of them")
         columns = {name: column[key] for name, column in self._columns.items()}
         return Columns((len(rows), *self.shape[1:]), self.dtype, columns)
+
+    def __setitem__(self, key: str | slice | int, values: Any) -> None:
+        """Waits for the tasks that view a column or some rows, then writes them."""
+        if isinstance(key, str):
+            self._columns[key][:] = values
+            return
+        rows = np.asarray(values, self.dtype)
+        for name, column in self._columns.items():
+            column[key] = rows[name]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

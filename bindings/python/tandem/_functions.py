@@ -72,6 +72,8 @@ class Call:
         elements = (given._elements if isinstance(given, Array) else given).view()
         access = parameter.access or (Access.UPDATE if elements.flags.writeable else Access.READ)
         subject = f'argument "{parameter.name}" of {self.name}'
+        if isinstance(given, Array) and given._runtime is not self._owner:
+            raise ArgumentError(f"{subject} belongs to another Runtime; copy it with Runtime.array")
         if isinstance(given, Array) and given.memory == "device":
             raise ArgumentError(f"{subject} is in device memory, which Python cannot reach; use Runtime.copy")
         if not np.issubdtype(elements.dtype, parameter.element):

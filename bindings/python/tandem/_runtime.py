@@ -58,6 +58,8 @@ class Runtime(_core.Session):
         for option, value in ("threads", threads), ("gpu_stack", gpu_stack), ("cache_bytes", cache_bytes):
             if not isinstance(value, SupportsIndex) or value < 0:
                 raise ArgumentError(f"{option} is {value!r}, and must be a whole number that is not negative")
+        if not isinstance(devices, str):
+            raise ArgumentError(f"devices is {devices!r}, and must be a string such as 'auto' or 'none'")
         file = os.devnull if trace is True else os.fspath(trace or "")
         super().__init__(threads, devices, file, gpu_stack, os.fspath(cost_model), cache_bytes, stall_seconds)
         close_at_exit(self)
@@ -117,6 +119,9 @@ class Runtime(_core.Session):
 
     def copy(self, source: Array | NDArray[Any], target: Array | NDArray[Any]) -> Task[None]:
         """A task that copies between two arrays of one dtype and size, in any kinds of memory."""
+        for argument, given in ("source", source), ("target", target):
+            if isinstance(given, Array) and given._runtime is not self:
+                raise ArgumentError(f"{argument} belongs to another Runtime; copy it with Runtime.array")
         read, written = _contiguous(source, "source"), _contiguous(target, "target")
         has, wants = ((each._elements.size, each._elements.dtype) for each in (read, written))
         if has != wants:
@@ -191,4 +196,4 @@ def _contiguous(data: object, argument: str) -> _core.View:
         raise ArgumentError(f"{argument} is strided, and must be C-contiguous; copy it with Runtime.array")
     if elements.dtype.hasobject:
         raise ArgumentError(f"{argument} has dtype {elements.dtype}, and must be plain data")
-    return _core.View(elements, True)
+    return _core.View(elements, True, None)
