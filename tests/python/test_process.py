@@ -117,7 +117,7 @@ if os.fork() == 0:
         except tandem.Error as why:
             print("fork" in str(why))
     x[0] = 5
-    print(x[0], tandem.Runtime().submit(abs, -2).get())
+    print(x[0], tandem.Runtime(devices="none").submit(abs, -2).get())
     sys.exit(7)
 status = os.waitstatus_to_exitcode(os.wait()[1])
 finish.set()
@@ -130,7 +130,7 @@ def test_a_task_may_start_a_process_that_has_a_runtime():
     program = """
         import multiprocessing
         def child():
-            with tandem.Runtime() as own:
+            with tandem.Runtime(devices="none") as own:
                 print(own.submit(abs, -2).get())
         def parent():
             process = multiprocessing.get_context("fork").Process(target=child)

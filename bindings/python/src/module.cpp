@@ -15,11 +15,13 @@ using namespace nb::literals;
 
 // The scheduler's advice names the members of the C++ interface.
 std::string in_pythons_words(std::string text) {
-  constexpr std::pair<std::string_view, std::string_view> words[]{{"runtime::alloc", "Runtime.array"},
-                                                                  {"runtime::profile", "Runtime.report"},
-                                                                  {"tandem::anywhere", R"(where="anywhere")"},
-                                                                  {"runtime::", "Runtime."},
-                                                                  {"options::", "the option "}};
+  constexpr std::pair<std::string_view, std::string_view> words[]{
+      {"runtime::alloc", "Runtime.array"},
+      {"runtime::profile", "Runtime.report"},
+      {"tandem::anywhere", R"(where="anywhere")"},
+      {"call tandem_enable_gpu on its CMake target", "install the package again"},
+      {"runtime::", "Runtime."},
+      {"options::", "the option "}};
   for (const auto& [cpp, python] : words) {
     for (std::size_t at = 0; (at = text.find(cpp, at)) != std::string::npos;) text.replace(at, cpp.size(), python);
   }
