@@ -37,7 +37,7 @@ engine::engine(const settings& chosen)
       saved_costs(chosen.cost_model),
       costs(chosen.gpus, [this](task_costs& fresh) { return saved_costs.recall(fresh); }),
       cache(*this, chosen.cache_bytes),
-      threads(*this, chosen.threads),
+      threads(*this, chosen.threads, chosen.host),
       placer(*this, threads.limit()),
       devices(*this, chosen) {
   prepare_for_forks();

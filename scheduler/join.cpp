@@ -1,6 +1,7 @@
 // Fork-join, and the scopes of code that runs on its caller's stack.
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
+#include "scheduler/hosting.hpp"
 #include "scheduler/wait.hpp"
 
 namespace tandem::detail {
@@ -95,7 +96,9 @@ class guest_stay {
   scheduler.refuse_if_forked();
   branch outermost(left, nullptr);  // never queued: it only gives the join's children a parent
   const guest_stay stay(scheduler, outermost);
-  join(scheduler, left, right);
+  const auto both = [&] { join(scheduler, left, right); };
+  const std::shared_ptr<hosting>& hosted = scheduler.threads.hosted();
+  hosted ? hosted->host->run_isolated(callback(both)) : both();
 }
 
 }  // namespace

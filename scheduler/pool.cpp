@@ -4,6 +4,7 @@
 #include "runtime/topology.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
+#include "scheduler/hosting.hpp"
 #include "scheduler/unload.hpp"
 
 namespace tandem::detail {
@@ -40,15 +41,24 @@ void sleep_until_called(worker& self) {
   while (self.called.exchange(0, acquire) == 0) futex_wait(&self.called, 0);
 }
 
-void settle_in(worker& self, std::size_t stack_budget) {
-  self.stack_floor = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - stack_budget;
-  self.cpu.store(sched_getcpu(), relaxed);
+// A stand-in may wait for a seat that the caller holds. It has no further use for the pool, so it is left to itself.
+void see_off(pthread_t thread, bool awaits_seat) {
+  for (const auto end = clock::now() + tuning::hosted_turn; awaits_seat; std::this_thread::sleep_for(100us)) {
+    if (pthread_tryjoin_np(thread, nullptr) == 0) return;
+    if (clock::now() > end) return void(pthread_detach(thread));
+  }
+  pthread_join(thread, nullptr);
 }
 
 }  // namespace
 
-pool::pool(engine& owner, unsigned threads)
-    : owner_(owner), limit_(threads != 0 ? threads : budget_.cpus()), roster_(new worker*[tuning::most_threads]) {
+pool::pool(engine& owner, unsigned threads, std::shared_ptr<thread_host> host)
+    : owner_(owner),
+      limit_(host           ? host->seats()
+             : threads != 0 ? threads
+                            : budget_.cpus()),
+      hosting_(host ? std::make_shared<hosting>(*this, std::move(host)) : nullptr),
+      roster_(new worker*[tuning::most_threads]) {
   // A survey loads libraries. A static runtime dies under dlclose's lock, and could not wait for a thread that does so.
   if (can_be_unloaded() && limit_ >= threads_worth_a_survey) survey_machine(nullptr);
   // Enough that joins allocate nothing: every thread, a stand-in for each, and two guests.
@@ -65,15 +75,24 @@ pool::~pool() {
 }
 
 void pool::stop() {
+  if (hosting_) hosting_->close();
   {
     const std::lock_guard lock(mutex_);
     if (std::exchange(stopping_, true)) return;
     for (worker* const sleeper : parked_) call(*sleeper);
   }
   for (const worker* const each : workers()) {
-    if (each->thread) pthread_join(*each->thread, nullptr);
+    if (each->thread) see_off(*each->thread, each->awaits_seat);
   }
   if (surveyor_) pthread_join(*surveyor_, nullptr);
+  if (hosting_) drop_spent_entries();
+}
+
+// Tasks that were claimed in place leave their entries behind, and a host's thread need not have come for those.
+void pool::drop_spent_entries() {
+  for (shared_queue* const queue : {&for_cores, &for_anywhere, &urgent_, &deferred_}) {
+    while (job* const spent = queue->take_one()) static_cast<task_record*>(spent)->drop(task_record::one_hold);
+  }
 }
 
 void pool::prepare_workers(std::size_t count) {
@@ -95,7 +114,20 @@ worker* pool::unused_worker() {
   return roster_[used];
 }
 
-bool pool::start_thread(bool awake) {
+worker* pool::borrow_worker() {
+  const std::lock_guard lock(mutex_);
+  if (idle_guests_.empty()) return unused_worker();
+  worker* const idle = idle_guests_.back();
+  idle_guests_.pop_back();
+  return idle;
+}
+
+void pool::return_worker(worker& borrowed) {
+  const std::lock_guard lock(mutex_);
+  idle_guests_.push_back(&borrowed);
+}
+
+bool pool::start_thread(bool awake, std::optional<seating> standing_in) {
   worker* const fresh = unused_worker();
   if (fresh == nullptr) return false;
   const auto body = [](void* self) -> void* {
@@ -103,8 +135,10 @@ bool pool::start_thread(bool awake) {
     return nullptr;
   };
   fresh->called.store(awake ? 1 : 0, relaxed);
+  fresh->standing_in = standing_in;
   fresh->thread = spawn(allowed_, body, fresh);
   if (!fresh->thread) {
+    fresh->standing_in.reset();
     idle_guests_.push_back(fresh);
     return false;
   }
@@ -113,28 +147,44 @@ bool pool::start_thread(bool awake) {
   return true;
 }
 
+void pool::settle_in(worker& self, std::size_t stack_budget) {
+  self.stack_floor = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - stack_budget;
+  self.cpu.store(sched_getcpu(), relaxed);
+}
+
 void pool::work(worker& self) {
-  this_worker = &self;
   pthread_setname_np(pthread_self(), "tandem");
   sleep_until_called(self);
   if (abandoned_) return;
+  if (hosting_) {
+    while (hosting_->stand_in(self)) sleep_until_called(self);
+    return;
+  }
+  this_worker = &self;
   do {
-    settle_in(self, tuning::nesting_stack);
-    while (job* const found = search(self)) {
-      watch(state_.fetch_sub(one_searching, seq_cst) - one_searching);
-      run_until_dry(self, *found);
-      state_.fetch_add(one_searching, seq_cst);
-    }
+    run_jobs(self, tuning::nesting_stack);
   } while (park(self));
 }
 
-bool pool::park(worker& self) {
-  give_up_jobs(self);
-  {
-    const std::lock_guard lock(mutex_);
-    if (stopping_) return false;
-    parked_.push_back(&self);
+// For a thread that counts as searching, and does so again afterwards.
+void pool::run_jobs(worker& self, std::size_t stack_budget) {
+  settle_in(self, stack_budget);
+  while (job* const found = search(self)) {
+    watch(state_.fetch_sub(one_searching, seq_cst) - one_searching);
+    run_until_dry(self, *found);
+    state_.fetch_add(one_searching, seq_cst);
   }
+  give_up_jobs(self);
+}
+
+bool pool::list_as_parked(worker& self) {
+  const std::lock_guard lock(mutex_);
+  if (!stopping_) parked_.push_back(&self);
+  return !stopping_;
+}
+
+bool pool::park(worker& self) {
+  if (!list_as_parked(self)) return false;
   watch(state_.fetch_sub(one_active + one_searching, seq_cst) - (one_active + one_searching));
   sleep_until_called(self);
   return true;
@@ -147,8 +197,12 @@ bool pool::any_job_queued() {
          !urgent_.empty() || !deferred_.empty();
 }
 
+std::size_t pool::jobs_shared() const {
+  return for_cores.rough_size() + for_anywhere.rough_size() + urgent_.rough_size() + deferred_.rough_size();
+}
+
 void pool::watch(std::uint64_t state) {
-  if (searching(state) != 0 || active(state) >= limit_) return;
+  if (searching(state) != 0 || active(state) >= limit_ + extra_places_.load(seq_cst)) return;
   wanted_.store(true, seq_cst);
   if (any_job_queued()) answer_want();
 }
@@ -158,31 +212,34 @@ void pool::watch(std::uint64_t state) {
 }
 
 bool pool::wake_searcher(unsigned most_threads) {
+  if (hosting_) return hosting_->call_for_thread(most_threads);
   std::uint64_t state = state_.load(seq_cst);
   do {
     if (searching(state) != 0 || active(state) >= limit_) return true;
   } while (!state_.compare_exchange_weak(state, state + one_active + one_searching, seq_cst));
 
   std::unique_lock lock(mutex_);
-  if (stopping_) return true;
-  if (!parked_.empty()) {
-    worker& sleeper = *parked_.back();
-    parked_.pop_back();
-    lock.unlock();
-    call(sleeper);
-    return true;
-  }
-  if (threads_ < most_threads && start_thread(true)) return true;
+  if (call_or_start_thread(lock, most_threads)) return true;
   // Every thread is active or blocked. The former call watch() later, and the latter ensure_progress().
   state_.fetch_sub(one_active + one_searching, seq_cst);
   wanted_.store(true, seq_cst);
   return false;
 }
 
-bool pool::ensure_progress() {
-  return !any_job_queued() || wake_searcher(tuning::most_threads) ||
-         active(state_.load(relaxed)) > places_lost_.load(relaxed);
+// Keeps the lock if it fails.
+bool pool::call_or_start_thread(std::unique_lock<std::mutex>& lock, unsigned most_threads,
+                                std::optional<seating> standing_in) {
+  if (stopping_) return true;
+  if (parked_.empty()) return threads_ < most_threads && start_thread(true, standing_in);
+  worker& sleeper = *parked_.back();
+  parked_.pop_back();
+  lock.unlock();
+  sleeper.standing_in = standing_in;
+  call(sleeper);
+  return true;
 }
+
+bool pool::ensure_progress() { return !any_job_queued() || wake_searcher(tuning::most_threads) || any_thread_active(); }
 
 bool pool::saturated() const {
   const std::uint64_t state = state_.load(relaxed);
@@ -190,6 +247,7 @@ bool pool::saturated() const {
 }
 
 bool pool::still_crowded() {
+  if (hosting_) return hosting_->must_leave(*this_worker);
   maybe_crowded_.store(false, seq_cst);
   if (active(state_.load(seq_cst)) <= limit_) return false;
   maybe_crowded_.store(true, relaxed);
@@ -203,13 +261,24 @@ void pool::give_up_jobs(worker& self) {
   }
 }
 
-void pool::block(worker& self) {
+void pool::become_inactive(worker& self) {
   give_up_jobs(self);
   watch(state_.fetch_sub(one_active, seq_cst) - one_active);
 }
 
-void pool::unblock() {
+void pool::become_active() {
   if (active(state_.fetch_add(one_active, seq_cst)) >= limit_) maybe_crowded_.store(true, seq_cst);
+}
+
+void pool::block(worker& self) {
+  if (hosting_) hosting_->lend(seating::beside);
+  become_inactive(self);
+}
+
+void pool::unblock(bool patient) {
+  if (hosting_) hosting_->reclaim(seating::beside);
+  if (hosting_ && patient) hosting_->await_hand_back();
+  become_active();
 }
 
 void pool::keep_off(std::span<const unsigned> cpus) {
@@ -228,20 +297,16 @@ void pool::keep_off(std::span<const unsigned> cpus) {
 }
 
 worker& pool::admit_guest() {
-  std::unique_lock lock(mutex_);
-  worker* const guest = idle_guests_.empty() ? unused_worker() : idle_guests_.back();
+  worker* const guest = borrow_worker();
   if (guest == nullptr) throw error("too many threads are inside one runtime at once");
-  if (!idle_guests_.empty()) idle_guests_.pop_back();
-  lock.unlock();
   settle_in(*guest, tuning::guest_stack);
-  unblock();
+  become_active();
   return *guest;
 }
 
 void pool::dismiss_guest(worker& guest) {
-  block(guest);
-  const std::lock_guard lock(mutex_);
-  idle_guests_.push_back(&guest);
+  become_inactive(guest);
+  return_worker(guest);
 }
 
 }  // namespace tandem::detail

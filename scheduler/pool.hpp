@@ -9,6 +9,7 @@
 // reads `wanted`. Both orders are sequentially consistent, so one of the two sees the other and wakes a searcher.
 // Whoever clears `wanted` wakes one too, and that searcher calls watch() in its turn.
 // A join skips the ordering: if nobody notices its branch, it runs the branch itself.
+// A hosted pool, which cannot be sure of a searcher, keeps the invariant in hosting.hpp instead.
 #pragma once
 
 #include "runtime/cpu_budget.hpp"
@@ -22,10 +23,13 @@
 
 namespace tandem::detail {
 
+class hosting;
+class thread_host;
+
 class pool {
  public:
-  // Threads start as they are needed. 0 threads means as many as the budget allows.
-  pool(engine& owner, unsigned threads);
+  // Threads start as they are needed. 0 threads means as many as the budget allows. A host overrides that.
+  pool(engine& owner, unsigned threads, std::shared_ptr<thread_host> host);
   pool(const pool&) = delete;
   pool& operator=(const pool&) = delete;
   ~pool();
@@ -38,6 +42,8 @@ class pool {
   bool single_cpu() const { return budget_.cpus() == 1; }
 
   const cpu_budget& budget() const { return budget_; }
+  // Null unless it has a host.
+  const std::shared_ptr<hosting>& hosted() const { return hosting_; }
 
   // Keeps the threads off these CPUs and no others. The places that lose their CPU count as active; one always stays.
   void keep_off(std::span<const unsigned> cpus);
@@ -66,17 +72,21 @@ class pool {
   bool saturated() const;
 
   // Around a wait that sleeps. The worker's jobs go to the front of the shared queue.
+  // In a hosted pool, a thread that is `patient` then waits a little for its stand-in to leave.
   void block(worker&);
-  void unblock();
+  void unblock(bool patient = false);
   class blocked {
    public:
-    blocked(pool& threads, worker& self) : threads_(threads) { threads_.block(self); }
+    blocked(pool& threads, worker& self, bool patient = false) : threads_(threads), patient_(patient) {
+      threads_.block(self);
+    }
     blocked(const blocked&) = delete;
     blocked& operator=(const blocked&) = delete;
-    ~blocked() { threads_.unblock(); }
+    ~blocked() { threads_.unblock(patient_); }
 
    private:
     pool& threads_;
+    bool patient_;
   };
   // For a wait that has lasted: starts a stand-in even past the eager limit. False if none can be had and none runs.
   bool ensure_progress();
@@ -94,35 +104,51 @@ class pool {
   shared_queue for_anywhere;  // tasks that the device may take too
 
  private:
+  friend hosting;
+
   static constexpr std::uint64_t one_searching = 1, one_active = std::uint64_t{1} << 32;
   static unsigned searching(std::uint64_t state) { return static_cast<unsigned>(state % one_active); }
   static unsigned active(std::uint64_t state) { return static_cast<unsigned>(state / one_active); }
 
+  static void settle_in(worker&, std::size_t stack_budget);
   void work(worker&);
+  void run_jobs(worker&, std::size_t stack_budget);
   job* search(worker&);
   job* steal_nearest(worker&);
   job* take_deferred();
   bool park(worker&);
+  bool list_as_parked(worker&);
   void give_up_jobs(worker&);
+  void drop_spent_entries();
+  void become_active();
+  void become_inactive(worker&);
 
   bool still_crowded();
   bool any_job_queued();
+  std::size_t jobs_shared() const;
+  bool any_thread_active() const { return active(state_.load(relaxed)) > places_lost_.load(relaxed); }
   void watch(std::uint64_t state);
   void answer_want();
   bool wake_searcher(unsigned most_threads);
-  bool start_thread(bool awake);
+  bool call_or_start_thread(std::unique_lock<std::mutex>&, unsigned most_threads,
+                            std::optional<seating> standing_in = {});
+  bool start_thread(bool awake, std::optional<seating> standing_in = {});
   void prepare_workers(std::size_t count);
   worker* unused_worker();
+  worker* borrow_worker();
+  void return_worker(worker&);
 
   engine& owner_;
   const cpu_budget budget_;
   const unsigned limit_;
+  const std::shared_ptr<hosting> hosting_;
   const std::unique_ptr<worker*[]> roster_;
   std::atomic<std::size_t> roster_size_{0};
   std::atomic<unsigned> places_lost_{0};
 
   alignas(cache_line) std::atomic<bool> wanted_{true};
-  std::atomic<bool> maybe_crowded_{false};
+  std::atomic<bool> maybe_crowded_{hosting_ != nullptr};  // a hosted thread asks after every job
+  std::atomic<unsigned> extra_places_{0};                 // of a hosted pool that has stalled
   std::atomic<std::size_t> urgent_count_{0};
 
   shared_queue urgent_, deferred_;

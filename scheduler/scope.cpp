@@ -1,5 +1,6 @@
 #include "scheduler/scope.hpp"
 
+#include "scheduler/absence.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/wait.hpp"
 
@@ -69,6 +70,7 @@ std::uint64_t outside_scope::pending() {
   const unsigned doublings = times_given_way_.load(relaxed);
   const std::uint64_t limit = tuning::pending_limit << doublings;
   if (now_pending <= limit) return;
+  const absence away(&owner);
 
   std::uint64_t finished = owner.tasks_finished();
   clock::time_point last_progress = clock::now();

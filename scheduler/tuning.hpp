@@ -38,6 +38,15 @@ inline constexpr auto first_cycle_check = 16ms;
 inline constexpr auto longest_wait_check = 1s;
 // Ctrl-C feels immediate within a tenth of a second.
 inline constexpr auto interrupt_check = 50ms;
+// A host's thread goes back to it this often, for the host's other work and limits.
+inline constexpr auto hosted_turn = 10ms;
+// In a hosted pool, a core is idle for as long as an outside waiter polls. A round trip to the GPU still fits in this.
+inline constexpr auto hosted_spin_time = 20us;
+// A hosted pool that finishes nothing for this long may get a thread beyond its limit. Few tasks take longer.
+inline constexpr auto hosted_stall = 1s;
+// Past this many queued jobs, a hosted pool's outside waiter leaves its task to a stand-in, which also empties the
+// queue.
+inline constexpr std::size_t most_spent_entries = 1024;
 // How many edges a waiter follows to learn whether a job is one that it needs.
 inline constexpr std::size_t relation_budget = 256;
 

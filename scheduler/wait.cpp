@@ -1,5 +1,6 @@
 #include "scheduler/wait.hpp"
 
+#include "scheduler/absence.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
 #include "scheduler/group_state.hpp"
@@ -126,7 +127,9 @@ void help_and_poll(engine& scheduler, const awaited& target) {
   if (helper != nullptr && helper->stack_is_deep()) return;
   if (helper == nullptr) scheduler.threads.for_cores.end_quiet_time();
 
-  spin_wait spin(tuning::wait_spin_time, scheduler.threads.single_cpu());
+  const bool keeps_stand_in_out = helper == nullptr && scheduler.threads.hosted();
+  spin_wait spin(keeps_stand_in_out ? tuning::hosted_spin_time : tuning::wait_spin_time,
+                 scheduler.threads.single_cpu());
   for (bool helped = true; !target.over();) {
     helped = helper != nullptr && help_once(*helper, target, helped);
     if (helped) {
@@ -143,14 +146,16 @@ std::string label_of_current_task() {
 }
 
 // Every cycle includes a wait that may throw.
-void sleep_as_worker(worker& self, const awaited& target) {
+void sleep_as_worker(worker& self, engine& scheduler, const awaited& target) {
   pool& threads = self.owner.threads;
-  const pool::blocked lending(threads, self);
+  const pool::blocked lending(threads, self, target.forked != nullptr);
+  absence away(&scheduler);
   sleeping_waiter listed(self, target.id, target.task, target.what());
 
   clock::duration interval = tuning::first_wait_check;
   for (clock::time_point check_at = clock::now() + interval; target.sleep(interval), !target.over();) {
     if (clock::now() < check_at) continue;
+    away.look_for_stalls();
     if (!threads.ensure_progress() && target.may_throw) {
       throw error(
           fmt::format("{} cannot wait: thousands of tasks are waiting already, and no further thread can be "
@@ -169,11 +174,13 @@ void sleep_as_worker(worker& self, const awaited& target) {
   }
 }
 
-void sleep_outside(const awaited& target) {
+void sleep_outside(engine* scheduler, const awaited& target) {
   const auto check = check_for_interrupt;
   const interruptible not_again(nullptr);
+  absence away(scheduler);
   while (!target.over()) {
-    target.sleep(check != nullptr ? tuning::interrupt_check : forever);
+    target.sleep(check != nullptr ? tuning::interrupt_check : away.patience());
+    away.look_for_stalls();
     if (check != nullptr && !target.over()) check();
   }
 }
@@ -183,24 +190,29 @@ bool sleep_until(const awaited& target, clock::time_point deadline) {
   worker* const self = this_worker;
   std::optional<pool::blocked> lending;
   if (self != nullptr) lending.emplace(self->owner.threads, *self);
+  absence away(nullptr);
   for (clock::time_point now; !target.over() && (now = clock::now()) < deadline;) {
     target.sleep(std::min<clock::duration>(deadline - now, tuning::first_cycle_check));
     if (self != nullptr) self->owner.threads.ensure_progress();
+    away.look_for_stalls();
   }
   return target.over();
+}
+
+[[gnu::noinline]] void wait_outside(engine& scheduler, const awaited& target) {
+  const std::shared_ptr<hosting>& hosted = scheduler.threads.hosted();
+  if (hosted && target.task != nullptr) hosted->run_if_seated(*target.task);
+  help_and_poll(scheduler, target);
+  if (!target.over()) sleep_outside(&scheduler, target);
 }
 
 void wait_for(engine& scheduler, const awaited& target) {
   // A task of one runtime may wait for another's: it helps in neither, and gives up its place in its own.
   worker* const self = this_worker;
-  if (self == nullptr) {
-    help_and_poll(scheduler, target);
-    if (!target.over()) sleep_outside(target);
-    return;
-  }
+  if (self == nullptr) return wait_outside(scheduler, target);
   const suspension waiting(*self);
   help_and_poll(scheduler, target);
-  if (!target.over()) sleep_as_worker(*self, target);
+  if (!target.over()) sleep_as_worker(*self, scheduler, target);
   if (target.task != nullptr) drop_spent_entries(*self);
 }
 
@@ -230,7 +242,7 @@ bool await(group_state& members, clock::duration patience) {
   if (patience != forever) return sleep_until(target, clock::now() + patience);
   if (this_worker != nullptr) return wait_for(this_worker->owner, target), true;
   for (spin_wait spin(tuning::wait_spin_time, false); !target.over();) {
-    if (!spin.pause()) sleep_outside(target);
+    if (!spin.pause()) sleep_outside(nullptr, target);
   }
   return true;
 }

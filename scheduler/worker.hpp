@@ -45,6 +45,9 @@ class current_job {
   job* at_;
 };
 
+// Where a thread works that stands in for another in a hosted pool.
+enum class seating : std::uint8_t { seated, beside };
+
 struct worker {
   explicit worker(engine& of) : owner(of) {}
 
@@ -62,11 +65,14 @@ struct worker {
   unsigned waits = 0;  // how many jobs are suspended
   tally tasks_run, tasks_finished, steals;
   std::array<loose<const job*>, 8> outermost_waiters;  // of the suspended jobs, for stall reports to glimpse
+  clock::duration turn_ends{};                         // while it visits a hosted pool, and otherwise 0
 
   // Written rarely, and read by others.
   alignas(cache_line) std::atomic<int> cpu{0};
   std::atomic<worker*> waiting_for{nullptr};  // the runner of the branch that this thread awaits
   std::atomic<std::uint32_t> called{0};       // set by whoever wakes it
+  std::optional<seating> standing_in;         // likewise, before `called`
+  bool awaits_seat = false;                   // read only after hosting::close()
   std::optional<pthread_t> thread;
 };
 

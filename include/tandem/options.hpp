@@ -2,10 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
 namespace tandem {
+namespace detail {
+class thread_host;
+}
 
 // The environment variable beside a field sets it when the program leaves it at its default.
 struct options {
@@ -27,6 +31,8 @@ struct options {
   double stall_seconds = 0;
   // The first CUDA device to use, counted round from the current one. Unset is 0, or under MPI the rank's share.
   std::optional<unsigned> first_gpu = {};
+  // Whose threads run the tasks, if not the runtime's own. Set by in_task_arena() in tandem/tbb.hpp.
+  std::shared_ptr<detail::thread_host> host = {};
 };
 
 // Counts since the runtime was made. A loop counts once on each side that ran a part of it.

@@ -1,0 +1,45 @@
+#include "scheduler/absence.hpp"
+
+#include "scheduler/engine.hpp"
+#include "scheduler/engine_list.hpp"
+
+namespace tandem::detail {
+
+void absence::lend_to_all(engine* awaited) {
+  next_look_ = clock::now() + tuning::hosted_stall;
+  if (awaited != nullptr) lend_to(*awaited);
+  for_each_engine([&](engine& each) {
+    if (&each != awaited) lend_to(each);
+  });
+}
+
+void absence::lend_to(engine& scheduler) {
+  const std::shared_ptr<hosting>& hosted = scheduler.threads.hosted();
+  const worker* const self = worker_in(scheduler);
+  // A visitor has lent its place in pool::block(), and no task of the host's lies under its wait.
+  if (!hosted || (self != nullptr && self->turn_ends != 0s)) return;
+  insist([&] { loans_.push_back({hosted, {}, scheduler.tasks_finished()}); });
+  if (self != nullptr) return;
+  const thread_host& host = *hosted->host;
+  const seating where = host.caller_is_in_task() || host.caller_is_seated() ? seating::beside : seating::seated;
+  loans_.back().where = where;
+  hosted->lend(where);
+  hosted->watch();
+}
+
+absence::~absence() {
+  for (const loan& each : loans_) {
+    if (each.where) each.to->reclaim(*each.where);
+    if (each.stalled) each.to->end_relief();
+  }
+}
+
+void absence::look_for_stalls() {
+  if (loans_.empty() || clock::now() < next_look_) return;
+  next_look_ = clock::now() + tuning::hosted_stall;
+  for (loan& each : loans_) {
+    if (!each.stalled) each.stalled = each.to->relieve_if_stalled(each.tasks_finished);
+  }
+}
+
+}  // namespace tandem::detail
