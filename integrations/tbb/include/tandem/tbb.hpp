@@ -1,0 +1,62 @@
+// Tandem inside a oneTBB program. Link tandem::tbb.
+#pragma once
+
+#include <oneapi/tbb/flow_graph.h>
+#include <oneapi/tbb/task_arena.h>
+#include <tandem/runtime.hpp>
+
+namespace tandem {
+
+// Options for a runtime whose CPU tasks run on the threads of `arena`, which this call enters once. The arena and
+// tbb::global_control then say how many run at once, in place of options::threads.
+[[nodiscard]] options in_task_arena(tbb::task_arena& arena, options rest = {});
+
+// A node of a flow graph that makes a task of each message, and passes its result on. No thread waits meanwhile.
+// A task's error is thrown by the graph's wait_for_all(). A task<void> gives a continue_msg.
+template <class Input, class Result = void>
+class flow_node
+    : public tbb::flow::composite_node<
+          std::tuple<Input>, std::tuple<std::conditional_t<std::is_void_v<Result>, tbb::flow::continue_msg, Result>>> {
+  using output = std::conditional_t<std::is_void_v<Result>, tbb::flow::continue_msg, Result>;
+  using gateway = typename tbb::flow::async_node<Input, task<Result>>::gateway_type;
+
+ public:
+  // submit(const Input&) returns a task<Result> of `rt`. With tbb::flow::serial, it is called in the messages' order.
+  template <class Submit>
+  flow_node(tbb::flow::graph& graph, std::size_t concurrency, runtime& rt, Submit submit)
+      : flow_node::composite_node(graph),
+        start_(graph, concurrency,
+               [&rt, submit](const Input& message, gateway& way_back) { follow(rt, submit(message), way_back); }),
+        finish_(graph, tbb::flow::unlimited, result_of) {
+    tbb::flow::make_edge(start_, finish_);
+    this->set_external_ports(std::tuple<tbb::flow::receiver<Input>&>(start_),
+                             std::tuple<tbb::flow::sender<output>&>(finish_));
+  }
+
+  bool try_put(const Input& message) { return start_.try_put(message); }
+
+ private:
+  // A task's captures are destroyed after its predecessors have finished, even if it is skipped.
+  static void follow(runtime& rt, const task<Result>& started, gateway& way_back) {
+    const auto report = [started](gateway* to) {
+      if (started.done()) to->try_put(started);  // it is not if submit() threw
+      to->release_wait();
+    };
+    way_back.reserve_wait();
+    std::unique_ptr<gateway, decltype(report)> reporter(&way_back, report);
+    rt.submit(on_cpu.named("flow_node").after(started).priority(priority::high), [kept = std::move(reporter)] {});
+  }
+
+  static output result_of(const task<Result>& finished) {
+    if constexpr (std::is_void_v<Result>) {
+      return finished.get(), output();
+    } else {
+      return finished.get();
+    }
+  }
+
+  tbb::flow::async_node<Input, task<Result>> start_;
+  tbb::flow::function_node<task<Result>, output> finish_;
+};
+
+}  // namespace tandem

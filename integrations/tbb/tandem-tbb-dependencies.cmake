@@ -1,0 +1,1 @@
+find_dependency(TBB 2021.8 CONFIG)
