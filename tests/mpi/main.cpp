@@ -1,12 +1,12 @@
 // Every rank runs every test.
 #define DOCTEST_CONFIG_IMPLEMENT
-#include <doctest/doctest.h>
-#include <mpi.h>
+#include "support/device_check.hpp"
 
-#include <cstdlib>
+#include <mpi.h>
 
 int main(int count, char** arguments) {
   for (const char* name : {"TANDEM_THREADS", "TANDEM_DEVICES", "TANDEM_TRACE", "TANDEM_GPUS"}) unsetenv(name);
+  if (!test::device_is_there()) return test::skipped;
   int level = 0;
   MPI_Init_thread(&count, &arguments, std::getenv("TANDEM_TEST_FUNNELED") ? MPI_THREAD_FUNNELED : MPI_THREAD_MULTIPLE,
                   &level);
