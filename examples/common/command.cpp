@@ -40,7 +40,7 @@ int command::run(int count, const char* const* arguments, const std::function<vo
   } catch (const CLI::ParseError& problem) {
     return parser_->exit(problem);
   } catch (const std::exception& problem) {
-    std::cerr << parser_->get_name() << ": " << problem.what() << '\n';
+    std::cerr << parser_->get_name() + ": " + problem.what() + '\n';  // in one piece, since ranks share the stream
     return 1;
   }
 }
