@@ -71,6 +71,10 @@ void measure(tandem::mpi::runtime& rt, strip each) {
 
 int main() {
   tandem::mpi::runtime rt({.devices = "none"});
+  if (rt.ranks() == 1) {
+    fmt::print(stderr, "tandem-overlap needs several ranks: mpirun -n 4 --bind-to none tandem-overlap\n");
+    return 1;
+  }
   if (rt.rank() == 0) {
     fmt::print("{} ranks of {} threads, microseconds a step\n", rt.ranks(), rt.threads());
     fmt::print("{:<15} {:>9} {:>10} {:>9} {:>9} {:>7} {:>9}\n", "strip", "computing", "overlapped", "exchange",
