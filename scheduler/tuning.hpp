@@ -86,7 +86,7 @@ inline constexpr std::size_t least_program = 1024;
 inline constexpr unsigned most_gpus = 16;
 
 // Streams for native tasks, and as many again for those of high priority. CUDA has eight hardware queues by default.
-inline constexpr unsigned native_streams = 8;
+inline constexpr std::size_t native_streams = 8;
 // Threads that call their functions, and spin between calls. On an H100, a Cholesky factorisation with tiles of 512
 // ran 1.8 times as fast with four as with one, and 2.1 times with eight.
 inline constexpr unsigned most_native_threads = 4, cores_per_native_thread = 4;

@@ -247,6 +247,7 @@ TEST_CASE("a fault in the middle of other streams' calls leaves no task unfinish
   auto x = rt.alloc<int>(64);
   const auto slow = [](stream on, inout<int> value) { std::this_thread::sleep_for(300us), add_one{}(on, value); };
   std::vector<tandem::task<void>> tasks;
+  tasks.reserve(x.size());
   for (std::size_t i = 0; i < x.size(); ++i) {
     tasks.push_back(i == 20 ? rt.submit(on_gpu, trap{}, x.slice(i, 1)) : rt.submit(on_gpu, slow, x.slice(i, 1)));
   }
