@@ -18,7 +18,8 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 
 # These are matched against whole paths, and the checkout may itself lie under a folder called build.
 string(REGEX REPLACE "([][+.*?()^$|\\])" "\\\\\\1" tandem_root_pattern ${PROJECT_SOURCE_DIR})
-set(CPACK_SOURCE_IGNORE_FILES "^${tandem_root_pattern}/(build|\\.git($|/)|spectrogram\\.|CMakeUser)" "/__pycache__" "/\\.[a-z]+_cache")
+set(CPACK_SOURCE_IGNORE_FILES "^${tandem_root_pattern}/(build|\\.git($|/)|spectrogram\\.|CMakeUser)"
+  "/__pycache__" "/\\.[a-z]+_cache")
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_PACKAGE_FILE_NAME tandem-${PROJECT_VERSION})
 

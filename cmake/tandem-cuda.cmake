@@ -4,6 +4,17 @@
 # This limits device functions only, and not the application's own kernels.
 set(TANDEM_GPU_REGISTERS 128 CACHE STRING "The most registers that a task may use on an NVIDIA GPU")
 
+# Sets tandem_nvcc_is_usable, and gives a message of this `severity` if not. 12.0 and 12.4 cannot compile the headers.
+function(_tandem_check_nvcc severity otherwise)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE version ERROR_QUIET)
+  set(tandem_nvcc_is_usable TRUE PARENT_SCOPE)
+  if(version MATCHES "Cuda compilation tools, release ([0-9.]+)" AND CMAKE_MATCH_1 VERSION_LESS 12.6)
+    set(tandem_nvcc_is_usable FALSE PARENT_SCOPE)
+    message(${severity} "Tandem's GPU tasks need nvcc 12.6 or later, and ${CMAKE_CUDA_COMPILER} is version "
+      "${CMAKE_MATCH_1}; name a newer one in CUDACXX for a new build folder, ${otherwise}")
+  endif()
+endfunction()
+
 # This machine's GPUs if it has any. Otherwise code that the driver can compile for Turing and later.
 function(_tandem_default_cuda_architectures)
   if(DEFINED CMAKE_CUDA_ARCHITECTURES OR DEFINED ENV{CUDAARCHS})
@@ -33,10 +44,7 @@ macro(_tandem_enable_cuda_language)
   if(NOT CMAKE_CUDA_COMPILER_LOADED)
     _tandem_default_cuda_architectures()
     enable_language(CUDA)
-    if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA" AND CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
-      message(FATAL_ERROR "Tandem's GPU tasks need C++20, and so nvcc 12 or later, and ${CMAKE_CUDA_COMPILER} is version "
-        "${CMAKE_CUDA_COMPILER_VERSION}; name a newer one in CUDACXX, or configure with -DTANDEM_GPU=none")
-    endif()
+    _tandem_check_nvcc(FATAL_ERROR "or configure with -DTANDEM_GPU=none")
     _tandem_publish_cuda_rules()
   endif()
 endmacro()

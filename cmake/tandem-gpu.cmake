@@ -10,20 +10,23 @@ if(NOT TANDEM_GPU MATCHES "^(auto|cuda|hsa|none)$")
   message(FATAL_ERROR "TANDEM_GPU is \"${TANDEM_GPU}\"; the choices are auto, cuda, hsa, none")
 endif()
 
+include(${CMAKE_CURRENT_LIST_DIR}/tandem-cuda.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/tandem-hsa.cmake)
+
 set(tandem_backend ${TANDEM_GPU})
 if(TANDEM_GPU STREQUAL "auto")
   include(CheckLanguage)
   check_language(CUDA)
   if(CMAKE_CUDA_COMPILER)
+    _tandem_check_nvcc(WARNING "or all tasks will run on the cores")
+  endif()
+  if(CMAKE_CUDA_COMPILER AND tandem_nvcc_is_usable)
     set(tandem_backend cuda)
   else()
     set(tandem_backend none)
   endif()
 endif()
 set(TANDEM_GPU_BACKEND ${tandem_backend} CACHE INTERNAL "")
-
-include(${CMAKE_CURRENT_LIST_DIR}/tandem-cuda.cmake)
-include(${CMAKE_CURRENT_LIST_DIR}/tandem-hsa.cmake)
 
 # A macro, because a language must be enabled in the caller's own scope.
 macro(tandem_enable_gpu target)

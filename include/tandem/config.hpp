@@ -8,3 +8,7 @@
 #else
 #define TANDEM_FN
 #endif
+
+#if __cplusplus < 202002L
+#error "Tandem needs C++20: compile with -std=c++20"
+#endif
