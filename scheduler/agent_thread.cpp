@@ -37,7 +37,9 @@ void gpu_agent::sleep() {
   const bool stay_up =
       stopping_.load(seq_cst) || busy_.load(relaxed) || (takes_from_cores() && !owner_.threads.for_anywhere.empty());
   guard.unlock();
-  if (!stay_up) futex_wait(&asleep_, sleeping);
+  const bool attends = attendances_.load(seq_cst) != 0;
+  owner_.post.look();
+  if (!stay_up) futex_wait(&asleep_, sleeping, attends ? clock::duration{tuning::agent_nap} : forever);
   asleep_.store(awake, relaxed);
   served_at_ = clock::now();
 }
@@ -54,6 +56,7 @@ void gpu_agent::serve() {
   while (!stopping_.load(relaxed)) {
     const clock::time_point now = clock::now();
     bool progress = false;
+    owner_.post.look();
     if (others.look(now)) {
       watch_cores(now);
       if (wants_from_cores()) poll();

@@ -7,6 +7,7 @@ namespace tandem::detail {
 device_set::device_set(engine& owner, const settings& chosen)
     : owner_(owner),
       cores_(owner.threads),
+      post_(owner.post),
       name_(chosen.devices),
       stack_bytes_(chosen.gpu_stack),
       first_(chosen.first_gpu.value_or(0)),

@@ -6,6 +6,7 @@
 #include "runtime/tree_memory.hpp"
 #include "scheduler/gpu_agent.hpp"
 #include "scheduler/pool.hpp"
+#include "scheduler/post_office.hpp"
 #include "scheduler/settings.hpp"
 
 #include <fmt/format.h>
@@ -75,6 +76,7 @@ class device_set {
   template <class Use>
   std::optional<launcher::failure> launch(const task_record& task, Use use) {
     const pool::blocked lending(cores_, *this_worker);
+    const gpu_agent::attendance for_mail(post_.is_open() ? if_ready() : nullptr);
     try {
       return use(*launcher_);
     } catch (const error& fault) {
@@ -98,6 +100,7 @@ class device_set {
 
   engine& owner_;
   pool& cores_;
+  const post_office& post_;
   const std::string name_;
   const std::size_t stack_bytes_;
   const unsigned first_, most_;

@@ -215,7 +215,23 @@ void dispatcher::flush() {
   while (!open_.empty()) publish(*open_.front());
 }
 
+bool dispatcher::is_far_down_a_chain(const ticketed_batch& last) const {
+  const ticketed_batch* at = &last;
+  for (unsigned ahead = 0; ahead < tuning::chain_to_hold; ++ahead) {
+    if (at->waits.empty()) return false;
+    const gpu::word ticket = at->waits.newest();
+    at = by_slot_[ticket % gpu::ring_slots];
+    if (at->ticket != ticket || !at->unretired) return false;
+  }
+  return true;
+}
+
 // Only the latest ticket can be held back: a worker that draws it would otherwise keep later ones waiting.
+bool dispatcher::may_hold_newest() const {
+  return !open_.empty() && channel_.age_of(open_.back()->ticket) == 1 &&
+         (channel_.in_flight() >= 2 * channel_.workers() || is_far_down_a_chain(*open_.back()));
+}
+
 void dispatcher::flush_due(bool may_fill_newest) {
   const bool fills = may_fill_newest && !open_.empty() && !device_is_idle() &&
                      clock::now() - open_.back()->opened_at < tuning::longest_unpolled;

@@ -121,10 +121,8 @@ class dispatcher {
   }
   bool is_streaming() const { return channel_.in_flight() >= tuning::established_stream; }
   bool is_crowded() const { return 4 * channel_.in_flight() >= 3 * channel_.workers(); }
-  bool may_hold_newest() const {
-    return !open_.empty() && channel_.in_flight() >= 2 * channel_.workers() &&
-           channel_.age_of(open_.back()->ticket) == 1;
-  }
+  bool may_hold_newest() const;
+  bool is_far_down_a_chain(const ticketed_batch&) const;
   bool has_room_for(const prerequisites&) const;
   float queued_load(const task_costs&) const;
 

@@ -52,7 +52,12 @@ engine::~engine() {
   const auto drain = [&] {
     for (std::uint64_t covered = 0; std::exchange(covered, outside.wait()) != covered;) {}
   };
-  drain();
+  // Listeners might go on for ever, so they get only what has been sent by the end of the tasks so far.
+  outside.wait();
+  do {
+    while (post.close_all()) {}
+    drain();
+  } while (post.close_all());
   unlist_engine(*this);
   drain();
   for (unsigned turn = 0; visitors_.load(acquire) != 0; ++turn) back_off(turn);

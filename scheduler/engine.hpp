@@ -8,6 +8,7 @@
 #include "scheduler/memory_home.hpp"
 #include "scheduler/native_agent.hpp"
 #include "scheduler/pool.hpp"
+#include "scheduler/post_office.hpp"
 #include "scheduler/saved_costs.hpp"
 #include "scheduler/scope.hpp"
 #include "scheduler/settings.hpp"
@@ -57,6 +58,7 @@ class engine {
   cost_model costs;
   device_cache cache;
   pool threads;
+  post_office post{*this};
   detail::placer placer;
   device_set devices;
   native_agent natives{*this};

@@ -3,13 +3,12 @@
 #include "scheduler/finisher.hpp"
 #include "scheduler/submit.hpp"
 
-#include <fmt/format.h>
 #include <tandem/event.hpp>
 
 namespace tandem::detail {
 
-void open_event(engine& scheduler, task_record& task, std::string_view name) {
-  admit_unready(scheduler, task, name);
+void open_event(engine& scheduler, task_record& task, const modifiers& extra) {
+  admit_unready(scheduler, task, placement::cpu, extra);
   task.pending.store(task_record::open_event, release);  // pairs with claim_event()
 }
 

@@ -18,4 +18,24 @@ bool run_in_own_scope(worker&, callback body);
 // The task that the calling thread is in, through any joins. Null outside.
 const task_record* enclosing_task();
 
+// Meanwhile, tandem::fail in the calling task's own code gives the name of `part` instead of the task's.
+class speaking_for {
+ public:
+  explicit speaking_for(const task_record& part) : part_(part), outer_(std::exchange(innermost, this)) {}
+  speaking_for(const speaking_for&) = delete;
+  speaking_for& operator=(const speaking_for&) = delete;
+  ~speaking_for() { innermost = outer_; }
+
+  static const task_record& speaker_in(const task_record& task) {
+    return innermost != nullptr && innermost->task_ == &task ? innermost->part_ : task;
+  }
+
+ private:
+  static inline thread_local constinit const speaking_for* innermost = nullptr;
+
+  const job* const task_ = this_worker->current;
+  const task_record& part_;
+  const speaking_for* const outer_;
+};
+
 }  // namespace tandem::detail

@@ -104,6 +104,14 @@ void make_ready(engine& scheduler, task_record& task) {
   enqueue(scheduler, task, destination(scheduler, task));
 }
 
+void queue_behind_others(engine& scheduler, task_record& task) {
+  task.pending.store(task_record::claimable, release);  // pairs with task_record::claim()
+  const priority level = urgency_of(task);
+  level == priority::normal ? scheduler.threads.for_cores.push(&task)
+                            : scheduler.threads.push_ranked(task, level, false);
+  scheduler.threads.announce();
+}
+
 void inherit_failure(task_record& later, const task_record& earlier, edge_kind kind) {
   const failure_ref& cause = *earlier.outcome.load(acquire);
   if (cause->holds_back(later.stamp)) {

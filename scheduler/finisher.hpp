@@ -10,6 +10,9 @@ namespace tandem::detail {
 // Sends a task with no unfinished predecessor to where it will run.
 void make_ready(engine&, task_record&);
 
+// The same for a task of the cores that should let all others of its priority go first.
+void queue_behind_others(engine&, task_record&);
+
 // Skips `later` if the failure of `earlier` reaches it along an explicit edge.
 void inherit_failure(task_record& later, const task_record& earlier, edge_kind);
 

@@ -79,6 +79,22 @@ class gpu_agent {
     unsigned submissions_ = 0;
   };
 
+  // Keeps the agent's thread up beside work that bypasses the ring, to hear the doorbell.
+  class attendance {
+   public:
+    explicit attendance(gpu_agent* agent) : agent_(agent) {
+      if (agent_ != nullptr) agent_->attendances_.fetch_add(1, seq_cst), agent_->rouse();
+    }
+    attendance(const attendance&) = delete;
+    attendance& operator=(const attendance&) = delete;
+    ~attendance() {
+      if (agent_ != nullptr) agent_->attendances_.fetch_sub(1, seq_cst);
+    }
+
+   private:
+    gpu_agent* agent_;
+  };
+
   // Call after adding to the pool's for_anywhere queue.
   void rouse_to_take() {
     if (asleep_.load(seq_cst) == sleeping) [[unlikely]]
@@ -117,6 +133,7 @@ class gpu_agent {
   const worker_class class_;
   std::atomic<bool> broken_{false}, stopping_{false};
   std::atomic<std::uint32_t> asleep_{0};
+  std::atomic<unsigned> attendances_{0};
 
   // When the cores last took from their queue, as far as the agent's thread has seen.
   std::uint64_t takings_ = 0;

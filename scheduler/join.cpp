@@ -75,7 +75,8 @@ class guest_stay {
   guest_stay(engine& scheduler, job& outermost)
       : guest(scheduler.threads.admit_guest()), before_(std::exchange(this_worker, &guest)) {
     guest.current = &outermost;
-    if (before_ != nullptr) before_->owner.threads.block(*before_);  // it can do nothing for that pool meanwhile
+    if (before_ != nullptr)
+      lending_.emplace(before_->owner.threads, *before_);  // it can do nothing for that pool meanwhile
   }
   guest_stay(const guest_stay&) = delete;
   guest_stay& operator=(const guest_stay&) = delete;
@@ -83,13 +84,13 @@ class guest_stay {
     this_worker = before_;
     guest.current = nullptr;
     guest.owner.threads.dismiss_guest(guest);
-    if (before_ != nullptr) before_->owner.threads.unblock();
   }
 
   worker& guest;
 
  private:
   worker* before_;
+  std::optional<pool::blocked> lending_;
 };
 
 [[gnu::noinline]] void join_as_guest(engine& scheduler, callback left, callback right) {

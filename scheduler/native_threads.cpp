@@ -45,7 +45,9 @@ void native_agent::serve(bool helps) {
   spin_wait pacing(forever, owner_.threads.single_cpu());
   for (clock::time_point last_progress = clock::now();;) {
     if (helps && !is_help_wanted() && !await_backlog()) return;
-    if (step()) {
+    const bool progress = step();
+    owner_.post.look();
+    if (progress) {
       last_progress = clock::now();
       pacing.restart();
       continue;

@@ -54,6 +54,7 @@ class short_list {
 
 class needs {
  public:
+  needs() = default;
   explicit needs(task_record& task) {
     if (task.kind->declare != nullptr) task.kind->declare(task.payload(), *this);
   }

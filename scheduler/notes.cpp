@@ -26,12 +26,16 @@ void annotate(task_record& task, const modifiers& extra, const task_record* pare
   traced.ready = clock::now();
 }
 
-void note_run_on_core(task_record& task, clock::time_point begun, clock::time_point ended) {
+std::uint32_t this_lane() {
   static thread_local const auto thread = static_cast<std::uint32_t>(gettid());
+  return thread;
+}
+
+void note_run_on_core(task_record& task, clock::time_point begun, clock::time_point ended) {
   execution& traced = task.notes->traced;
   traced.begun = begun;
   traced.ended = ended;
-  traced.lane = thread;
+  traced.lane = this_lane();
 }
 
 void note_wait(task_record& later, const task_record& earlier) {

@@ -61,6 +61,8 @@ std::string_view type_name(const task_kind&);
 // Gives a new task what its policy says, what it inherits from `parent` (null outside), and its start in a trace.
 void annotate(task_record&, const modifiers&, const task_record* parent, bool tracing);
 
+std::uint32_t this_lane();
+
 // For a trace: the calling thread has run the task.
 void note_run_on_core(task_record&, clock::time_point begun, clock::time_point ended);
 

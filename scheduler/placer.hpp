@@ -92,7 +92,8 @@ class placer {
 
   static placement assign(task_record& task, unsigned side, reason why) {
     task.why = why;
-    if (task.notes != nullptr) note_predictions(task, is_device(side) ? side : task_costs::side_of(0));
+    if (task.notes != nullptr && !task.borrows_notes)
+      note_predictions(task, is_device(side) ? side : task_costs::side_of(0));
     if (side == either_side) return placement::anywhere;
     if (side != cores) task.device = static_cast<std::uint8_t>(task_costs::device_of(side));
     return task.where = side == cores ? placement::cpu : placement::gpu;

@@ -77,15 +77,18 @@ class pool {
   void unblock(bool patient = false);
   class blocked {
    public:
-    blocked(pool& threads, worker& self, bool patient = false) : threads_(threads), patient_(patient) {
-      threads_.block(self);
+    blocked(pool& threads, worker& self, bool patient = false) : threads_(threads), self_(self), patient_(patient) {
+      if (self_.blocks++ == 0) threads_.block(self);
     }
     blocked(const blocked&) = delete;
     blocked& operator=(const blocked&) = delete;
-    ~blocked() { threads_.unblock(patient_); }
+    ~blocked() {
+      if (--self_.blocks == 0) threads_.unblock(patient_);
+    }
 
    private:
     pool& threads_;
+    worker& self_;
     bool patient_;
   };
   // For a wait that has lasted: starts a stand-in even past the eager limit. False if none can be had and none runs.

@@ -37,6 +37,7 @@ profile profile_of(const trace_contents& trace, const std::function<void(const p
   }
   whole.devices = trace.devices;
   whole.types = tabulate(trace, types);
+  whole.stages = weigh_stages(trace);
   whole.critical_path = std::move(path.steps);
   whole.dropped_events = trace.dropped_events;
   whole.dropped_names = trace.dropped_names;

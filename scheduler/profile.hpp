@@ -22,6 +22,8 @@ struct type_index {
 
 std::vector<profile::task_type> tabulate(const trace_contents&, const type_index&);
 
+std::vector<profile::stage> weigh_stages(const trace_contents&);
+
 struct critical_path {
   critical_path(const trace_contents&, const type_index&);
 

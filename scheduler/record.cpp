@@ -24,7 +24,7 @@ constinit failure_ref withdrawn;
   task.device = 0;
   task.size_class = size_class & 3U;
   task.storage = payload_place::within;
-  task.uses_device_copies = false;
+  task.uses_device_copies = task.borrows_notes = false;
   if (kind.gpu != nullptr) ::new (&task.portable()) task_record::portable_part{};
   return task;
 }
@@ -69,7 +69,7 @@ task_record& new_stand_in(task_record& original) {
   if (kind->destroy_result != nullptr) kind->destroy_result(payload());
   if (storage == payload_place::boxed) ::operator delete(payload(), std::align_val_t{kind->alignment});
   if (kind->gpu != nullptr && links() != nullptr) delete links();
-  if (notes != nullptr) delete std::exchange(notes, nullptr);
+  if (const task_notes* const own = std::exchange(notes, nullptr); own != nullptr && !borrows_notes) delete own;
   if (const failure_ref* const cause = outcome.load(relaxed)) {
     if (cause != &withdrawn) delete cause;
     outcome.store(nullptr, relaxed);

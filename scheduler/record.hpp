@@ -91,6 +91,7 @@ struct task_record : job {
   std::uint8_t size_class : 2;
   payload_place storage : 2;
   bool uses_device_copies : 1;  // of cached memory
+  bool borrows_notes : 1;       // which are then only read, and only until it has finished
 
   // For a task that a device may run, this follows the record. Then comes the payload.
   struct portable_part {

@@ -73,11 +73,14 @@ std::uint64_t outside_scope::pending() {
   const absence away(&owner);
 
   std::uint64_t finished = owner.tasks_finished();
-  clock::time_point last_progress = clock::now();
-  for (; now_pending > limit - tuning::pending_limit / 4; now_pending = pending()) {
+  clock::time_point last_progress = clock::now(), last_fall = last_progress;
+  const clock::duration patience = tuning::first_patience * (1U << std::min(doublings, 5U));
+  for (std::uint64_t least = now_pending; now_pending > limit - tuning::pending_limit / 4; now_pending = pending()) {
     std::this_thread::sleep_for(100us);
-    if (std::exchange(finished, owner.tasks_finished()) != finished) last_progress = clock::now();
-    if (clock::now() - last_progress > tuning::first_patience * (1U << std::min(doublings, 5U))) {
+    const clock::time_point now = clock::now();
+    if (std::exchange(finished, owner.tasks_finished()) != finished) last_progress = now;
+    if (now_pending < least) least = now_pending, last_fall = now;
+    if (now - last_progress > patience || now - last_fall > tuning::patience_with_streams * patience) {
       return times_given_way_.store(doublings + 1, relaxed);
     }
   }

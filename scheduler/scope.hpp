@@ -69,6 +69,14 @@ class child_scope : public scope {
     count_in(task, all_);
   }
 
+  // For any thread that runs the job or an unfinished child. Such tasks have no order among themselves.
+  void admit_from_child(task_record& task) {
+    all_.unfinished.count_up(1);
+    task.counted_in = &all_;
+    task.order = 0;
+    task.stamp = failure::stamp_now();
+  }
+
   // Call before the first view is entered.
   void make_findable();
 

@@ -182,13 +182,13 @@ void declare_value(needs& sink, task_record& producer) { sink.values.push_back(&
   if (check_limit) scheduler.outside.throttle();
 }
 
-void admit_unready(engine& scheduler, task_record& task, std::string_view name) {
+void admit_unready(engine& scheduler, task_record& task, placement asked, const modifiers& extra) {
   try {
-    const auto named = on_cpu.named(name);
-    submission(scheduler, task, modifiers_of(named)).admit(placement::cpu);
+    submission(scheduler, task, extra).admit(asked);
   } catch (...) {
     discard_and_rethrow(task);
   }
+  task.pending.store(0, relaxed);
 }
 
 void submit_child(engine& scheduler, task_record& task, std::string_view name, std::span<task_record* const> earlier) {
@@ -221,6 +221,8 @@ handle submit_chore_record(engine& scheduler, task_record& task, std::span<const
   edges.start();
   return handle(&task);
 }
+
+child_scope& own_children() { return children_of(*this_worker); }
 
 scope* current_scope(engine& scheduler) {
   if (const worker* const self = submitting_worker(scheduler)) return self->children;

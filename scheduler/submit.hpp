@@ -10,6 +10,9 @@ namespace tandem::detail {
 // The scope that the calling thread's submissions go to, or null for a task that has made none yet.
 scope* current_scope(engine&);
 
+// The scope of the calling task's children.
+child_scope& own_children();
+
 // Appends the unfinished tasks that view some byte of `range`, or come after all that do.
 void collect_users(scope&, byte_range range, std::vector<weak_task>& users);
 
@@ -36,9 +39,9 @@ handle submit_chore(engine& scheduler, std::span<const weak_task> earlier, Fn fn
   return submit_chore_record(scheduler, make_task<chore<Fn>, host_compiler>(std::move(fn)), earlier);
 }
 
-// Enters a task with no arguments into the calling thread's scope, for the caller to make ready later. Discards it if
-// it throws.
-void admit_unready(engine&, task_record&, std::string_view name);
+// Enters a task that has no edges into the calling thread's scope, and never waits. The caller makes it ready later.
+// Discards it if it throws.
+void admit_unready(engine&, task_record&, placement, const modifiers&);
 
 // Submits a child whose place is already set, after `earlier` and regardless of its views. Discards it if it throws.
 void submit_child(engine&, task_record&, std::string_view name, std::span<task_record* const> earlier = {});

@@ -78,13 +78,23 @@ void tracer::note_buffer(byte_range bytes, std::string_view name, memory kind) n
   }
 }
 
+void tracer::note_stage(traced_stage added) {
+  constexpr std::size_t most_stages = 1024;
+  const std::lock_guard guard(mutex_);
+  const auto is_same = [&](const traced_stage& each) {
+    return each.name == added.name && each.pipeline == added.pipeline;
+  };
+  if (stages_.size() < most_stages && std::ranges::none_of(stages_, is_same)) stages_.push_back(std::move(added));
+}
+
 trace_contents tracer::snapshot() {
   std::vector<thread_log*> logs;
+  trace_contents all;
   {
     const std::lock_guard guard(mutex_);
+    all.stages = stages_;
     for (auto& [thread, log] : logs_) logs.push_back(&log);
   }
-  trace_contents all;
   all.devices = devices_;
   all.dropped_events = lost_to_allocation_.load(relaxed);
   for (thread_log* const each : logs) each->copy_to(all);

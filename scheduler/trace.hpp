@@ -21,6 +21,7 @@ class tracer {
 
   void add(task_record&, const execution&) noexcept;
   void note_buffer(byte_range, std::string_view name, memory kind) noexcept;
+  void note_stage(traced_stage);
   // Their names, for the file.
   void set_devices(std::vector<std::string> names) noexcept { devices_ = std::move(names); }
 
@@ -40,7 +41,8 @@ class tracer {
   alignas(cache_line) trace_room room_;
   alignas(cache_line) buffer_table buffers_;
   std::atomic<std::uint64_t> lost_to_allocation_{0};
-  std::mutex mutex_;  // guards the map, but not the logs in it
+  std::mutex mutex_;  // guards the rest, but not the logs in the map
+  std::vector<traced_stage> stages_;
   std::unordered_map<std::thread::id, thread_log> logs_;
 };
 

@@ -58,6 +58,12 @@ struct traced_buffer {
   traffic seen;
 };
 
+// Its events are those of its name.
+struct traced_stage {
+  std::string pipeline, name;
+  std::uint64_t at_once = 1;
+};
+
 // In the order of `reason`.
 std::vector<std::string> reasons_in_words();
 
@@ -67,6 +73,7 @@ struct trace_contents {
   std::vector<std::string> reasons = reasons_in_words();  // a file may add its own
   std::vector<std::string> devices;
   std::vector<traced_buffer> buffers;
+  std::vector<traced_stage> stages;
   std::uint64_t dropped_events = 0, dropped_names = 0;
 
   // Sorts the events by their start and numbers them from 1. A reference to a task that has no event becomes 0.

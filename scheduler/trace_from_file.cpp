@@ -48,13 +48,26 @@ class trace_parser {
   }
 
  private:
-  enum class part : std::uint8_t { root, header, devices, buffers, buffer, events, event, arguments, other };
+  enum class part : std::uint8_t {
+    root,
+    header,
+    devices,
+    buffers,
+    buffer,
+    stages,
+    stage,
+    events,
+    event,
+    arguments,
+    other
+  };
 
   part object_here() const {
     if (open_.empty()) return part::root;
     switch (open_.back()) {
       case part::root: return key_ == "tandem" ? part::header : part::other;
       case part::buffers: return part::buffer;
+      case part::stages: return part::stage;
       case part::events: return part::event;
       case part::event: return key_ == "args" ? part::arguments : part::other;
       default: return part::other;
@@ -65,13 +78,15 @@ class trace_parser {
     if (open_.empty()) throw error(std::string(not_ours));
     if (open_.back() == part::root && key_ == "traceEvents") return part::events;
     if (open_.back() != part::header) return part::other;
-    return key_ == "devices" ? part::devices : key_ == "buffers" ? part::buffers : part::other;
+    if (key_ == "devices") return part::devices;
+    return key_ == "buffers" ? part::buffers : key_ == "stages" ? part::stages : part::other;
   }
 
   bool enter(part inner) {
     open_.push_back(inner);
     has_events_ = has_events_ || inner == part::events;
     if (inner == part::buffer) rebuilt_.begin_buffer();
+    if (inner == part::stage) rebuilt_.begin_stage();
     return true;
   }
 
@@ -86,6 +101,7 @@ class trace_parser {
       case part::header: rebuilt_.set_in_header(key_, given); break;
       case part::devices: rebuilt_.add_device(given); break;
       case part::buffer: rebuilt_.set_in_buffer(key_, given); break;
+      case part::stage: rebuilt_.set_in_stage(key_, given); break;
       case part::event: rebuilt_.set_in_event(key_, given); break;
       case part::arguments: rebuilt_.set_argument(key_, given); break;
       default: break;

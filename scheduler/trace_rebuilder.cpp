@@ -65,6 +65,13 @@ void trace_rebuilder::set_in_buffer(std::string_view key, value given) {
   }
 }
 
+void trace_rebuilder::set_in_stage(std::string_view key, value given) {
+  traced_stage& stage = trace_.stages.back();
+  if (key == "pipeline") stage.pipeline = text_in(given);
+  if (key == "name") stage.name = text_in(given);
+  if (key == "at_once") stage.at_once = whole(key, given, largest_exact_number);
+}
+
 void trace_rebuilder::set_in_event(std::string_view key, value given) {
   if (key == "name") label_.name = text_in(given);
   if (key == "ph") next_.is_task = text_in(given) == "X";

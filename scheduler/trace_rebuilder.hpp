@@ -18,6 +18,8 @@ class trace_rebuilder {
   void add_device(value);
   void begin_buffer() { trace_.buffers.emplace_back(); }
   void set_in_buffer(std::string_view key, value);
+  void begin_stage() { trace_.stages.emplace_back(); }
+  void set_in_stage(std::string_view key, value);
   void set_in_event(std::string_view key, value);
   void set_argument(std::string_view key, value);
   void end_event();

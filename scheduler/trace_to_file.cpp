@@ -92,6 +92,12 @@ class trace_writer {
       for (const auto& [key, count] : traffic_counts) put(R"(,"{}":{})", key, seen.*count);
       put("}}");
     }
+    put(R"(],"stages":[)");
+    comma = "";
+    for (const auto& [pipeline, name, at_once] : trace_.stages) {
+      put(R"({}{{"pipeline":{},"name":{},"at_once":{}}})", std::exchange(comma, ","), as_json(pipeline), as_json(name),
+          at_once);
+    }
     put(R"(]}},"displayTimeUnit":"ns","traceEvents":[)");
   }
 

@@ -23,6 +23,8 @@ inline constexpr std::uint32_t cohort_size = 1024;
 inline constexpr std::uint64_t pending_limit = 65536;
 // How long a submitter at the limit waits for any task to finish before the limit, and this, double.
 inline constexpr auto first_patience = 50ms;
+// It waits so many times as long while only other tasks finish, which those of a pipeline or an actor may do for ever.
+inline constexpr unsigned patience_with_streams = 32;
 
 // Every task starts with the 8 MiB that a main thread has, however deeply it is nested in waits.
 inline constexpr std::size_t nesting_stack = std::size_t{4} << 20;
@@ -55,6 +57,24 @@ inline constexpr auto chunk_time = 20us;
 // A piece of a loop ends in a barrier that costs about 10 µs, and the other side may be waiting for it.
 inline constexpr auto piece_time = 1ms;
 
+// A pipeline's station takes as many waiting items at once as last this long, to spread the cost of its lock.
+inline constexpr float stage_piece_ns = 20'000;
+// Summoning another attendant, and the cache misses of sharing the work with it, cost about this much.
+inline constexpr float shared_piece_ns = 600;
+// An attendant that is busy for less than this is back sooner than another could be woken.
+inline constexpr float brief_piece_ns = 2000;
+// A sweep reads the clock after this many items, so a stage that turns slow is soon noticed.
+inline constexpr float most_swept = 32;
+// Reading the clock twice is 2% of this. Quicker stations are timed by samples.
+inline constexpr float timed_stage_ns = 2500, stage_weight = 1.F / 4;
+// A stage that takes this long may be waiting for input, and the cost of a change of threads is lost in it.
+inline constexpr float blocking_stage_ns = 100'000;
+
+// A listener queues behind other tasks after this many messages, or this many turns that followed each other.
+inline constexpr unsigned messages_in_a_turn = 64, turns_in_a_row = 16;
+// A parked actor that polls reads the clock about once in two microseconds.
+inline constexpr unsigned looks_between_clocks = 64;
+
 // A launch has four times the threads of the resident workers, and costs what they do in this many rounds.
 inline constexpr std::size_t launch_rounds = 4;
 // A piece grows to fill a launch if it would then last at most this long on the resident workers. A launch is usually
@@ -77,6 +97,8 @@ inline constexpr auto agent_patience = 1ms;
 inline constexpr auto agent_nap = 50us;
 // While every CPU has a task to run, it naps after this long already: its spinning would take a core from one.
 inline constexpr auto agent_patience_in_crowd = 40us;
+// A batch goes on filling while a chain of this many is ahead of it, since each change of worker costs a microsecond.
+inline constexpr unsigned chain_to_hold = 3;
 // Longer chains are cut, so that their first results do not wait for their last.
 inline constexpr unsigned most_steps = gpu::timed_steps;
 inline constexpr std::size_t most_open_batches = 8;

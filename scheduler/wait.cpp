@@ -4,6 +4,7 @@
 #include "scheduler/engine.hpp"
 #include "scheduler/execute.hpp"
 #include "scheduler/group_state.hpp"
+#include "scheduler/listener.hpp"
 #include "scheduler/spin_wait.hpp"
 
 #include <fmt/format.h>
@@ -224,6 +225,7 @@ void await(task_record& task) {
   std::optional<engine::visit> staying;
   if (worker_in(scheduler) == nullptr) staying.emplace(scheduler);
   task.unlock();
+  const listener::awaiting_task noted(task);
   wait_for(scheduler, {.id = static_cast<job*>(&task), .task = &task, .may_throw = true});
 }
 

@@ -62,7 +62,8 @@ struct worker {
   const suspended_job* suspended = nullptr;
   std::uintptr_t stack_floor = 0;
   unsigned next_victim = 0;
-  unsigned waits = 0;  // how many jobs are suspended
+  unsigned waits = 0;   // how many jobs are suspended
+  unsigned blocks = 0;  // a pipeline's source may wait while its place is already lent
   tally tasks_run, tasks_finished, steals;
   std::array<loose<const job*>, 8> outermost_waiters;  // of the suspended jobs, for stall reports to glimpse
   clock::duration turn_ends{};                         // while it visits a hosted pool, and otherwise 0

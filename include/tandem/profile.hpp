@@ -36,6 +36,14 @@ struct profile {
     double running = 0, waiting = 0;
   };
 
+  struct stage {
+    std::string pipeline, name;
+    std::uint64_t items = 0;
+    std::uint64_t at_once = 1;  // how many items it can take side by side
+    double actual = 0;          // the mean for an item
+    bool bottleneck = false;    // of its pipeline's stages, it needs the most time
+  };
+
   struct suggestion {
     std::string text;
     double gain = 0;  // a rough estimate, in elapsed time
@@ -59,6 +67,7 @@ struct profile {
   std::vector<path_step> critical_path;  // in order of time
   std::vector<suggestion> advice;        // by gain, the greatest first
   std::uint64_t dropped_events = 0, dropped_names = 0;
+  std::vector<stage> stages;  // of pipelines, in their order
 };
 
 // Reads a file that options::trace or TANDEM_TRACE named, or throws an error that says what is wrong with it.

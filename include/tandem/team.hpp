@@ -142,6 +142,14 @@ struct team_access {
 
   static team on_core(scratch_space& space) { return {{0, 0, 1}, space.bytes, sizeof space.bytes}; }
 
+  // Calls fn(), and takes back the scratch that it asked for.
+  template <class Fn>
+  TANDEM_FN static void lend_scratch(team& members, Fn fn) {
+    const std::size_t used = members.used_;
+    fn();
+    members.used_ = used;
+  }
+
   TANDEM_FN static team on_device() {
     gpu::worker_state& worker = gpu::machine::state();
     const unsigned teams = gpu::machine::load_local(worker.teams);

@@ -4,6 +4,8 @@
 #include "support/support.hpp"
 #include "support/tasks.hpp"
 
+#include <tandem/pipeline.hpp>
+
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -329,4 +331,18 @@ TEST_CASE("resident workers leave room while a native task runs, and still serve
     rt.submit(on_gpu, note_workers, x).get();
   }
   CHECK(x[0] == 2);
+}
+
+TEST_CASE("a pipeline's stages may be native") {
+  tandem::runtime rt(on_sim());
+  std::vector<int> seen;
+  const auto count = [next = 0](out<int> block) mutable { return (block[0] = next++) < 4; };
+  tandem::pipeline(rt, 2)
+      .source(tandem::on_cpu, count, tandem::new_block(1))
+      .parallel(on_gpu, add_one{})
+      .serial(on_gpu, add_one{})
+      .serial(tandem::on_cpu, [&](in<int> block) { seen.push_back(block[0]); })
+      .run()
+      .get();
+  CHECK(seen == std::vector{2, 3, 4, 5});
 }

@@ -4,7 +4,7 @@ set(host_compiler ${CMAKE_CXX_COMPILER} -std=c++20 -I${PROJECT_SOURCE_DIR}/inclu
 
 # The header takes most of each case's time, so it is compiled once.
 set(header ${CMAKE_CURRENT_BINARY_DIR}/precompiled.hpp)
-file(CONFIGURE OUTPUT ${header} CONTENT "#include <tandem/tandem.hpp>\n")
+file(CONFIGURE OUTPUT ${header} CONTENT "#include <tandem/pipeline.hpp>\n#include <tandem/tandem.hpp>\n")
 add_test(NAME misuse.header COMMAND ${host_compiler} -x c++-header ${header} -o ${header}.gch)
 set_tests_properties(misuse.header PROPERTIES FIXTURES_SETUP host_header)
 
@@ -68,6 +68,12 @@ add_cases(host "tandem: a recorded task runs many times" recorded_result recorde
 add_cases(host "tandem: a native task cannot return a value" native_result)
 add_cases(host "tandem: a task that takes a stream must be on_gpu" native_anywhere)
 add_cases(host "tandem: tandem::either takes two lambdas or function objects" unlike_halves swapped_halves)
+add_cases(host "tandem: a source returns a std::optional" endless_source)
+add_cases(host "tandem: a source runs on_cpu" source_on_gpu)
+add_cases(host "tandem: a stage's first parameter must take the item" stage_of_other_item)
+add_cases(host "tandem: the stage before this one takes its item by value" stage_after_sink)
+add_cases(host "tandem: a parallel stage runs on several items at once" parallel_stage_writes)
+add_cases(host "tandem: an on_gpu or anywhere stage is copied for each item" mutable_gpu_stage)
 add_cases(host "tandem: a buffer holds plain zeroed data" buffer_of_strings)
 add_cases(host "tandem: the argument for a 2-D view must be a 2-D slice" buffer_as_tile)
 add_cases(host "tandem: as_2d only borrows" temporary_in_tile)

@@ -1,4 +1,5 @@
 // Each case is a template, so only the one that CASE names is compiled in full. CMakeLists.txt has the verdicts.
+#include <tandem/pipeline.hpp>
 #include <tandem/tandem.hpp>
 
 #include <functional>
@@ -161,6 +162,24 @@ void swapped_halves(auto& rt) {
   rt.submit(anywhere, tandem::either{enqueues, [](in<int>) {}}, buffer);
 }
 
+std::optional<int> next_number();
+auto numbers(auto& rt) { return tandem::pipeline(rt, 1).source(tandem::on_cpu, next_number); }
+
+void endless_source(auto& rt) { tandem::pipeline(rt, 1).source(tandem::on_cpu, gives_number); }
+void source_on_gpu(auto& rt) {
+  tandem::pipeline(rt, 1).source(on_gpu, [] { return std::optional(1); });
+}
+void stage_of_other_item(auto& rt) { numbers(rt).serial(tandem::on_cpu, reads); }
+void stage_after_sink(auto& rt) {
+  numbers(rt).serial(tandem::on_cpu, takes_number).serial(tandem::on_cpu, takes_number);
+}
+void parallel_stage_writes(auto& rt) {
+  numbers(rt).parallel(tandem::on_cpu, [](int, inout<int>) {}, buffer);
+}
+void mutable_gpu_stage(auto& rt) {
+  numbers(rt).serial(on_gpu, [sum = 0](int more) mutable { sum += more; });
+}
+
 // What the sentences advise.
 void remedies(auto& rt) {
   rt.submit([](auto...) {});
@@ -175,6 +194,7 @@ void remedies(auto& rt) {
   rt.submit(on_gpu, [] TANDEM_FN(in<int> x, int i) { return x[i]; }, buffer, 0);
   rt.submit(anywhere, tandem::either{[](in<int>) {}, enqueues}, buffer);
   std::ignore = rt.record([](auto& tasks) { tasks.submit(writes, buffer); });
+  numbers(rt).serial(on_gpu, [](const int&, inout<int>) {}, buffer).serial(tandem::on_cpu, takes_number).run();
 }
 
 int main() {

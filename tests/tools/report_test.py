@@ -33,6 +33,12 @@ class Printing(ReportTest):
         self.assertIn(f" {on_sim:,} on sim.", printed)
         self.assertNotRegex(printed, r"\b(gpu|the GPU)\b")
 
+    def test_it_names_the_stage_that_sets_the_pace(self) -> None:
+        stages = [{"pipeline": "player", "name": name, "at_once": wide} for name, wide in (("decode", 4), ("write", 1))]
+        events = [task("decode", 1, 0, 300), task("write", 2, 300, 100, waited_for_id=1)]
+        words = " ".join(self.report(trace(events, stages=stages)).split())
+        self.assertIn("player 1 300 µs 4 75.0 µs decode 1 100 µs 1 100 µs write is the bottleneck", words)
+
     def test_it_reads_format_1(self) -> None:
         old = b"""{"tandem":{"format":1,"dropped_events":7},"traceEvents":[
 {"name":"fir","ph":"X","pid":1,"tid":4711,"ts":12.500,"dur":3.250,

@@ -83,6 +83,21 @@ table by_type(const profile& summary) {
   return made;
 }
 
+table stages_of(const profile& summary) {
+  table made{"Pipelines",
+             "A stage with several items at once spreads its time over them. The one that needs most sets the pace.",
+             {"items", "actual", "at once", "an item", "stage"},
+             {}};
+  const std::string* pipeline = nullptr;
+  for (const profile::stage& each : summary.stages) {
+    if (pipeline == nullptr || *pipeline != each.pipeline) made.rows.push_back({*(pipeline = &each.pipeline)});
+    made.rows.push_back({count_of(each.items), time_of(each.actual), count_of(each.at_once),
+                         time_of(each.actual / static_cast<double>(each.at_once)),
+                         each.name + (each.bottleneck ? " is the bottleneck" : "")});
+  }
+  return made;
+}
+
 double length_of(const profile::path_step& step) { return step.running + step.waiting; }
 
 void operator+=(profile::path_step& sum, const profile::path_step& step) {
@@ -145,7 +160,9 @@ table advice_of(const profile& summary) {
 
 report::report(const profile& summary) : opening(opening_of(summary)) {
   if (summary.types.empty()) return;
-  tables = {by_type(summary), path_in_order(summary)};
+  tables = {by_type(summary)};
+  if (!summary.stages.empty()) tables.push_back(stages_of(summary));
+  tables.push_back(path_in_order(summary));
   if (summary.critical_path.size() > 2 * steps_at_each_end) tables.push_back(path_by_type(summary));
   tables.push_back(advice_of(summary));
 }

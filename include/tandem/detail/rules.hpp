@@ -33,6 +33,12 @@ enum class misuse : std::uint8_t {
   native_result,
   native_without_core,
   unlike_implementations,
+  wrong_source,
+  wrong_stage,
+  item_used_up,
+  portable_source,
+  parallel_stage_with_state,
+  portable_stage_with_state,
 };
 
 // Stands in for the task that could not be made, so that using it adds no further errors.
@@ -68,6 +74,12 @@ refused explain() {
   static_assert(Found != native_result, "tandem: a native task cannot return a value, since its function returns before its work is done; write to a view");
   static_assert(Found != native_without_core, "tandem: a task that takes a stream must be on_gpu, or have an implementation for the cores too: tandem::either{on_core, on_stream}");
   static_assert(Found != unlike_implementations, "tandem: tandem::either takes two lambdas or function objects with the same parameters, except that the second takes a stream first");
+  static_assert(Found != wrong_source, "tandem: a source returns a std::optional of its item, or is given a tandem::new_block, takes it as tandem::out and returns how much it filled");
+  static_assert(Found != wrong_stage, "tandem: a stage's first parameter must take the item before it, a block as tandem::in, out or inout; with a tandem::new_block, its second is a tandem::out and it returns nothing");
+  static_assert(Found != item_used_up, "tandem: the stage before this one takes its item by value and returns nothing, so no item is left; have it take a reference, or return one");
+  static_assert(Found != portable_source, "tandem: a source runs on_cpu; let it make empty blocks, and fill them in a stage");
+  static_assert(Found != parallel_stage_with_state, "tandem: a parallel stage runs on several items at once, so it cannot be mutable or write a view of its own; make it serial");
+  static_assert(Found != portable_stage_with_state, "tandem: an on_gpu or anywhere stage is copied for each item, so it cannot be mutable; keep its state in a tandem::inout argument");
   // clang-format on
   return {};
 }

@@ -1,0 +1,117 @@
+// Runs the turns of an actor or a subscription while it has mail: as tasks, or on a thread with a core of its own.
+//
+// Invariant: while there is mail and the listener is not stopped, it is awake, or someone is about to rouse it. It sets
+// `asleep` and then looks for mail, and a sender publishes mail and then reads `asleep`; both orders are sequentially
+// consistent. Whoever clears `asleep` owns the next turn. For mail from a device, the post office is that sender.
+#pragma once
+
+#include "runtime/lineage.hpp"
+#include "runtime/topology.hpp"
+#include "scheduler/record.hpp"
+
+#include <tandem/detail/mail.hpp>
+
+#include <functional>
+#include <mutex>
+
+namespace tandem::detail {
+
+class listener : public std::enable_shared_from_this<listener> {
+ public:
+  listener(engine&, std::unique_ptr<recipient>, const listening&, const modifiers&);
+
+  // Throws if it cannot live where it was asked to, and is then disposed of.
+  void start();
+
+  void rouse() noexcept {
+    if (std::uint32_t expected = asleep;
+        state_.load(seq_cst) == asleep && state_.compare_exchange_strong(expected, awake))
+      wake();
+  }
+  void rouse_if_mail() noexcept;
+
+  // Returns once done() has held, or the listener has stopped. Throws if that could never be.
+  void await(const std::function<bool()>& done);
+  void await_mail_so_far();
+  failure_ref error_so_far();
+
+  // Lets it handle the mail so far, and returns when it will take no more turns and touch the engine no more.
+  void close() noexcept;
+  // Closes it, and destroys the recipient unless that is the caller.
+  void dispose() noexcept;
+
+  bool is_inherited() const { return origin_.is_inherited(); }
+  bool is_stopped() const { return stopped_.load(acquire); }           // pairs with the release in stop()
+  bool is_retired() const { return state_.load(acquire) == retired; }  // pairs with the release in fall_asleep()
+  bool is_closed() const { return closed_.load(acquire); }             // pairs with the release in close()
+  bool has_core() const { return how_.home == residence::own_core; }
+  std::string label() const;
+  // Whether it cannot go on before a thread does that is in the handler of `inside`, and in the job `at`.
+  bool is_held_up_by(const listener* inside, job* at) const;
+
+  // Meanwhile the handler that the calling thread is in, if any, waits for a task.
+  class awaiting_task;
+
+ private:
+  template <bool Counted>
+  struct turn;
+  static constexpr std::uint32_t awake = 0, asleep = 1, retired = 2;
+
+  bool holds_caller() const;
+  void drop_mail() noexcept;
+  void settle_in();
+  void wake() noexcept;
+  void queue_turn(bool behind_others) noexcept;
+  void take_turns() noexcept;
+  bool take_turn();
+  void follow(task_record&);
+  void after_task(const task_record&) noexcept;
+  bool wants_turn();
+  bool fall_asleep() noexcept;
+  void live_on_core() noexcept;
+  bool poll_for_mail();
+  void fail_with(const std::exception_ptr&) noexcept;
+  void stop(const failure_ref& cause) noexcept;
+
+  engine& scheduler_;
+  const lineage origin_;
+  const listening how_;
+  const modifiers extra_;
+  const clock::duration poll_time_;
+  std::unique_ptr<recipient> recipient_;
+  std::optional<topology::own_core> core_;
+  std::thread thread_;
+
+  alignas(cache_line) std::atomic<std::uint32_t> state_{asleep};
+  std::atomic<bool> stopped_{false};
+
+  // Belong to the owner of the turn.
+  alignas(cache_line) unsigned turns_ = 0;
+  mail_count handled_before_{};
+  clock::time_point last_mail_;
+  std::atomic<const job*> running_{nullptr};  // the task that the turn is or waits for, only to compare
+
+  alignas(cache_line) std::mutex mutex_;  // held to fall asleep, to stop and to retire; guards the error
+  failure_ref error_;
+  std::mutex closing_;  // held to take the thread and the recipient apart
+  std::atomic<bool> closed_{false};
+};
+
+// The listener whose handler the calling thread runs in place, if any.
+inline thread_local constinit listener* this_listener = nullptr;
+
+class listener::awaiting_task {
+ public:
+  explicit awaiting_task(const job& awaited) : outer_(own_ != nullptr ? own_->running_.exchange(&awaited) : nullptr) {}
+  awaiting_task(const awaiting_task&) = delete;
+  awaiting_task& operator=(const awaiting_task&) = delete;
+  ~awaiting_task() {
+    if (own_ != nullptr) own_->running_.store(outer_);
+  }
+
+ private:
+  listener* const own_ = this_listener;
+  const job* const outer_;
+};
+
+}  // namespace tandem::detail
