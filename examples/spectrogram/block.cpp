@@ -41,19 +41,6 @@ void halve(tandem::in<quad> from, tandem::out<quad> to) {
   }
 }
 
-std::size_t read_after(const source& read, tandem::in<quad> overlap, tandem::out<quad> signal) {
-  std::ranges::copy(overlap, signal.begin());
-  const std::span<float> fresh = samples_of(signal).subspan(overlap.size() * quad::lanes);
-  const std::size_t frames = read(fresh);
-  std::ranges::fill(fresh.subspan(frames), 0.F);
-  return frames;
-}
-
-std::size_t read_first(const source& read, std::size_t margin, tandem::out<quad> signal) {
-  std::fill_n(signal.begin(), margin, quad{});
-  return read_after(read, {}, signal.slice(margin, signal.size() - margin));
-}
-
 }  // namespace
 
 block::block(tandem::runtime& rt, const filter_bank& bank, tandem::memory filters_read, std::size_t columns)
@@ -71,14 +58,14 @@ block::block(tandem::runtime& rt, const filter_bank& bank, tandem::memory filter
   }
 }
 
-tandem::task<std::size_t> block::submit_read(const source& read, const block* previous) {
-  const auto reading = tandem::on_cpu.named("read");
-  const std::size_t margin = levels_.front().margin;
-  tandem::buffer<quad>& signal = levels_.front().signal;
-  if (previous == nullptr) return rt_->submit(reading, read_first, std::cref(read), margin, signal);
-  const tandem::buffer<quad>& earlier = previous->levels_.front().signal;
-  const auto overlap = earlier.slice(earlier.size() - 2 * margin, 2 * margin);
-  return rt_->submit(reading, read_after, std::cref(read), overlap, signal);
+std::size_t block::fill(const source& read, const block* previous) {
+  auto& [margin, signal, device_copy] = levels_.front();
+  const std::size_t known = previous != nullptr ? 2 * margin : margin;  // the first block's margin is silence
+  if (previous != nullptr) std::copy_n(previous->levels_.front().signal.end() - known, known, signal.begin());
+  const std::span<float> fresh = samples_of(signal).subspan(known * quad::lanes);
+  const std::size_t frames = read(fresh);
+  std::ranges::fill(fresh.subspan(frames), 0.F);
+  return frames;
 }
 
 void block::submit_levels() {

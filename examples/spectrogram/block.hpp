@@ -19,9 +19,8 @@ class block {
   block(tandem::runtime& rt, const filter_bank& bank, tandem::memory filters_read = tandem::memory::shared,
         std::size_t columns = default_columns);
 
-  // Reads the stretch that follows `previous`, or the first if that is null. The task gives how many frames it took
-  // from `read`, which must outlive it.
-  tandem::task<std::size_t> submit_read(const source& read, const block* previous);
+  // Reads the stretch that follows `previous`, or the first if that is null. Returns how many frames it took.
+  std::size_t fill(const source& read, const block* previous);
 
   // Derives each level from the one before, and puts it where the filters read it.
   void submit_levels();

@@ -13,6 +13,8 @@
 namespace spectrogram {
 namespace {
 
+using sound_handle = std::shared_ptr<SNDFILE>;
+
 constexpr std::size_t samples_per_read = 16384;
 
 // Floating-point files may hold any value; the square of this one still fits a float.
@@ -42,8 +44,11 @@ float average(std::span<const double> channels) {
 
 class mono_reader {
  public:
-  mono_reader(std::string path, SNDFILE* file, std::size_t channels)
-      : path_(std::move(path)), file_(file, sf_close), channels_(channels), interleaved_(samples_per_read + channels) {}
+  mono_reader(std::string path, sound_handle file, std::size_t channels)
+      : path_(std::move(path)),
+        file_(std::move(file)),
+        channels_(channels),
+        interleaved_(samples_per_read + channels) {}
 
   std::size_t operator()(std::span<float> into) {
     std::size_t filled = 0;
@@ -69,19 +74,45 @@ class mono_reader {
   }
 
   std::string path_;
-  std::shared_ptr<SNDFILE> file_;
+  sound_handle file_;
   std::size_t channels_;
   std::vector<double> interleaved_;
   sf_count_t frames_ = 0;
   bool ended_ = false;
 };
 
+// A program that writes WAV to a pipe cannot know the length, and claims 2 or 4 GiB. libsndfile would stop there.
+bool is_endless_wav(SNDFILE* file, const SF_INFO& header) {
+  constexpr double least_claim = 0x7fff0000;
+  const int container = header.format & SF_FORMAT_TYPEMASK;
+  const double bytes = static_cast<double>(header.frames) / header.samplerate * sf_current_byterate(file);
+  return header.seekable == SF_FALSE && (container == SF_FORMAT_WAV || container == SF_FORMAT_WAVEX) &&
+         bytes >= least_claim;
+}
+
+// The same samples, with no header and so no end.
+SF_INFO as_raw(SF_INFO header) {
+  const bool big = (header.format & SF_FORMAT_ENDMASK) == SF_ENDIAN_BIG;
+  header.format = SF_FORMAT_RAW | (header.format & SF_FORMAT_SUBMASK) | (big ? SF_ENDIAN_BIG : SF_ENDIAN_LITTLE);
+  return header;
+}
+
+sound_handle open_as(const std::string& path, SF_INFO& header) {
+  SNDFILE* const file = sf_open(path.c_str(), SFM_READ, &header);
+  if (file == nullptr) cannot_read(path, why_not_opened(path));
+  return {file, sf_close};
+}
+
 }  // namespace
 
 recording open_sound_file(const std::string& path) {
   SF_INFO header{};
-  SNDFILE* const file = sf_open(path.c_str(), SFM_READ, &header);
-  if (file == nullptr) cannot_read(path, why_not_opened(path));
+  sound_handle file = open_as(path, header);
+  if (SF_INFO raw = as_raw(header); is_endless_wav(file.get(), header) && sf_format_check(&raw) != 0) {
+    // Both stay open, since they may share standard input.
+    const auto both = std::make_shared<std::pair<sound_handle, sound_handle>>(file, open_as(path, raw));
+    file = {both, both->second.get()};
+  }
   return {static_cast<double>(header.samplerate), static_cast<std::size_t>(header.frames),
           mono_reader(path, file, static_cast<std::size_t>(header.channels))};
 }

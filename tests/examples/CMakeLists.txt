@@ -33,6 +33,13 @@ if(TARGET cholesky)
   add_test(NAME examples.cholesky COMMAND cholesky --tiles 6 --width 50)
 endif()
 
+if(TARGET live_filter)
+  # The whistle is gone, and each channel has the gain that the mixer was sent.
+  add_test(NAME examples.live_filter COMMAND live_filter --seconds 1 --channels 4)
+  set_tests_properties(examples.live_filter PROPERTIES
+    PASS_REGULAR_EXPRESSION "Levels at the end: 0.25 0.50 0.75 1.00\n.*under .* us .*Missed [0-9]+ of 750 deadlines")
+endif()
+
 tasks_test(circuit circuit_model)
 if(TARGET circuit)
   command_test(circuit)

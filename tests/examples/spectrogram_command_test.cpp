@@ -180,6 +180,13 @@ TEST_CASE_FIXTURE(spectrogram_command, "the frames that are there count, whateve
   }
 }
 
+TEST_CASE_FIXTURE(spectrogram_command, "a piped recording is read past the 2 GiB that its header has to claim") {
+  record({{}, 8000, 1024}, SF_FORMAT_WAV | SF_FORMAT_DOUBLE);
+  std::string header = read("sound");
+  write("sound", header.replace(header.find("data") + 4, 4, "\xf0\xff\xff\x7f"));
+  CHECK(report_of(run("- --json", "(cat sound; head -c 2056M /dev/zero) |")).at("frames") == 2056 * 128);
+}
+
 TEST_CASE_FIXTURE(spectrogram_command, "a compressed file that breaks off is drawn as far as it goes") {
   record(tone(880, 40000), flac);
   const std::string whole = read("sound");
