@@ -30,6 +30,8 @@ const std::vector<row>& all_rows() {
       {"gpu_queens", "ms", gpu},
       {"tree_counts", "ms", gpu},
       {"gpu_pipeline", "us", gpu, {"cuda-streams"}},
+      {"slowest_stage", "us/block", gpu, {"stage-alone"}, {}, rivals::in_turns},
+      {"topic", "ns/update", gpu},
       {"cholesky", "GFLOP/s", gpu, {"cuda-streams"}, {"cusolver"}},
       {"placement", "us/task", gpu, {"all-cpu", "all-gpu"}, {}, rivals::in_turns},
       {"tuning", "ns/task", gpu, {"best-shape"}, {"256x1"}, rivals::in_turns},
@@ -42,10 +44,11 @@ const std::vector<row>& all_rows() {
       {"cpu_metg", "us", one_and_all_cores, {"onetbb", "taskflow", "openmp", "starpu"}},
 
       {"pipeline", "ns/item", one_and_all_cores, {"onetbb"}, {"taskflow"}},
-      {"actor", "ns/trip", all_cores, {"floor"}},
+      {"actor", "ns/trip", all_cores, {"floor"}, {"two-lines"}, rivals::in_turns},
       {"tbb_mixed", "ms", all_cores, {"separate"}, {}, rivals::in_turns},
 
       {"pending_bytes", "bytes/task", all_cores},
+      {"pipeline_memory", "KiB", all_cores},
       {"task_count", "ns/task", all_cores},
       {"live_ranges", "ns/task", one_and_all_cores},
       {"startup", "us", all_cores},

@@ -1,10 +1,12 @@
 #include "workloads/fork_join.hpp"
 #include "workloads/stencil.hpp"
+#include "workloads/streams.hpp"
 #include "workloads/submit.hpp"
 #include "workloads/wavefront.hpp"
 
 #include <oneapi/tbb/flow_graph.h>
 #include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
@@ -95,10 +97,27 @@ figures stencil_graph(const setting& given) {
   });
 }
 
+figures pipeline(const setting& given) {
+  return time_pipeline(given, [&](word_stream& stream) {
+    using enum tbb::filter_mode;
+    const auto produce = [&](tbb::flow_control& flow) {
+      const std::optional<word> item = stream.produce();
+      if (!item) flow.stop();
+      return item.value_or(0);
+    };
+    tbb::parallel_pipeline(
+        items_in_flight(given),
+        tbb::make_filter<void, word>(serial_in_order, produce) & tbb::make_filter<word, word>(parallel, [&](word item) {
+          return stream.transform(item);
+        }) & tbb::make_filter<word, void>(serial_in_order, [&](word item) { stream.consume(item); }));
+  });
+}
+
 const enrolment onetbb("onetbb", {{"fib", in_arena<fib>},
                                   {"queens", in_arena<queens>},
                                   {"wavefront", in_arena<wavefront_graph>},
                                   {"submit", in_arena<submit>},
+                                  {"pipeline", in_arena<pipeline>},
                                   {"cpu_metg", in_arena<stencil_graph>}});
 
 }  // namespace

@@ -106,14 +106,6 @@ kernel describe(const setting& given) {
   return {Kernel::name, Kernel::elements, std::move(results), submit_task<Kernel>};
 }
 
-// An empty shape leaves it to the runtime.
-std::unique_ptr<tandem::runtime> start_with_shape(const setting& given, const std::string& shape) {
-  if (!shape.empty()) setenv("TANDEM_SHAPE", shape.c_str(), 1);
-  std::unique_ptr<tandem::runtime> rt = start_gpu(given);
-  unsetenv("TANDEM_SHAPE");
-  return rt;
-}
-
 class trial {
  public:
   trial(const setting& given, const kernel& work, const std::string& shape)

@@ -1,8 +1,10 @@
 #include "workloads/fork_join.hpp"
 #include "workloads/stencil.hpp"
+#include "workloads/streams.hpp"
 #include "workloads/submit.hpp"
 #include "workloads/wavefront.hpp"
 
+#include <taskflow/algorithm/pipeline.hpp>
 #include <taskflow/taskflow.hpp>
 
 namespace bench {
@@ -100,10 +102,36 @@ figures stencil_async(const setting& given) {
   });
 }
 
+// A line for each thread, as in Taskflow's own benchmark.
+figures pipeline(const setting& given) {
+  struct alignas(64) line {
+    word item;
+  };
+  tf::Executor executor(given.threads);
+  std::vector<line> lines(given.threads);
+  return time_pipeline(given, [&](word_stream& stream) {
+    const auto produce = [&](tf::Pipeflow& flow) {
+      const std::optional<word> item = stream.produce();
+      item ? void(lines[flow.line()].item = *item) : flow.stop();
+    };
+    const auto transform = [&](tf::Pipeflow& flow) {
+      lines[flow.line()].item = stream.transform(lines[flow.line()].item);
+    };
+    const auto consume = [&](tf::Pipeflow& flow) { stream.consume(lines[flow.line()].item); };
+    tf::Pipeline stages(lines.size(), tf::Pipe{tf::PipeType::SERIAL, std::cref(produce)},
+                        tf::Pipe{tf::PipeType::PARALLEL, std::cref(transform)},
+                        tf::Pipe{tf::PipeType::SERIAL, std::cref(consume)});
+    tf::Taskflow graph;
+    graph.composed_of(stages);
+    executor.run(graph).wait();
+  });
+}
+
 const enrolment taskflow("taskflow", {{"fib", fib},
                                       {"queens", queens},
                                       {"wavefront", wavefront_graph},
                                       {"submit", submit},
+                                      {"pipeline", pipeline},
                                       {"cpu_metg", stencil_graph, "graph"},
                                       {"cpu_metg", stencil_async, "async"}});
 
