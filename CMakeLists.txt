@@ -22,11 +22,14 @@ set(tandem_backend_root ${PROJECT_SOURCE_DIR})
 include(cmake/tandem-gpu.cmake)
 include(cmake/install.cmake)
 
-# Each of these leaves itself out when what it needs is not installed.
+# Each of these leaves itself out when what it needs is not installed. Another project builds only those that it links.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set(tandem_when_linked EXCLUDE_FROM_ALL)
+endif()
 file(GLOB tandem_optional_parts CONFIGURE_DEPENDS integrations/*/CMakeLists.txt bindings/CMakeLists.txt)
 foreach(part IN LISTS tandem_optional_parts)
   cmake_path(GET part PARENT_PATH folder)
-  add_subdirectory(${folder})
+  add_subdirectory(${folder} ${tandem_when_linked})
 endforeach()
 
 if(PROJECT_IS_TOP_LEVEL OR TANDEM_BUILD_TESTS)
