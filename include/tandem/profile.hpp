@@ -39,7 +39,7 @@ struct profile {
   struct stage {
     std::string pipeline, name;
     std::uint64_t items = 0;
-    std::uint64_t at_once = 1;  // how many items it can take side by side
+    std::uint64_t at_once = 1;  // how many items it can take side by side, on the threads or teams that ran it
     double actual = 0;          // the mean for an item
     bool bottleneck = false;    // of its pipeline's stages, it needs the most time
   };

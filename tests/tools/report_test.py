@@ -35,9 +35,10 @@ class Printing(ReportTest):
 
     def test_it_names_the_stage_that_sets_the_pace(self) -> None:
         stages = [{"pipeline": "player", "name": name, "at_once": wide} for name, wide in (("decode", 4), ("write", 1))]
-        events = [task("decode", 1, 0, 300), task("write", 2, 300, 100, waited_for_id=1)]
+        events = [task("decode", 1 + i, 0, 300, lane=i % 3) for i in range(4)]
+        events += [task("write", 5 + i, 300, 150, lane=i) for i in range(4)]
         words = " ".join(self.report(trace(events, stages=stages)).split())
-        self.assertIn("player 1 300 µs 4 75.0 µs decode 1 100 µs 1 100 µs write is the bottleneck", words)
+        self.assertIn("player 4 300 µs 3 100 µs decode 4 150 µs 1 150 µs write is the bottleneck", words)
 
     def test_it_reads_format_1(self) -> None:
         old = b"""{"tandem":{"format":1,"dropped_events":7},"traceEvents":[
