@@ -1,4 +1,4 @@
-// All of Tandem's public API.
+// Tasks, memory, loops and events. Spawning, pipelines, actors and topics have headers of their own.
 #pragma once
 
 #include <tandem/await.hpp>
