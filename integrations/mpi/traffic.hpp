@@ -22,7 +22,9 @@ class traffic {
   // Oldest first. A long message is visited several times.
   template <class Visit>
   void for_each(Visit visit) const {
-    for (const piece& each : pieces_) visit(*each.whole);
+    for (const piece& each : pieces_) {
+      if (each.whole) visit(*each.whole);  // null for one that finished just before another's error
+    }
   }
 
  private:
