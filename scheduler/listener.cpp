@@ -132,7 +132,7 @@ void listener::follow(task_record& task) {
   const handle kept(&task);
   // With no costs it has a whole worker, and a batch to itself.
   if (how_.home == residence::gpu) task.portable().costs = nullptr;
-  running_.store(&task, relaxed);
+  running_.store(static_cast<job*>(&task), relaxed);
   const weak_task earlier = task.weak();
   insist([&] {
     submit_chore(scheduler_, {&earlier, 1}, [self = shared_from_this(), kept] { self->after_task(*kept.record()); });
@@ -154,18 +154,22 @@ bool listener::wants_turn() {
 
 // Returns false if the caller still owns the turn.
 bool listener::fall_asleep() noexcept {
-  if (is_stopped()) drop_mail();
+  if (is_stopped()) drop_mail(*recipient_);
+  std::shared_ptr<recipient> unwanted;  // outlives the lock
   const std::lock_guard lock(mutex_);
-  if (stopped_.load(relaxed)) return state_.store(retired, release), true;
+  if (stopped_.load(relaxed)) {
+    if (disposed_) unwanted = std::move(recipient_);
+    return state_.store(retired, release), true;
+  }
   state_.store(asleep, seq_cst);
   std::uint32_t expected = asleep;
   return !recipient_->has_mail() || !state_.compare_exchange_strong(expected, awake);
 }
 
 // A message may hold what others wait for, such as an event for the reply, or may own this very actor.
-void listener::drop_mail() noexcept {
+void listener::drop_mail(recipient& of) noexcept {
   const in_handler meanwhile(*this);
-  recipient_->drop_mail();
+  of.drop_mail();
 }
 
 void listener::fail_with(const std::exception_ptr& cause) noexcept {

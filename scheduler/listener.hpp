@@ -7,7 +7,7 @@
 
 #include "runtime/lineage.hpp"
 #include "runtime/topology.hpp"
-#include "scheduler/record.hpp"
+#include "scheduler/relations.hpp"
 
 #include <tandem/detail/mail.hpp>
 
@@ -36,8 +36,9 @@ class listener : public std::enable_shared_from_this<listener> {
   failure_ref error_so_far();
 
   // Lets it handle the mail so far, and returns when it will take no more turns and touch the engine no more.
+  // If it cannot get there before the caller goes on, it is only stopped.
   void close() noexcept;
-  // Closes it, and destroys the recipient unless that is the caller.
+  // Closes it, and destroys the recipient, or else has its last turn do so.
   void dispose() noexcept;
 
   bool is_inherited() const { return origin_.is_inherited(); }
@@ -49,8 +50,8 @@ class listener : public std::enable_shared_from_this<listener> {
   // Whether it cannot go on before a thread does that is in the handler of `inside`, and in the job `at`.
   bool is_held_up_by(const listener* inside, job* at) const;
 
-  // Meanwhile the handler that the calling thread is in, if any, waits for a task.
-  class awaiting_task;
+  // Meanwhile the handler that the calling thread is in, if any, waits for tasks.
+  class awaiting;
 
  private:
   template <bool Counted>
@@ -58,7 +59,9 @@ class listener : public std::enable_shared_from_this<listener> {
   static constexpr std::uint32_t awake = 0, asleep = 1, retired = 2;
 
   bool holds_caller() const;
-  void drop_mail() noexcept;
+  bool await_retirement();
+  std::shared_ptr<recipient> share_recipient();
+  void drop_mail(recipient&) noexcept;
   void settle_in();
   void wake() noexcept;
   void queue_turn(bool behind_others) noexcept;
@@ -78,7 +81,7 @@ class listener : public std::enable_shared_from_this<listener> {
   const listening how_;
   const modifiers extra_;
   const clock::duration poll_time_;
-  std::unique_ptr<recipient> recipient_;
+  std::shared_ptr<recipient> recipient_;  // let go under the mutex, once it is retired and disposed of
   std::optional<topology::own_core> core_;
   std::thread thread_;
 
@@ -89,29 +92,30 @@ class listener : public std::enable_shared_from_this<listener> {
   alignas(cache_line) unsigned turns_ = 0;
   mail_count handled_before_{};
   clock::time_point last_mail_;
-  std::atomic<const job*> running_{nullptr};  // the task that the turn is or waits for, only to compare
+  std::atomic<awaited_id> running_{nullptr};  // the task that the turn is, or what it waits for
 
-  alignas(cache_line) std::mutex mutex_;  // held to fall asleep, to stop and to retire; guards the error
+  alignas(cache_line) std::mutex mutex_;  // held to fall asleep, to stop and to retire; guards the next two
   failure_ref error_;
-  std::mutex closing_;  // held to take the thread and the recipient apart
+  bool disposed_ = false;
+  std::mutex closing_;  // held to clear up after it has retired
   std::atomic<bool> closed_{false};
 };
 
 // The listener whose handler the calling thread runs in place, if any.
 inline thread_local constinit listener* this_listener = nullptr;
 
-class listener::awaiting_task {
+class listener::awaiting {
  public:
-  explicit awaiting_task(const job& awaited) : outer_(own_ != nullptr ? own_->running_.exchange(&awaited) : nullptr) {}
-  awaiting_task(const awaiting_task&) = delete;
-  awaiting_task& operator=(const awaiting_task&) = delete;
-  ~awaiting_task() {
+  explicit awaiting(awaited_id tasks) : outer_(own_ != nullptr ? own_->running_.exchange(tasks) : nullptr) {}
+  awaiting(const awaiting&) = delete;
+  awaiting& operator=(const awaiting&) = delete;
+  ~awaiting() {
     if (own_ != nullptr) own_->running_.store(outer_);
   }
 
  private:
   listener* const own_ = this_listener;
-  const job* const outer_;
+  const awaited_id outer_;
 };
 
 }  // namespace tandem::detail

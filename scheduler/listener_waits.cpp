@@ -3,7 +3,6 @@
 #include "scheduler/absence.hpp"
 #include "scheduler/engine.hpp"
 #include "scheduler/listener.hpp"
-#include "scheduler/relations.hpp"
 #include "scheduler/spin_wait.hpp"
 
 #include <fmt/format.h>
@@ -93,7 +92,7 @@ void poll_until(Done done, Between between) {
 }  // namespace
 
 bool listener::is_held_up_by(const listener* inside, job* at) const {
-  const job* const running = running_.load(relaxed);
+  const awaited_id running = running_.load(relaxed);
   return inside == this || (at != nullptr && running != nullptr && is_needed_by(*at, running));
 }
 
@@ -116,11 +115,18 @@ void listener::await(const std::function<bool()>& done) {
   });
 }
 
+std::shared_ptr<recipient> listener::share_recipient() {
+  const std::lock_guard lock(mutex_);
+  return recipient_;
+}
+
 void listener::await_mail_so_far() {
-  const mail_count sent = recipient_->sent();
+  const std::shared_ptr<recipient> mail = share_recipient();
+  if (!mail) return;
+  const mail_count sent = mail->sent();
   rouse_if_mail();  // sooner than the post office might
   await([&] {
-    const mail_count handled = recipient_->handled();
+    const mail_count handled = mail->handled();
     return handled[0] >= sent[0] && handled[1] >= sent[1];
   });
 }
@@ -130,19 +136,34 @@ failure_ref listener::error_so_far() {
   return error_;
 }
 
+// A cycle is better broken by a waiter that can throw, so those get time to find it first.
+bool listener::await_retirement() {
+  const clock::time_point patient_until = clock::now() + tuning::longest_wait_check;
+  bool is_in_cycle = false;
+  const std::function<bool()> retired_yet = [&] { return is_retired(); };
+  held_thread held(*this, retired_yet);
+  poll_until([&] { return is_in_cycle || is_retired(); },
+             [&] {
+               held.list();
+               is_in_cycle = clock::now() > patient_until && held.breaks_cycle();
+             });
+  return !is_in_cycle;
+}
+
 void listener::close() noexcept {
   if (holds_caller()) return stop(nullptr);
-  const std::lock_guard one_at_a_time(closing_);
   if (is_closed()) return;
   try {
     await_mail_so_far();
   } catch (...) {  // NOLINT(bugprone-empty-catch): in a cycle, what is left is dropped
   }
   stop(nullptr);
-  const std::function<bool()> retired_yet = [&] { return is_retired(); };
-  held_thread held(*this, retired_yet);
-  poll_until(retired_yet, [&] { held.list(); });
-  drop_mail();
+  if (!insist([&] { return await_retirement(); })) return;
+
+  const std::shared_ptr<recipient> mail = share_recipient();
+  const std::lock_guard one_at_a_time(closing_);
+  if (is_closed()) return;
+  if (mail) drop_mail(*mail);
   if (thread_.joinable()) thread_.join();
   if (core_) scheduler_.post.return_to_pool(core_->cpus());
   core_.reset();
@@ -151,9 +172,10 @@ void listener::close() noexcept {
 
 void listener::dispose() noexcept {
   close();
-  if (holds_caller()) return;
-  const std::lock_guard one_at_a_time(closing_);
-  recipient_.reset();
+  std::shared_ptr<recipient> unwanted;  // outlives the lock
+  const std::lock_guard lock(mutex_);
+  disposed_ = true;
+  if (is_retired()) unwanted = std::move(recipient_);
 }
 
 listener_handle::listener_handle(engine& scheduler, std::unique_ptr<recipient> mail, const listening& how,

@@ -208,6 +208,7 @@ bool sleep_until(const awaited& target, clock::time_point deadline) {
 }
 
 void wait_for(engine& scheduler, const awaited& target) {
+  const listener::awaiting noted(target.id);
   // A task of one runtime may wait for another's: it helps in neither, and gives up its place in its own.
   worker* const self = this_worker;
   if (self == nullptr) return wait_outside(scheduler, target);
@@ -225,7 +226,7 @@ void await(task_record& task) {
   std::optional<engine::visit> staying;
   if (worker_in(scheduler) == nullptr) staying.emplace(scheduler);
   task.unlock();
-  const listener::awaiting_task noted(task);
+
   wait_for(scheduler, {.id = static_cast<job*>(&task), .task = &task, .may_throw = true});
 }
 
@@ -243,6 +244,7 @@ bool await(group_state& members, clock::duration patience) {
   if (target.over()) return true;
   if (patience != forever) return sleep_until(target, clock::now() + patience);
   if (this_worker != nullptr) return wait_for(this_worker->owner, target), true;
+  const listener::awaiting noted(target.id);
   for (spin_wait spin(tuning::wait_spin_time, false); !target.over();) {
     if (!spin.pause()) sleep_outside(nullptr, target);
   }

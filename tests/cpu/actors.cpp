@@ -4,6 +4,8 @@
 #include <tandem/actor.hpp>
 #include <tandem/topic.hpp>
 
+#include <array>
+#include <latch>
 #include <memory>
 #include <set>
 
@@ -236,12 +238,56 @@ TEST_CASE("a handler may destroy an actor that is waiting for room in its inbox"
   CHECK_FALSE(child);
 }
 
-TEST_CASE("a task that overfills the inbox of the handler that waits for it gets an error and not a hang") {
+TEST_CASE("handlers may close each other's actor") {
+  tandem::runtime rt(test::on_cores(2));
+  std::array<std::optional<tandem::actor<int>>, 2> pair;
+  std::latch both(2);
+  std::atomic<int> closed = 0;
+  for (auto& each : pair) each.emplace(rt, [&](int other) { both.arrive_and_wait(), pair[other]->close(), ++closed; });
+  pair[0]->send(1);
+  pair[1]->send(0);
+  rt.wait();
+  CHECK(closed == 2);
+}
+
+TEST_CASE("a task and a thread may close an actor at once, with one worker") {
+  tandem::runtime rt(test::on_cores(1));
+  int received = 0;
+  const tandem::actor<int> counter(rt, [&](int) { ++received; });
+  test::gate sent;
+  const auto closing = rt.submit([&] { sent.pass(), std::this_thread::sleep_for(5ms), counter.close(); });
+  counter.send(0);
+  sent.open();
+  counter.close();
+  closing.get();
+  CHECK(received == 1);
+}
+
+TEST_CASE("a handler that destroys its own actor is destroyed when it returns") {
   tandem::runtime rt(test::on_cores(2));
   for (const bool parked : {false, true}) {
+    tandem::event<> alive(rt);
+    const tandem::task<void> end = alive.task();
+    std::optional<tandem::actor<int>> brief;
+    test::gate sent;
+    brief.emplace(
+        rt, [&, kept = std::move(alive)](int) { sent.pass(), brief.reset(); }, tandem::actor_options{.parked = parked});
+    brief->send(0);
+    sent.open();
+    CHECK_THROWS_AS(end.get(), tandem::error);
+  }
+}
+
+TEST_CASE("a task that overfills the inbox of the handler that waits for it gets an error and not a hang") {
+  tandem::runtime rt(test::on_cores(2));
+  for (const int way : {0, 1, 2, 3}) {
     tandem::actor_ref<int> own;
-    const tandem::actor<int> selfish(rt, [&](int n) { rt.submit([&] { own.send(n); }).get(); },
-                                     {.inbox = 1, .parked = parked});
+    const auto handler = [&](int n) {
+      const tandem::group sending;
+      const auto sent = rt.submit(on_cpu.within(sending), [&] { own.send(n); });
+      way / 2 == 0 ? sent.get() : sending.wait();
+    };
+    const tandem::actor<int> selfish(rt, handler, {.inbox = 1, .parked = way % 2 == 1});
     own = selfish.ref();
     selfish.send(0);
     CHECK_MENTIONS(test::message_of([&] { selfish.wait(); }), "the waits form a cycle");
