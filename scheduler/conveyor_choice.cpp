@@ -20,7 +20,7 @@ bool conveyor::has_item(station& at) {
   return at.next < end_;
 }
 
-bool conveyor::is_ready(station& at) { return !at.busy && !(resting_ && at.index == 0) && has_item(at); }
+bool conveyor::is_ready(station& at) { return !at.busy && (at.index != 0 || !resting_) && has_item(at); }
 
 // Handing the slowest station to another thread would leave it idle for a microsecond.
 bool conveyor::should_stay_at(station& at) {
@@ -33,7 +33,8 @@ bool conveyor::should_stay_at(station& at) {
 conveyor::piece conveyor::take(station& at) {
   const float most = at.index == 0 ? 1 : tuning::stage_piece_ns / (at.item_ns + 1);
   piece work{.at = &at, .first = at.next, .first_slot = at.next_slot};
-  if (at.index == 0 && (work.count = items_to_sweep()) != 0) {
+  if (const std::size_t swept = at.index == 0 ? items_to_sweep() : 0; swept != 0) {
+    work.count = swept;
     at.busy = work.sweeps = work.timed = true;
     return work;
   }

@@ -10,16 +10,6 @@
 namespace tandem::detail {
 namespace {
 
-std::string describe(const std::exception_ptr& cause) {
-  try {
-    std::rethrow_exception(cause);
-  } catch (const std::exception& standard) {
-    return standard.what();
-  } catch (...) {
-    return "an exception that is no std::exception";
-  }
-}
-
 std::shared_ptr<memory_home> make_memory_home() {
   const auto destroy_unless_inherited = [origin = lineage()](const memory_home* home) {
     if (!origin.is_inherited()) delete home;
@@ -73,9 +63,8 @@ engine::~engine() {
 void engine::report_untaken_errors() {
   for (const failure_ref& each : outside.errors.take_undelivered()) {
     if (each->is_cancellation()) continue;  // the application asked for it
-    const std::string line = insist([&] {
-      return fmt::format("tandem: nobody took the error of {}: {}\n", each->task(), describe(each->cause()));
-    });
+    const std::string line = insist(
+        [&] { return fmt::format("tandem: nobody took the error of {}: {}\n", each->task(), what_is(each->cause())); });
     std::fputs(line.c_str(), stderr);
   }
 }

@@ -109,7 +109,7 @@ const task_record* enclosing_task() {
 
 void throw_task_failure(const char* why) {
   const task_record* const task = enclosing_task();
-  throw task != nullptr ? failure_of(speaking_for::speaker_in(*task), why) : error(why);
+  throw task != nullptr ? failure_of(*speaking_for::speaker_in(task), why) : error(why);
 }
 
 }  // namespace tandem::detail

@@ -26,8 +26,8 @@ class speaking_for {
   speaking_for& operator=(const speaking_for&) = delete;
   ~speaking_for() { innermost = outer_; }
 
-  static const task_record& speaker_in(const task_record& task) {
-    return innermost != nullptr && innermost->task_ == &task ? innermost->part_ : task;
+  static const task_record* speaker_in(const task_record* task) {
+    return innermost != nullptr && innermost->task_ == task ? &innermost->part_ : task;
   }
 
  private:

@@ -14,6 +14,16 @@ namespace tandem::detail {
 
 using delivery_stamp = std::uint32_t;
 
+inline std::string what_is(const std::exception_ptr& cause) {
+  try {
+    std::rethrow_exception(cause);
+  } catch (const std::exception& standard) {
+    return standard.what();
+  } catch (...) {
+    return "an exception that is no std::exception";
+  }
+}
+
 class failure {
  public:
   failure(std::exception_ptr cause, std::string task, bool is_cancellation = false)

@@ -73,10 +73,11 @@ void join_on(worker& self, callback left, callback right) {
 class guest_stay {
  public:
   guest_stay(engine& scheduler, job& outermost)
-      : guest(scheduler.threads.admit_guest()), before_(std::exchange(this_worker, &guest)) {
+      : guest(scheduler.threads.admit_guest()),
+        before_(std::exchange(this_worker, &guest)),
+        lending_(before_ != nullptr ? std::optional<pool::blocked>(std::in_place, before_->owner.threads, *before_)
+                                    : std::nullopt) {
     guest.current = &outermost;
-    if (before_ != nullptr)
-      lending_.emplace(before_->owner.threads, *before_);  // it can do nothing for that pool meanwhile
   }
   guest_stay(const guest_stay&) = delete;
   guest_stay& operator=(const guest_stay&) = delete;
@@ -90,7 +91,7 @@ class guest_stay {
 
  private:
   worker* before_;
-  std::optional<pool::blocked> lending_;
+  const std::optional<pool::blocked> lending_;  // it can do nothing for the pool before meanwhile
 };
 
 [[gnu::noinline]] void join_as_guest(engine& scheduler, callback left, callback right) {

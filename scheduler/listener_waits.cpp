@@ -71,7 +71,7 @@ class held_thread {
 
 // Calls `between` before each nap.
 template <class Done, class Between>
-void poll_until(Done done, Between between) {
+void poll_until(const Done& done, const Between& between) {
   worker* const self = this_worker;
   if (self == nullptr || self->owner.threads.places() > 1) {
     for (spin_wait spin(tuning::wait_spin_time, false); !done() && spin.pause();) {}

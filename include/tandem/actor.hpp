@@ -27,13 +27,13 @@ class actor_ref {
 #if !TANDEM_DEVICE_PASS
     const auto has_room = [](const void* box) { return static_cast<const inbox*>(box)->has_room(0); };
     if (!detail::gpu::is_on_device()) {
-      while (!try_send(std::move(message)) && detail::await_room(*mail_.header().receiver, has_room, &mail_)) {}
+      while (!send_from_core(message) && detail::await_room(*mail_.header().receiver, has_room, &mail_)) {}
       return;
     }
 #endif
     for (bool done = false; !done;) {
       const bool sent = send_from_device(message);
-#if defined(__AMDGCN__)
+#if defined(__HIP_DEVICE_COMPILE__)
       __builtin_amdgcn_wave_barrier();  // the lanes that have a ticket fill it before the others wait for room
 #endif
       done = sent || !await_room_on_device();

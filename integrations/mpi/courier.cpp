@@ -20,16 +20,6 @@ constexpr auto overdue_after = 1s;
 
 }  // namespace
 
-std::string what_is(const std::exception_ptr& cause) {
-  try {
-    std::rethrow_exception(cause);
-  } catch (const std::exception& standard) {
-    return standard.what();
-  } catch (...) {
-    return "an exception that is no std::exception";
-  }
-}
-
 courier::courier(const communicator& ranks)
     : ranks_(ranks), in_flight_(ranks), door_(ranks), thread_(&courier::run, this) {}
 

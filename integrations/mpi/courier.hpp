@@ -67,6 +67,5 @@ class courier {
 };
 
 // What a waiter would be told.
-std::string what_is(const std::exception_ptr&);
 
 }  // namespace tandem::detail

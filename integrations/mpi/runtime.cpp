@@ -2,6 +2,7 @@
 #include "integrations/mpi/courier.hpp"
 #include "integrations/mpi/library.hpp"
 #include "integrations/mpi/node_share.hpp"
+#include "scheduler/failure.hpp"
 #include "scheduler/memory_home.hpp"
 
 #include <tandem/group.hpp>

@@ -1,6 +1,6 @@
 #include "cpu/probes.hpp"
+#include "support/cpus.hpp"
 
-#include <sched.h>
 #include <tandem/actor.hpp>
 #include <tandem/topic.hpp>
 
@@ -13,16 +13,6 @@ using namespace std::chrono_literals;
 using tandem::on_cpu;
 
 namespace {
-
-std::set<int> allowed_cpus() {
-  cpu_set_t mask;
-  sched_getaffinity(0, sizeof mask, &mask);
-  std::set<int> all;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &mask)) all.insert(cpu);
-  }
-  return all;
-}
 
 std::chrono::nanoseconds cpu_time(clockid_t of) {
   timespec used{};
@@ -103,18 +93,18 @@ TEST_CASE("two actors that never stop writing to each other leave room for tasks
 }
 
 TEST_CASE("a parked actor has a core that the pool keeps off, and sleeps when its time to poll is up") {
-  const std::set<int> all = allowed_cpus();
+  const std::set<int> all = test::allowed_cpus();
   tandem::runtime rt({.devices = "none"});
   const unsigned threads = rt.threads();
   {
     std::set<int> own;
     clockid_t its_clock{};
-    const auto look = [&](int) { own = allowed_cpus(), pthread_getcpuclockid(pthread_self(), &its_clock); };
+    const auto look = [&](int) { own = test::allowed_cpus(), pthread_getcpuclockid(pthread_self(), &its_clock); };
     const tandem::actor<int> parked(rt, look, {.parked = true, .poll_seconds = 0.002});
     parked.send(0);
     parked.wait();
     REQUIRE(own.size() == 1);
-    if (const std::set<int> left = rt.submit(allowed_cpus).get(); left != all) {
+    if (const std::set<int> left = rt.submit(test::allowed_cpus).get(); left != all) {
       CHECK_FALSE(left.contains(*own.begin()));
       CHECK(rt.threads() == std::min<std::size_t>(threads, left.size()));
     } else {
@@ -126,7 +116,7 @@ TEST_CASE("a parked actor has a core that the pool keeps off, and sleeps when it
       return cpu_time(its_clock) == before;
     }));
   }
-  CHECK(rt.submit(allowed_cpus).get() == all);
+  CHECK(rt.submit(test::allowed_cpus).get() == all);
   CHECK(rt.threads() == threads);
 }
 
@@ -140,7 +130,8 @@ TEST_CASE("an actor that cannot be had is refused with the cause") {
   CHECK_MENTIONS(test::message_of([&] { make(tandem::on_gpu.named("mixer"), {}); }),
                  "\"mixer\" is on_gpu, but there is no GPU");
   std::vector<tandem::actor<int>> parked;
-  while (parked.size() < allowed_cpus().size()) parked.push_back(make(on_cpu, {.parked = true, .poll_seconds = 0}));
+  while (parked.size() < test::allowed_cpus().size())
+    parked.push_back(make(on_cpu, {.parked = true, .poll_seconds = 0}));
   CHECK_MENTIONS(test::message_of([&] { make(on_cpu, {.parked = true}); }), "every CPU");
   CHECK(rt.submit([] { return 7; }).get() == 7);
 }

@@ -1,8 +1,9 @@
 // Properties that distances have on any machine.
 #include "runtime/topology.hpp"
 
+#include "support/cpus.hpp"
+
 #include <doctest/doctest.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <climits>
@@ -14,13 +15,8 @@ using topology::distance;
 namespace {
 
 std::vector<int> some_allowed_cpus() {
-  cpu_set_t mask;
-  sched_getaffinity(0, sizeof mask, &mask);
-  std::vector<int> cpus;
-  for (std::size_t cpu = 0; cpu < CPU_SETSIZE && cpus.size() < 64; ++cpu) {
-    if (CPU_ISSET(cpu, &mask)) cpus.push_back(static_cast<int>(cpu));
-  }
-  return cpus;
+  const std::set<int> all = test::allowed_cpus();
+  return {all.begin(), std::ranges::next(all.begin(), 64, all.end())};
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ class core_actor final : public inbox_owner<Message> {
       team alone = team_access::on_core(scratch);
       handler_(alone, std::move(message));
     }
-    message.~Message();
+    message.~Message();  // NOLINT(bugprone-use-after-move): what is left of it
     this->mail.retire(side_, ticket);
     return nullptr;
   }

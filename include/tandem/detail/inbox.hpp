@@ -85,7 +85,7 @@ class inbox {
  private:
   TANDEM_FN cell& cell_for(unsigned side, gpu::word ticket) const {
     return reinterpret_cast<cell*>(reinterpret_cast<char*>(header_) +
-                                   cells_at)[side * cells_ + (ticket & (cells_ - 1))];
+                                   cells_at)[gpu::word{side} * cells_ + (ticket & (cells_ - 1))];
   }
 
   inbox_header* header_ = nullptr;

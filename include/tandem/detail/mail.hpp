@@ -1,6 +1,7 @@
 // The border between actors and subscriptions, which know their mail, and the scheduler's listeners, which run them.
 #pragma once
 
+#include <tandem/buffer.hpp>
 #include <tandem/gpu/crossing.hpp>
 #include <tandem/policy.hpp>
 
