@@ -15,7 +15,7 @@ namespace bench {
 struct setting {
   unsigned threads = 1;  // the process may use this many cores and no others
   bool quick = false;
-  int timeout_seconds = 20;  // for one entry
+  int timeout_seconds = 90;  // for one entry; the longest, topic, takes about 30
   std::string circuit;
   double peak_round_ns = 0;          // for the stencil rows: one round of work, at the rate that counts as 100%
   std::function<void()> meet_rival;  // where two processes contend: returns when the other has called it too
