@@ -6,6 +6,14 @@
 #include <ranges>
 
 namespace tandem::detail {
+namespace {
+
+bool is_brief(const station& at, float expected_ns) {
+  if (at.makes_tasks) return expected_ns < tuning::brief_send_ns;
+  return at.follows_tasks && expected_ns < tuning::brief_piece_ns;
+}
+
+}  // namespace
 
 bool conveyor::has_arrived_at(const station& at) const {
   return at.next < end_ && slots_[at.next_slot].waits_at == at.index;
@@ -126,8 +134,7 @@ conveyor::piece conveyor::next_piece(station* previous) {
   station* const chosen = next_station(previous);
   piece work = chosen != nullptr ? take(*chosen) : piece{};
   const float expected = chosen != nullptr ? chosen->item_ns * static_cast<float>(work.count) : 0;
-  work.is_brief =
-      chosen != nullptr && (chosen->makes_tasks || chosen->follows_tasks) && expected < tuning::brief_piece_ns;
+  work.is_brief = chosen != nullptr && is_brief(*chosen, expected);
   const auto any_awaits_task = [&] {
     return std::ranges::any_of(line_.stations, [&](const station& at) { return awaits_task(at); });
   };

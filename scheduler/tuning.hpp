@@ -62,7 +62,9 @@ inline constexpr float stage_piece_ns = 20'000;
 // Summoning another attendant, and the cache misses of sharing the work with it, cost about this much.
 inline constexpr float shared_piece_ns = 600;
 // An attendant that is busy for less than this is back sooner than another could be woken.
-inline constexpr float brief_piece_ns = 2000;
+inline constexpr float brief_piece_ns = 8000;
+// A send that is slow has started the device's workers or lost its core, and the next will be quick again.
+inline constexpr float brief_send_ns = 2 * stage_piece_ns;
 // A sweep reads the clock after this many items, so a stage that turns slow is soon noticed.
 inline constexpr float most_swept = 32;
 // Reading the clock twice is 2% of this. Quicker stations are timed by samples.
