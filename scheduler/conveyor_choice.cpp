@@ -135,10 +135,10 @@ conveyor::piece conveyor::next_piece(station* previous) {
   piece work = chosen != nullptr ? take(*chosen) : piece{};
   const float expected = chosen != nullptr ? chosen->item_ns * static_cast<float>(work.count) : 0;
   work.is_brief = chosen != nullptr && is_brief(*chosen, expected);
-  const auto any_awaits_task = [&] {
-    return std::ranges::any_of(line_.stations, [&](const station& at) { return awaits_task(at); });
-  };
-  work.lends_place = expected >= tuning::blocking_stage_ns && chosen->index == 0 && any_awaits_task();
+  // A station that is busy counts too: its attendant may be a stand-in, which retires unless it is lent a place again.
+  const auto is_owed_an_item = [&](const station& at) { return at.follows_tasks && at.next < work.first; };
+  work.lends_place = expected >= tuning::blocking_stage_ns && chosen->index == 0 &&
+                     std::ranges::any_of(line_.stations, is_owed_an_item);
   if (lingering_ && !has_news_ && is_news()) has_news_ = true;
   if (chosen != nullptr && chosen->makes_tasks) senders_ = senders_ + 1;
   if (work.is_brief) ++at_hand_;

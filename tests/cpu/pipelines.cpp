@@ -83,9 +83,12 @@ TEST_CASE("a parallel stage has several items at once") {
 }
 
 TEST_CASE("an item that has been made goes on while the source blocks, even with one worker") {
+  auto busy_after_answering = 0ms;
+  SUBCASE("the sink returns at once") {}
+  SUBCASE("the sink is still busy when the source is called again") { busy_after_answering = 2ms; }
   for (const auto* const devices : {"none", "sim"}) {
     test::with_each_pool(
-        [](tandem::runtime& rt) {
+        [&](tandem::runtime& rt) {
           std::atomic<long> answered = 0;
           long asked = 0;
           tandem::pipeline(rt, 16)
@@ -96,7 +99,7 @@ TEST_CASE("an item that has been made goes on while the source blocks, even with
                         return asked < 30 ? std::optional(asked++) : std::nullopt;
                       })
               .parallel(tandem::anywhere, [](long n) { return n + 1; })
-              .serial(on_cpu, [&](long n) { answered = n; })
+              .serial(on_cpu, [&](long n) { answered = n, std::this_thread::sleep_for(busy_after_answering); })
               .run()
               .get();
           CHECK(answered == 30);
