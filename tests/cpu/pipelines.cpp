@@ -83,12 +83,9 @@ TEST_CASE("a parallel stage has several items at once") {
 }
 
 TEST_CASE("an item that has been made goes on while the source blocks, even with one worker") {
-  auto busy_after_answering = 0ms;
-  SUBCASE("the sink returns at once") {}
-  SUBCASE("the sink is still busy when the source is called again") { busy_after_answering = 2ms; }
   for (const auto* const devices : {"none", "sim"}) {
     test::with_each_pool(
-        [&](tandem::runtime& rt) {
+        [](tandem::runtime& rt) {
           std::atomic<long> answered = 0;
           long asked = 0;
           tandem::pipeline(rt, 16)
@@ -99,13 +96,33 @@ TEST_CASE("an item that has been made goes on while the source blocks, even with
                         return asked < 30 ? std::optional(asked++) : std::nullopt;
                       })
               .parallel(tandem::anywhere, [](long n) { return n + 1; })
-              .serial(on_cpu, [&](long n) { answered = n, std::this_thread::sleep_for(busy_after_answering); })
+              .serial(on_cpu, [&](long n) { answered = n; })
               .run()
               .get();
           CHECK(answered == 30);
         },
         devices);
   }
+}
+
+// The pauses are short, since a source that has run for long gives up its thread anyway.
+TEST_CASE("a source that blocks while the sink is still busy does not hold up the item on the device") {
+  constexpr long items = 200;
+  tandem::runtime rt({.threads = 1, .devices = "sim"});
+  std::atomic<long> answered = 0;
+  long asked = 0;
+  tandem::pipeline(rt, 16)
+      .source(on_cpu,
+              [&] {
+                std::this_thread::sleep_for(100us);
+                while (answered != asked) std::this_thread::yield();
+                return asked < items ? std::optional(++asked) : std::nullopt;
+              })
+      .parallel(tandem::on_gpu, [](long n) { return std::this_thread::sleep_for(100us), n; })
+      .serial(on_cpu, [&](long n) { answered = n, std::this_thread::sleep_for(20us); })
+      .run()
+      .get();
+  CHECK(answered == items);
 }
 
 TEST_CASE("a slow source may wait for an event while its items are on the device") {
