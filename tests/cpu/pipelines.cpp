@@ -19,6 +19,15 @@ auto count_to(long end) {
   return [end, next = 0L]() mutable { return next < end ? std::optional(next++) : std::nullopt; };
 }
 
+// Pauses before each number, then blocks until all the earlier ones have been answered.
+auto count_as_answered(long end, std::chrono::microseconds pause, const std::atomic<long>& answered) {
+  return [end, pause, &answered, asked = 0L]() mutable {
+    std::this_thread::sleep_for(pause);
+    while (answered != asked) std::this_thread::yield();
+    return asked < end ? std::optional(asked++) : std::nullopt;
+  };
+}
+
 std::vector<long> first_numbers(std::size_t count) {
   std::vector<long> all(count);
   std::iota(all.begin(), all.end(), 0);
@@ -87,14 +96,8 @@ TEST_CASE("an item that has been made goes on while the source blocks, even with
     test::with_each_pool(
         [](tandem::runtime& rt) {
           std::atomic<long> answered = 0;
-          long asked = 0;
           tandem::pipeline(rt, 16)
-              .source(on_cpu,
-                      [&] {
-                        std::this_thread::sleep_for(200us);
-                        while (answered != asked) std::this_thread::yield();
-                        return asked < 30 ? std::optional(asked++) : std::nullopt;
-                      })
+              .source(on_cpu, count_as_answered(30, 200us, answered))
               .parallel(tandem::anywhere, [](long n) { return n + 1; })
               .serial(on_cpu, [&](long n) { answered = n; })
               .run()
@@ -110,15 +113,9 @@ TEST_CASE("a source that blocks while the sink is still busy does not hold up th
   constexpr long items = 200;
   tandem::runtime rt({.threads = 1, .devices = "sim"});
   std::atomic<long> answered = 0;
-  long asked = 0;
   tandem::pipeline(rt, 16)
-      .source(on_cpu,
-              [&] {
-                std::this_thread::sleep_for(100us);
-                while (answered != asked) std::this_thread::yield();
-                return asked < items ? std::optional(++asked) : std::nullopt;
-              })
-      .parallel(tandem::on_gpu, [](long n) { return std::this_thread::sleep_for(100us), n; })
+      .source(on_cpu, count_as_answered(items, 100us, answered))
+      .parallel(tandem::on_gpu, [](long n) { return std::this_thread::sleep_for(100us), n + 1; })
       .serial(on_cpu, [&](long n) { answered = n, std::this_thread::sleep_for(20us); })
       .run()
       .get();
