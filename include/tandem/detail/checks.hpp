@@ -18,8 +18,12 @@ inline constexpr bool cores_test_accesses = true;
 inline constexpr bool devices_test_accesses = false;
 #endif
 
+#if defined(__CUDACC_RTC__)
+inline constexpr bool checking = false;
+#else
 // Set by a runtime's constructor under another name. As a constant, one test of it settles all later ones.
 extern const bool checking __asm__("tandem_checking");
+#endif
 
 // Whether this is device memory, and the caller is not meant for a GPU. It is pure, and the next two do not return,
 // so that what a loop loads stays in registers. Given a pointer, they would be thought to read uninitialised memory.

@@ -1,4 +1,4 @@
-// The resident workers of an image, for nvcc. See gpu/linked_code.hpp.
+// The resident workers of an image, for NVRTC. See gpu/linked_code.hpp.
 #pragma once
 
 #include <tandem/gpu/linked_code.hpp>

@@ -1,8 +1,11 @@
 // A loop on a device, where it is one task that many blocks run. See gpu/grid.hpp for how it is divided.
 #pragma once
 
-#include <tandem/detail/call.hpp>
 #include <tandem/gpu/grid.hpp>
+#include <tandem/team.hpp>
+#if !defined(TANDEM_MINIMAL_STD)
+#include <tandem/detail/call.hpp>
+#endif
 
 namespace tandem::detail {
 
@@ -89,6 +92,7 @@ TANDEM_FN void reduce_by_teams(team& members, std::size_t n, std::size_t most_ch
                 });
 }
 
+#if !defined(TANDEM_MINIMAL_STD)  // as in a kernel that is compiled at run time
 template <class Argument>
 inline constexpr bool is_writable_view = false;
 template <class T, access Access>
@@ -182,5 +186,6 @@ struct device_loop {
     }
   }
 };
+#endif
 
 }  // namespace tandem::detail
