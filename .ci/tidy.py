@@ -76,10 +76,12 @@ def outside_the_build() -> list[list[str]]:
     nvcc = shutil.which("nvcc") or sys.exit("nvcc is not on the PATH, so CUDA's headers cannot be found")
     flags = ["--", "-std=c++20", *(f"-I{ROOT / folder}" for folder in (".", "include", "examples", "tests", "tools"))]
     kernels = ROOT / "bindings/kernels/include"
+    cuda = f"-isystem{Path(nvcc).resolve().parents[1]}/include"
     return [
         *([str(file), *flags] for file in [*ROOT.glob("tests/package/**/*.cpp"), *ROOT.glob("tests/fuzz/*.cpp")]),
         [str(kernels / "tandem/kernels/forms.hpp"), *flags, f"-I{kernels}"],
-        [str(ROOT / "runtime/cuda/linked_backend.cpp"), *flags, f"-isystem{Path(nvcc).resolve().parents[1]}/include"],
+        [str(ROOT / "runtime/cuda/linked_backend.cpp"), *flags, cuda],
+        [str(ROOT / "bindings/kernels/cuda_tools.cpp"), *flags, cuda, '-DTANDEM_CUDA_LIBRARIES=""'],
     ]
 
 

@@ -23,6 +23,7 @@ if(CUDAToolkit_FOUND)
   target_sources(tandem_kernels PRIVATE ${backend})
   set_source_files_properties(${backend} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})
   target_link_libraries(tandem_kernels PRIVATE CUDA::cudart_static)
+  target_compile_definitions(tandem_kernels PRIVATE TANDEM_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
   target_link_options(tandem_kernels PRIVATE LINKER:--exclude-libs,libcudart_static.a)
 endif()
 

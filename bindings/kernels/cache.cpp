@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
 #include <set>
 #include <sstream>
 
@@ -18,6 +17,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view format_version = "kernels-1";
+
+// Those that a kernel's headers include. tandem/kernels/std/ stands for them.
+constexpr const char* standard_headers[]{"cmath", "concepts",  "cstddef", "cstdint",     "functional", "new",
+                                         "span",  "stdexcept", "string",  "type_traits", "utility"};
 
 // Found as the library is loaded, since the name may be relative and the program may change its folder.
 const fs::path library_file = [] {
@@ -124,7 +127,9 @@ void follow(const recipe& wanted, const fs::path& entry) {
   const fs::path& here = workshop.path();
   fs::create_directory_symlink(header_folder(), here / "include");
   for (const fs::path& each : wanted.inputs) fs::create_symlink(each, here / each.filename());
-  if (!(std::ofstream(here / "source") << wanted.source << std::flush)) throw_errno(here / "source");
+  fs::create_directory(here / "std");
+  for (const char* const each : standard_headers) write_file(here / "std" / each, {});
+  write_file(here / "source", wanted.source);
   const tool::outcome result = judged(wanted.maker.run(here, wanted.arguments), wanted);
   if (!result.succeeded) throw tool_failure(result.output);
   publish(here / "output", entry);

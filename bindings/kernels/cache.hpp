@@ -10,10 +10,10 @@
 
 namespace tandem::kernels {
 
-// The tool runs in a folder of its own and sees only plain relative names, because nvcc passes them to a shell.
-// There include/ has Tandem's headers, and it must write the file `output`.
+// The tool runs in a folder of its own and sees only plain relative names. There include/ has Tandem's headers, std/
+// has empty standard ones, and it must write the file `output`.
 struct recipe {
-  tool maker;
+  const tool& maker;
   std::vector<std::string> arguments;
   std::string extension;
 

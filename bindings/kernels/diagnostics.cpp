@@ -13,7 +13,7 @@ constexpr std::size_t most_complaints = 8;
 
 // By words in a compiler's output.
 constexpr std::pair<std::string_view, std::string_view> advice[]{
-    {"calling a __host__ function", "A function that runs on the GPU must be marked TANDEM_FN."},
+
     {"read-only parameter",
      "A parameter cannot be assigned to. To write an array, declare out<T> y and assign to y[i]."},
     {"comma-subscript]", "For several indices, declare a shape, as in in<float> u(rows, columns), and write u(r, c)."},
@@ -52,7 +52,7 @@ struct part {
   source_text written;
   std::string_view title;
 
-  // g++ and Clang write "mark:3:14: text", and nvcc "mark(3): text".
+  // g++ and Clang write "mark:3:14: text", and NVRTC "mark(3): text".
   std::optional<std::string> restate(std::string_view complaint) const {
     if (!complaint.starts_with(mark) || complaint.size() == mark.size()) return std::nullopt;
     complaint.remove_prefix(mark.size() + 1);
@@ -81,7 +81,7 @@ std::string explain(std::string_view compiler_output, const definition& kernel, 
   bool has_users_error = false;  // after one, those in the generated code only follow from it
   for (const std::string& line : lines_of(without_scopes(std::string(compiler_output)))) {
     if (complaints.size() == most_complaints) break;
-    const std::size_t error_at = std::min(line.find("error: "), line.find("undefined reference"));
+    const std::size_t error_at = line.find("error: ");
     if (error_at == std::string::npos && line.find("required from here") == std::string::npos) continue;
     std::optional<std::string> restated;
     for (const part& each : parts) restated = restated ? restated : each.restate(line);

@@ -1,6 +1,7 @@
 #include "image.hpp"
 
 #include "cache.hpp"
+#include "cuda_tools.hpp"
 
 #include <fmt/format.h>
 #include <tandem/gpu/linked_code.hpp>
@@ -32,13 +33,7 @@ class image {
       throw error(fmt::format("a process can build at most {} kernels for the GPU; pass what varies as an argument",
                               detail::most_linked_entries - 1));
     }
-    recipe linking{
-        .maker = device_compiler().sibling("nvlink"),
-        .arguments = {fmt::format("-arch=sm_{}", architecture), "--suppress-stack-size-warning", "-o", "output"},
-        .extension = ".image",
-        .inputs = {parts.begin(), parts.end()}};
-    for (const fs::path& each : parts) linking.arguments.push_back(each.filename());
-    std::string linked = make(linking);
+    std::string linked = link_for(architecture, {parts.begin(), parts.end()});
     parts_ = std::move(parts);
     const std::lock_guard lock(mutex_);
     file_ = std::move(linked);
@@ -60,12 +55,19 @@ class image {
 
 fs::path compile_for(unsigned architecture, const std::string& source) {
   return make({.maker = device_compiler(),
-               .arguments = {"-x", "cu", "-std=c++20", "-cubin", "-rdc=true", fmt::format("-arch=sm_{}", architecture),
-                             "--expt-relaxed-constexpr", "--Werror=cross-execution-space-call",
+               .arguments = {"-std=c++20", "-rdc=true", fmt::format("-arch=sm_{}", architecture), "--minimal",
+                             "-default-device", "--disable-warnings",
                              // So that two workers share a multiprocessor, whatever they are linked with.
-                             "-Xptxas=--device-function-maxrregcount=128", "-Iinclude", "source", "-o", "output"},
+                             "-Xptxas=--device-function-maxrregcount=128", "-Iinclude", "-Istd",
+                             "--pre-include=tandem/kernels/std/math.hpp"},
                .extension = ".cubin",
                .source = source});
+}
+
+fs::path link_for(unsigned architecture, const std::vector<fs::path>& parts) {
+  std::vector<std::string> arguments{fmt::format("-arch=sm_{}", architecture)};
+  for (const fs::path& each : parts) arguments.push_back(each.filename());
+  return make({.maker = device_linker(), .arguments = std::move(arguments), .extension = ".image", .inputs = parts});
 }
 
 bool has_gpu() { return gpu_architecture != 0; }

@@ -5,14 +5,16 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace tandem::kernels {
 
 // Whether a runtime of this process has started a GPU.
 bool has_gpu();
 
-// For compute capability 9.0, `architecture` is 90. It needs only nvcc, and throws a tool_failure.
+// For compute capability 9.0, `architecture` is 90. These two need no GPU, and throw a tool_failure.
 std::filesystem::path compile_for(unsigned architecture, const std::string& source);
+std::filesystem::path link_for(unsigned architecture, const std::vector<std::filesystem::path>& parts);
 
 // These two need a GPU, and throw a tool_failure.
 std::filesystem::path compile_for_gpu(const std::string& source);

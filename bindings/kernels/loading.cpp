@@ -3,9 +3,11 @@
 #include "image.hpp"
 #include "routine.hpp"
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <future>
 #include <map>
 #include <mutex>
@@ -21,6 +23,15 @@ std::string instruction_set() {
   return "-mtune=generic";
 }
 
+// An empty library with the name of this one. A kernel that is linked with it finds this one when it is loaded, and
+// the C++ library through that. To read the real ones would double the time that a kernel takes.
+std::filesystem::path stand_in_library() {
+  return make({.maker = host_compiler(),
+               .arguments = {"-shared", "-nostdlib", "-Wl,-soname," + own_library().filename().string(), "-x", "c++",
+                             "source", "-o", "output"},
+               .extension = ".so"});
+}
+
 // It refuses what compiles as C++ but cannot mean what it does in Python or Lua: `u[r, c]`, `return a, b`, `0 < x < 1`,
 // `~(x > 0)`. No option of g++ picks out the chained comparison from harmless advice on parentheses.
 std::filesystem::path compile_for_cores(const std::string& source) {
@@ -28,21 +39,33 @@ std::filesystem::path compile_for_cores(const std::string& source) {
                                    "-fPIC",      "-shared", "-fvisibility=hidden"};
   options.insert(options.end(), {"-Werror=return-type", "-Werror=unused-value", "-Werror=bool-operation",
                                  "-Werror=uninitialized", "-Wno-maybe-uninitialized", "-Wparentheses"});
-  options.insert(options.end(), {"-Iinclude", "-x", "c++", "source", "-x", "none", own_library().filename(),
-                                 "-Wl,-z,defs", "-o", "output"});
+  options.insert(options.end(), {"-nostdinc++", "-U_GNU_SOURCE", "-D_DEFAULT_SOURCE", "-Iinclude", "-Istd", "-include",
+                                 "tandem/kernels/std/math.hpp", "-pipe", "-x", "c++", "source", "-x", "none"});
+  const std::filesystem::path stand_in = stand_in_library();
+  options.insert(options.end(),
+                 {"-nodefaultlibs", "-lm", "-lgcc", "-Wl,--no-as-needed", stand_in.filename(), "-o", "output"});
   return make({.maker = host_compiler(),
                .arguments = std::move(options),
                .extension = ".so",
                .source = source,
-               .inputs = {own_library()},
+               .inputs = {stand_in},
                .fatal_warnings = {"comma-subscript]", "mathematical meaning", "mathematical expression"}});
 }
 
 const wire::exports& load_exports(const std::filesystem::path& file) {
   void* const library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   const void* const found = library != nullptr ? dlsym(library, "tandem_exports") : nullptr;
-  if (found == nullptr) throw error(fmt::format("cannot load a kernel ({}); delete {}", dlerror(), file.string()));
-  return *static_cast<const wire::exports*>(found);
+  if (found != nullptr) return *static_cast<const wire::exports*>(found);
+
+  const std::string why = dlerror();
+  constexpr std::string_view undefined = "undefined symbol: ";
+  if (const std::size_t at = why.find(undefined); library == nullptr && at != std::string::npos) {
+    const std::string symbol = why.substr(at + undefined.size());
+    const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+                                                       std::free);
+    throw tool_failure(fmt::format("error: undefined reference to '{}'", plain ? plain.get() : symbol));
+  }
+  throw error(fmt::format("cannot load a kernel ({}); delete {}", why, file.string()));
 }
 
 // The two compilers work side by side. If both complain, the first is heard.

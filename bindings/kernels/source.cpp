@@ -242,7 +242,7 @@ class call_writer {
     std::string flat = member + (is_vouched ? ".vouching_for(i, in_all)" : "");
     if (slot.shape.empty()) return flat;
 
-    // It gets its shape inside the body's function, since only there does nvcc see that the extents are the constants.
+    // It gets its shape inside the body's function, since only there does NVRTC see that the extents are the constants.
     parameters_.push_back(fmt::format("const {} {}", field_type(slot.type, slot.mode, 0), member));
     arguments_.push_back(flat);
     return fmt::format("{{{}, {}{}}}", member, extents_in(slot.shape),

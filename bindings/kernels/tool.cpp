@@ -30,13 +30,15 @@ fs::path find_program(const fs::path& name) {
   return {};
 }
 
-tool chosen_by(const char* variable, const char* usual) {
-  const std::string chosen = environment(variable);
-  return {chosen.empty() ? usual : chosen, fmt::format("install it, or set {} to the compiler's path", variable)};
+fs::path chosen_compiler() {
+  const std::string chosen = environment("TANDEM_CXX"), name = chosen.empty() ? "c++" : chosen;
+  if (const fs::path found = find_program(name); !found.empty()) return fs::absolute(found);
+  throw error(fmt::format(
+      R"(kernels need "{}", which was not found; install it, or set TANDEM_CXX to the compiler's path)", name));
 }
 
-// Diagnostics are matched by their English words. nvcc puts the names of its temporary files through a shell, so they
-// go into the tool's own folder, which is also removed if it is interrupted.
+// Diagnostics are matched by their English words. Temporary files go into the tool's own folder, which is also
+// removed if it is interrupted.
 std::vector<char*> child_environment() {
   static std::string language = "LC_ALL=C", temporaries = "TMPDIR=.";
   std::vector<char*> all{language.data(), temporaries.data()};
@@ -57,21 +59,24 @@ std::string environment(const char* variable) {
 
 std::string contents_of(const fs::path& file) { return (std::ostringstream() << std::ifstream(file).rdbuf()).str(); }
 
-tool::tool(const fs::path& name, std::string_view advice) : path_(find_program(name)) {
-  if (path_.empty()) throw error(fmt::format("kernels need \"{}\", which was not found; {}", name.string(), advice));
-  path_ = fs::absolute(path_);
-}
-
-tool tool::sibling(std::string_view name) const {
-  return {fs::canonical(path_).replace_filename(name), fmt::format("it comes with {}", path_.string())};
+void write_file(const fs::path& file, std::string_view contents) {
+  if (!(std::ofstream(file) << contents << std::flush))
+    throw fs::filesystem_error("", file, std::error_code(errno, std::generic_category()));
 }
 
 std::string tool::identity() const {
-  return fmt::format("{} {} {}", fs::canonical(path_).string(), fs::file_size(path_),
-                     fs::last_write_time(path_).time_since_epoch().count());
+  return fmt::format("{} {} {}", fs::canonical(file_).string(), fs::file_size(file_),
+                     fs::last_write_time(file_).time_since_epoch().count());
 }
 
-tool::outcome tool::run(const fs::path& folder, std::vector<std::string> arguments) const {
+tool::outcome tool::run(const fs::path& folder, const std::vector<std::string>& arguments) const {
+  tools_started.fetch_add(1, std::memory_order_relaxed);
+  return work(folder, arguments);
+}
+
+host_compiler::host_compiler() : tool(chosen_compiler()) {}
+
+tool::outcome host_compiler::work(const fs::path& folder, std::vector<std::string> arguments) const {
   const fs::path log = folder / "log";
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -80,7 +85,7 @@ tool::outcome tool::run(const fs::path& folder, std::vector<std::string> argumen
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
 
-  std::string program = path_;
+  std::string program = file();
   std::vector<char*> words{program.data()};
   for (std::string& each : arguments) words.push_back(each.data());
   words.push_back(nullptr);
@@ -89,17 +94,11 @@ tool::outcome tool::run(const fs::path& folder, std::vector<std::string> argumen
   int cause = posix_spawn(&child, words[0], &actions, nullptr, words.data(), child_environment().data());
   posix_spawn_file_actions_destroy(&actions);
   int status = 0;
-  if (cause == 0) {
-    tools_started.fetch_add(1, std::memory_order_relaxed);
-    if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) cause = errno;
-  }
+  if (cause == 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) cause = errno;
   if (cause != 0) throw error(fmt::format("cannot run {}: {}", program, std::generic_category().message(cause)));
   if (WIFSIGNALED(status)) throw error(fmt::format("{} was ended by signal {}", program, WTERMSIG(status)));
   return {WEXITSTATUS(status) == 0, contents_of(log)};
 }
-
-tool host_compiler() { return chosen_by("TANDEM_CXX", "c++"); }
-tool device_compiler() { return chosen_by("TANDEM_NVCC", "nvcc"); }
 
 std::uint64_t compilers_started() { return tools_started.load(std::memory_order_relaxed); }
 

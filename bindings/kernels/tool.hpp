@@ -1,4 +1,4 @@
-// The programs that compile and link kernels.
+// What compiles and links kernels.
 #pragma once
 
 #include <filesystem>
@@ -9,33 +9,42 @@ namespace tandem::kernels {
 
 class tool {
  public:
-  // Looks along PATH unless the name has a slash. If there is no such program, throws an error that ends in `advice`.
-  tool(const std::filesystem::path& name, std::string_view advice);
+  virtual ~tool() = default;
 
-  // Another program of the same installation.
-  tool sibling(std::string_view name) const;
-
-  // Changes when the program is replaced. Finding it out starts nothing.
+  // Changes when the tool is replaced. Finding it out starts nothing.
   std::string identity() const;
 
   struct outcome {
     bool succeeded;
     std::string output;
   };
-  // Runs it in `folder`, with no shell, and waits.
-  outcome run(const std::filesystem::path& folder, std::vector<std::string> arguments) const;
+  // Runs it as if in `folder`, and waits.
+  outcome run(const std::filesystem::path& folder, const std::vector<std::string>& arguments) const;
+
+ protected:
+  // A program, or a shared library.
+  explicit tool(std::filesystem::path file) : file_(std::move(file)) {}
+  const std::filesystem::path& file() const { return file_; }
 
  private:
-  std::filesystem::path path_;
+  virtual outcome work(const std::filesystem::path& folder, std::vector<std::string> arguments) const = 0;
+
+  std::filesystem::path file_;
 };
 
-// TANDEM_CXX, or else c++.
-tool host_compiler();
-// TANDEM_NVCC, or else nvcc.
-tool device_compiler();
+// The program TANDEM_CXX, or else c++, which is looked for along PATH unless its name has a slash. It gets no shell.
+class host_compiler final : public tool {
+ public:
+  host_compiler();
+
+ private:
+  outcome work(const std::filesystem::path& folder, std::vector<std::string> arguments) const override;
+};
 
 // Empty if it is not set.
 std::string environment(const char* variable);
 std::string contents_of(const std::filesystem::path&);
+// Throws a filesystem_error.
+void write_file(const std::filesystem::path&, std::string_view contents);
 
 }  // namespace tandem::kernels

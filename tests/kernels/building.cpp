@@ -1,3 +1,4 @@
+#include "bindings/kernels/cuda_tools.hpp"
 #include "bindings/kernels/image.hpp"
 #include "bindings/kernels/source.hpp"
 #include "bindings/kernels/tool.hpp"
@@ -63,7 +64,7 @@ TEST_CASE("a missing compiler is named") {
   CHECK_MENTIONS(test::message_of([&] { any.build(rt, {}); }), "\"no-such-compiler\", which was not found");
 }
 
-bool has_nvcc() {
+bool has_nvrtc() {
   try {
     device_compiler();
     return true;
@@ -72,7 +73,7 @@ bool has_nvcc() {
   }
 }
 
-TEST_CASE("nvcc compiles every operation on float16 and complex numbers" * doctest::skip(!has_nvcc())) {
+TEST_CASE("NVRTC compiles every operation on float16 and complex numbers" * doctest::skip(!has_nvrtc())) {
   const definition all{.parameters = "complex128 a, complex64 b, float16 h, inout<{float16 h, complex64 z}> p",
                        .body = {R"(
       p[i].h = clamp(-(h + h) * h / (h - p[i].h), 0, p.h.size());
@@ -83,12 +84,57 @@ TEST_CASE("nvcc compiles every operation on float16 and complex numbers" * docte
   CHECK_MENTIONS(contents_of(compile_for(90, written.text)), written.symbol + "_launch");
 }
 
-TEST_CASE("nvcc compiles shapes, an axis, atomic addition and a task's result" * doctest::skip(!has_nvcc())) {
+TEST_CASE("NVRTC compiles shapes, an axis, atomic addition and a task's result" * doctest::skip(!has_nvrtc())) {
   const definition all{.parameters = "index r, index c, int k, complex64 z, inout<{double x, long n}> p(rows, 3)",
                        .body = {"return atomic_add(p(r, c).x, z.real()) + atomic_add(p.n(rows - 1, k), 1);"}};
   const source written = write_source(all, signature(all.parameters),
                                       {.shape = form::along, .elementwise = 0, .combine = "max", .results = 0b11});
   CHECK_MENTIONS(contents_of(compile_for(90, written.text)), written.symbol + "_launch");
+}
+
+TEST_CASE("NVRTC compiles a team, and its code is linked with the workers" * doctest::skip(!has_nvrtc())) {
+  const definition all{.parameters = "team& crew, inout<float> x", .body = {R"(
+      const auto fast = crew.scratch<float>(8);
+      crew.for_each_warp(8, [&](warp& lanes, long k) { fast[k] = lanes.reduce(4, 0.F, std::plus<>{}, [&](long j) { return x[j]; }); });
+      crew.once([&] { x[0] = fast[1]; });
+      return crew.scan(8, 0.F, std::plus<>{}, [&](long k) { return fast[k]; }, [&](long k, float sum) { x[k] = sum; });)"}};
+  const source written = write_source(all, signature(all.parameters), {form::single, 0, {}});
+  const std::string image = contents_of(
+      link_for(90, {compile_for(90, written.text), compile_for(90, "#include <tandem/gpu/linked_workers.hpp>\n")}));
+  for (const std::string& name :
+       {written.symbol + "_entry", std::string("tandem_workers"), std::string("tandem_entries")})
+    CHECK(image.find(name) != std::string::npos);
+}
+
+TEST_CASE("the mathematical functions have the standard's types and values, under both compilers") {
+  const definition all{
+      .parameters = "float f, double d, long n, float16 h",
+      .body = {R"(
+      static_assert(are<float, decltype(sqrt(f)), decltype(std::exp(h)), decltype(::sin(f)), decltype(pow(f, f)),
+                        decltype(abs(f)), decltype(ldexp(f, 1)), decltype(modf(f, (float*)0)), decltype(logf(d))>);
+      static_assert(are<double, decltype(sqrt(n)), decltype(pow(f, 2)), decltype(atan2(f, d)), decltype(abs(d))>);
+      static_assert(are<long, decltype(abs(n)), decltype(lround(f))> && are<bool, decltype(isnan(f))>);
+      static_assert(std::numeric_limits<int>::min() == INT32_MIN && std::numeric_limits<uint8_t>::max() == 255);
+      static_assert(std::numeric_limits<float>::lowest() == -3.40282347e38F && std::numeric_limits<long>::max() == INT64_MAX);
+      [[maybe_unused]] constexpr double limits[]{std::numeric_limits<float>::infinity(), std::numeric_limits<double>::quiet_NaN()};
+      int exponent = 0;
+      const double fraction = frexp(d, &exponent);
+      return sqrt(n) + pow(f, 2) + abs(-h) + abs(-n) + ldexp(fraction, exponent) + floor(M_PI) + isnan(NAN) +
+             isinf(-INFINITY) + signbit(-f) + isfinite(HUGE_VAL) + fma(f, d, n) + lerp(0, d, 0.5) + std::max(f, 1.F);)"},
+      .helpers = {"template <class T, class... U> constexpr bool are = (std::is_same_v<T, U> && ...);"}};
+  tandem::runtime rt(test::on_device());
+  CHECK(test::run(rt, kernel(all), {.shape = form::single, .where = placement::gpu}, {3.0, 10.0, 16.0, 0.5}).get() ==
+        number{4 + 9 + 0.5 + 16 + 10 + 3 + 3 + 46 + 5 + 3});
+  if (!has_nvrtc()) return;
+  const source written = write_source(all, signature(all.parameters), {form::single, 0, {}});
+  CHECK_MENTIONS(contents_of(compile_for(90, written.text)), written.symbol + "_entry");
+}
+
+TEST_CASE("a function that is declared and never defined is named") {
+  tandem::runtime rt(test::on_device());
+  const kernel wrong({.parameters = "", .body = {"return absent(1);"}, .helpers = {"int absent(int);"}});
+  CHECK_MENTIONS(test::message_of<compile_error>([&] { wrong.build(rt, {.shape = form::single}); }),
+                 "undefined reference to 'absent(int)'");
 }
 
 // Run by the next test, in processes of their own.

@@ -86,7 +86,7 @@ struct source_text {
 struct definition {
   std::string parameters;
   source_text body;
-  source_text helpers = {};  // functions marked TANDEM_FN, types and constants, for the body to use
+  source_text helpers = {};  // functions, types and constants, for the body to use
   std::string returns = {};  // a number type; if empty, what the body's return statements say
   std::string name = {};     // for errors and reports; if empty, the start of the body
 };
@@ -173,7 +173,7 @@ class kernel {
 // Unlike buffer::data(), this does not count as a write on the host, after which cached memory would be uploaded.
 inline std::span<std::byte> bytes_of(buffer<std::byte>& whole) { return detail::elements_of(whole); }
 
-// How many compilers and linkers this process has started.
+// How many times this process has run a compiler or a linker.
 std::uint64_t compilers_started();
 
 }  // namespace tandem::kernels

@@ -1,8 +1,9 @@
 // Complex numbers for kernels. A GPU cannot run std::complex, and the cores' compiler may not have CUDA's.
 #pragma once
 
-#include <math.h>
 #include <tandem/kernels/float16.hpp>
+
+#include <cmath>
 
 namespace tandem::kernels::numbers {
 
@@ -87,7 +88,7 @@ template <class A, class B, class Z = mixed<A, B>>
 TANDEM_FN Z operator/(A left, B right) {
   const Z a = left, b = right;
   if (b.imag() == 0) return {a.real() / b.real(), a.imag() / b.real()};
-  if (::fabs(b.real()) >= ::fabs(b.imag())) {
+  if (std::fabs(b.real()) >= std::fabs(b.imag())) {
     const auto ratio = b.imag() / b.real(), divisor = b.real() + b.imag() * ratio;
     return {(a.real() + a.imag() * ratio) / divisor, (a.imag() - a.real() * ratio) / divisor};
   }
@@ -113,12 +114,12 @@ TANDEM_FN T imag(complex_number<T> z) {
 
 template <class T>
 TANDEM_FN T abs(complex_number<T> z) {
-  return ::hypot(z.real(), z.imag());
+  return std::hypot(z.real(), z.imag());
 }
 
 template <class T>
 TANDEM_FN T arg(complex_number<T> z) {
-  return ::atan2(z.imag(), z.real());
+  return std::atan2(z.imag(), z.real());
 }
 
 template <class T>
@@ -133,32 +134,32 @@ TANDEM_FN complex_number<T> conj(complex_number<T> z) {
 
 template <class T>
 TANDEM_FN complex_number<T> exp(complex_number<T> z) {
-  const T length = ::exp(z.real());
+  const T length = std::exp(z.real());
   if (z.imag() == 0) return {length, z.imag()};
-  return {length * ::cos(z.imag()), length * ::sin(z.imag())};
+  return {length * std::cos(z.imag()), length * std::sin(z.imag())};
 }
 
 template <class T>
 TANDEM_FN complex_number<T> log(complex_number<T> z) {
-  return {::log(abs(z)), arg(z)};
+  return {std::log(abs(z)), arg(z)};
 }
 
 template <class T>
 TANDEM_FN complex_number<T> sqrt(complex_number<T> z) {
   if (z == 0) return {0, z.imag()};
-  const T larger = ::sqrt(abs(z) / 2 + ::fabs(z.real()) / 2), smaller = ::fabs(z.imag()) / (2 * larger);
-  if (z.real() >= 0) return {larger, ::copysign(smaller, z.imag())};
-  return {smaller, ::copysign(larger, z.imag())};
+  const T larger = std::sqrt(abs(z) / 2 + std::fabs(z.real()) / 2), smaller = std::fabs(z.imag()) / (2 * larger);
+  if (z.real() >= 0) return {larger, std::copysign(smaller, z.imag())};
+  return {smaller, std::copysign(larger, z.imag())};
 }
 
 template <class T>
 TANDEM_FN complex_number<T> sin(complex_number<T> z) {
-  return {::sin(z.real()) * ::cosh(z.imag()), ::cos(z.real()) * ::sinh(z.imag())};
+  return {std::sin(z.real()) * std::cosh(z.imag()), std::cos(z.real()) * std::sinh(z.imag())};
 }
 
 template <class T>
 TANDEM_FN complex_number<T> cos(complex_number<T> z) {
-  return {::cos(z.real()) * ::cosh(z.imag()), -::sin(z.real()) * ::sinh(z.imag())};
+  return {std::cos(z.real()) * std::cosh(z.imag()), -std::sin(z.real()) * std::sinh(z.imag())};
 }
 
 // A small whole exponent is worked out by multiplying, which is exact where it can be.
@@ -166,8 +167,8 @@ template <class A, class B, class Z = mixed<A, B>>
 TANDEM_FN Z pow(A left, B right) {
   Z base = left;
   const Z exponent = right;
-  const auto times = ::fabs(exponent.real());
-  if (exponent.imag() == 0 && times < 100 && times == ::floor(times)) {
+  const auto times = std::fabs(exponent.real());
+  if (exponent.imag() == 0 && times < 100 && times == std::floor(times)) {
     Z power = 1;
     for (auto bits = static_cast<unsigned>(times); bits != 0; bits /= 2, base *= base) {
       if (bits % 2 != 0) power *= base;

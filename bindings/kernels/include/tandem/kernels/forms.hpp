@@ -113,7 +113,7 @@ constexpr number_type type_of() {
   if (std::is_same_v<T, numbers::float16>) return number_type::float16;
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? number_type::float32 : number_type::float64;
   const number_type narrowest = std::is_signed_v<T> ? number_type::int8 : number_type::uint8;
-  return static_cast<number_type>(static_cast<int>(narrowest) + __builtin_ctz(sizeof(T)));
+  return static_cast<number_type>(static_cast<int>(narrowest) + (sizeof(T) == 8 ? 3 : sizeof(T) / 2));
 }
 
 TANDEM_FN inline const slot* slots_after(const header& part) { return reinterpret_cast<const slot*>(&part + 1); }

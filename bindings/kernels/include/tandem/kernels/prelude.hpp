@@ -1,11 +1,11 @@
-// What the body of a kernel sees, besides <math.h> and the names in namespace tandem.
+// What the body of a kernel sees, besides the folder std/ and the names in namespace tandem.
 #pragma once
 
-#include <math.h>
-#include <stdint.h>
 #include <tandem/atomic.hpp>
 #include <tandem/kernels/complex.hpp>
 #include <tandem/team.hpp>
+
+#include <cstdint>
 
 namespace tandem::kernels::prelude {
 
@@ -31,7 +31,7 @@ struct refusal {
   const char* complaint;
   bool in_launch;
 
-  // Otherwise nvcc inlines it late, keeps the whole view in memory until then, and so drops no test from a loop.
+  // Otherwise NVRTC inlines it late, keeps the whole view in memory until then, and so drops no test from a loop.
   [[noreturn, gnu::always_inline]] TANDEM_FN void operator()() const {
 #if defined(__CUDA_ARCH__)
     if (in_launch) refuse_index_in_launch(complaint);
