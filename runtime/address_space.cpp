@@ -236,6 +236,17 @@ void address_space::unshare(const void* data) noexcept {
   if (--around->second.sharers == 0) remove_region(around);
 }
 
+void address_space::add_foreign(const void* data, std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  foreign_.emplace(address(data), address(data) + bytes);
+}
+
+void address_space::remove_foreign(const void* data, std::size_t bytes) noexcept {
+  if (is_inherited()) return;
+  const std::lock_guard lock(mutex_);
+  foreign_.erase(foreign_.find({address(data), address(data) + bytes}));
+}
+
 bool address_space::has_allocated(std::uintptr_t address) const {
   const std::lock_guard lock(mutex_);
   const auto found = region_at(regions_, address);
@@ -253,6 +264,8 @@ reach address_space::reach_of(std::uintptr_t begin, std::uintptr_t end) const {
   origin_.refuse_if_inherited();
   const std::lock_guard lock(mutex_);
   const auto found = region_at(regions_, begin);
+  const auto has_range = [=](const auto& each) { return each.first <= begin && end <= each.second; };
+  if (found == regions_.end() && std::ranges::any_of(foreign_, has_range)) return reach::device_only;
   if (found == regions_.end() || end > found->second.end || out_of_reach(found->second)) return reach::host_only;
   const reach kind = found->second.source >= origin::device ? reach::device_only : reach::both;
   mine.entries[mine.next++ % mine.entries.size()] = {found->first, found->second.end, kind};

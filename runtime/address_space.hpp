@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 namespace tandem::detail {
 
@@ -43,6 +44,10 @@ class address_space {
 
   void share(const void* data, std::size_t bytes);
   void unshare(const void* data) noexcept;
+
+  // Memory on the device that another library owns. Ranges may overlap, and each is removed as it was added.
+  void add_foreign(const void* data, std::size_t bytes);
+  void remove_foreign(const void* data, std::size_t bytes) noexcept;
 
   // Whether the address is in memory that this space gives out, and so knows the end of.
   bool has_allocated(std::uintptr_t address) const;
@@ -98,6 +103,7 @@ class address_space {
   mutable std::mutex mutex_;
   std::shared_ptr<backend> device_;
   region_map regions_;
+  std::multiset<std::pair<std::uintptr_t, std::uintptr_t>> foreign_;  // begin and end
   free_list arena_space_;
   std::map<std::uintptr_t, device_arena> device_arenas_;  // each is a region too
 };

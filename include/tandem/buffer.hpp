@@ -26,7 +26,8 @@ namespace detail {
 class memory_context;
 
 // What runtime::enter_data and its kin ask of the cache.
-enum class cache_request : std::uint8_t { enter, update_device, update_host, exit };
+// The last two are for another library that uses the GPU's copy. To leave undoes an enter, and keeps the copy.
+enum class cache_request : std::uint8_t { enter, update_device, update_host, exit, device_wrote, leave };
 
 // Gives a buffer's memory back once no task views it.
 struct buffer_return {

@@ -69,6 +69,11 @@ handle device_cache::steer(cache_request request, byte_range range, contents val
   return submit_internal_record(owner_, task, {}, views);
 }
 
+std::shared_ptr<const device_copy> device_cache::copy_at(std::uintptr_t address) const {
+  const std::lock_guard lock(index_lock_);
+  return buffers_.upper_bound(address)->second.shared_copy();
+}
+
 void device_cache::carry_out(cache_request request, cached_buffer& buffer, byte_range range, contents values) {
   const viewed_range view{range, values == contents::keep ? access::read : access::write, 0};
   loans_.recall(buffer, {range, access::write, 0}, loan_book::whose::undeclared);
@@ -100,6 +105,8 @@ void device_cache::carry_out(cache_request request, cached_buffer& buffer, byte_
       buffer.bring_to(copy_side::device, range);
       return;
     case cache_request::update_host: return;
+    case cache_request::device_wrote: return buffer.note_write(copy_side::device, range);
+    case cache_request::leave: --buffer.times_entered; return;
     case cache_request::exit:
       buffer.note_write(copy_side::host, range);
       if (buffer.times_entered <= 1 && buffer.has_copy() && !loans_.has_lent(buffer)) evict(buffer);

@@ -102,6 +102,8 @@ class device_cache {
 
   // Returns a task of the outside scope that finishes when the request has been met.
   handle steer(cache_request, byte_range, contents);
+  // Of the cached buffer that has this address.
+  std::shared_ptr<const device_copy> copy_at(std::uintptr_t address) const;
 
  private:
   friend void* on_device(const device_cache&, const volatile void* address) noexcept;
