@@ -61,6 +61,11 @@ class backend {
   // Whether it reaches an address that Tandem has neither allocated nor pinned. Empty if the back end cannot tell.
   virtual std::optional<bool> reaches(const void* /*address*/) { return std::nullopt; }
 
+  // Call before tasks view device memory that the application has allocated.
+  virtual void notice_memory(const void* /*address*/) {}
+  // Waits for the work in the application's default stream, or else in all streams.
+  virtual void await_application(bool /*default_stream_only*/) {}
+
   // Zeroed device memory.
   virtual void* allocate(std::size_t bytes) = 0;
   virtual void release(void* data) noexcept = 0;

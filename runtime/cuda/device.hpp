@@ -15,7 +15,9 @@
 #include <chrono>
 #include <cstring>
 #include <functional>
+#include <mutex>
 #include <optional>
+#include <set>
 
 namespace tandem::detail::cuda {
 
@@ -29,6 +31,9 @@ inline constexpr int blocks_per_multiprocessor = 8;
 inline constexpr unsigned most_blocks = 1U << 20;
 // For spawned tasks. Each warp needs queues of its own, and half of the threads are left for other kernels.
 inline constexpr int spawning_per_multiprocessor = 4;
+
+// Bounds the list of the application's allocations. To forget one costs a wait for one lease.
+inline constexpr std::size_t most_noticed = 4096;
 
 using device_memory = std::unique_ptr<void, cudaError_t (*)(void*)>;
 
@@ -108,6 +113,23 @@ class device : public backend, private kernel_source {
     const cudaError_t status = cudaPointerGetAttributes(&found, address);
     overlook(status);
     return status == cudaSuccess ? std::optional(found.type != cudaMemoryTypeUnregistered) : std::nullopt;
+  }
+
+  void notice_memory(const void* address) override {
+    const device_scope scope = make_current();
+    const std::optional<unsigned long long> allocation = device_scope::allocation_at(address);
+    const std::lock_guard lock(noticed_mutex_);
+    if (allocation && noticed_.contains(*allocation)) return;
+    outlast_lease();
+    if (noticed_.size() == most_noticed) noticed_.clear();
+    if (allocation) noticed_.insert(*allocation);
+  }
+
+  // Tandem's own streams are non-blocking, so the default one does not wait for them.
+  void await_application(bool default_stream_only) override {
+    const device_scope scope = make_current();
+    check(default_stream_only ? cudaStreamSynchronize(cudaStreamLegacy) : cudaDeviceSynchronize(),
+          "wait for another library's work");
   }
 
   void* allocate(std::size_t bytes) override {
@@ -255,6 +277,8 @@ class device : public backend, private kernel_source {
   std::array<std::atomic<cudaStream_t>, gpu::most_leases> leases_{owned_leases_[0].get()};
   stream transfers_ = make_stream();
   device_description description_;
+  std::mutex noticed_mutex_;
+  std::set<unsigned long long> noticed_;  // allocations that every lease knows
 };
 
 // The application's current device is the first, and the others follow it round.

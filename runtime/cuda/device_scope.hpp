@@ -10,6 +10,7 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 namespace tandem::detail::cuda {
 
@@ -22,6 +23,11 @@ class device_scope {
   device_scope(const device_scope&) = delete;
   ~device_scope() {
     if (pushed_) driver::get().pop();
+  }
+
+  // A number that no other allocation of this process has had, or will have.
+  static std::optional<unsigned long long> allocation_at(const void* address) {
+    return driver::get().buffer_id(address);
   }
 
  private:
@@ -42,6 +48,14 @@ class device_scope {
     void pop() const {
       CUcontext popped = nullptr;
       pop_(&popped);
+    }
+
+    std::optional<unsigned long long> buffer_id(const void* address) const {
+      unsigned long long id = 0;
+      const auto at = reinterpret_cast<CUdeviceptr>(address);
+      if (library_ == nullptr || attribute_(&id, CU_POINTER_ATTRIBUTE_BUFFER_ID, at) != CUDA_SUCCESS)
+        return std::nullopt;
+      return id;
     }
 
    private:
@@ -66,6 +80,7 @@ class device_scope {
     decltype(&cuDevicePrimaryCtxRetain) retain_ = find<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
     decltype(&cuCtxPushCurrent) push_ = find<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent_v2");
     decltype(&cuCtxPopCurrent) pop_ = find<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent_v2");
+    decltype(&cuPointerGetAttribute) attribute_ = find<decltype(cuPointerGetAttribute)>("cuPointerGetAttribute");
     std::mutex mutex_;
     std::map<int, CUcontext> contexts_;
   };

@@ -8,7 +8,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter)
 set(pytest ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python TANDEM_CACHE=${PROJECT_BINARY_DIR}/kernel-cache
   ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider)
 tandem_test_on(none python ${pytest} ${CMAKE_CURRENT_SOURCE_DIR})
-set(on_devices test_devices.py test_loops.py test_graphs.py test_reuse.py)
+set(on_devices test_devices.py test_loops.py test_gpu_sharing.py test_graphs.py test_reuse.py)
 list(TRANSFORM on_devices PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 tandem_test_on(sim python ${pytest} ${on_devices})
 tandem_test_on(cuda python ${pytest} ${on_devices})

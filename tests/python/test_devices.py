@@ -216,7 +216,7 @@ def test_a_team_returns_a_value_or_fails(rt):
 
 def test_python_cannot_read_device_memory(rt):
     x = rt.zeros(4, memory="device")
-    for read in np.asarray, np.from_dlpack, list, lambda x: x[0], lambda x: x[::2]:
+    for read in np.asarray, lambda x: np.from_dlpack(x, device="cpu"), list, lambda x: x[0], lambda x: x[::2]:
         with pytest.raises(tandem.Error, match="Runtime.copy"):
             read(x)
 

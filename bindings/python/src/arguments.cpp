@@ -181,6 +181,11 @@ bool arguments::take(const slot& next, const view& seen) {
     mapped = model{seen.shape, has_chosen_memory ? seen.kind() : memory::cached, is_elementwise};
   }
 
+  if (seen.kind() == memory::device && wanted_.where == kernels::placement::cpu && session_.p->has_cached_memory()) {
+    throw kernels::argument_error(
+        fmt::format("{} is in device memory, which the cores cannot reach; leave out where, or use Runtime.copy",
+                    subject_of(next)));
+  }
   needs_gpu_ = needs_gpu_ || seen.kind() == memory::device;
   reads_plain_memory_ = reads_plain_memory_ || (seen.whole == nullptr && next.mode <= access::read);
   claimed.add(seen);

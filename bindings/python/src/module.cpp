@@ -1,8 +1,10 @@
 // tandem._core. The package beside it builds the rest on this, and _core.pyi describes it.
+#include "dlpack.hpp"
 #include "exposure.hpp"
 #include "launches.hpp"
 #include "report.hpp"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -58,7 +60,8 @@ void define_kernel(nb::module_& core) {
   nb::class_<kernels::kernel>(core, "Kernel", "C++ that is compiled when it is first called. See tandem.kernel.")
       .def("__init__", construct)
       .def_prop_ro("name", &kernels::kernel::name);
-  core.def("compilers_started", kernels::compilers_started, "How many compilers and linkers this process has started.");
+  core.def("compilers_started", kernels::compilers_started,
+           "How many times this process has run a compiler or linker.");
 }
 
 void define_task(nb::module_& core) {
@@ -90,6 +93,7 @@ void define_view(nb::module_& core) {
       .def_prop_ro("_memory", [](const view& self) { return name_of(self.kind()); })
       .def_prop_ro("_borrowed", [](const view& self) { return self.whole == nullptr || self.whole->borrowed; })
       .def_prop_ro("_is_exposed", [](const view& self) { return !self.exposed_part().empty(); })
+      .def("_expose_for_good", [](const view& self) { self.whole->exposed.push_back(self.bytes); })
       .def_prop_ro("_extent", [](const view& self) {
         return extent(reinterpret_cast<std::uintptr_t>(self.bytes.data()), self.bytes.size());
       });
@@ -126,6 +130,19 @@ nb::object allocate(session& self, std::size_t bytes, std::string_view kind, std
 
 nb::object share(session& self, const view& lent, std::string_view name) {
   return as_ndarray(self.with_runtime([&](runtime& rt) { return rt.share(lent.bytes, name); }), lent.elements);
+}
+
+// DLPack calls sim an extension, so that no library takes its memory for CUDA's.
+std::optional<dlpack_device> gpu_of(session& self) {
+  constexpr std::int32_t cuda = 2, extension = 12;
+  const std::optional<kernels::gpu_identity> found = self.gpu();
+  if (!found) return std::nullopt;
+  return dlpack_device(found->is_simulated ? extension : cuda, static_cast<std::int32_t>(found->ordinal));
+}
+
+nb::object lend_on_gpu(session& self, const view& own, bool to_default_stream) {
+  using kernels::foreign_stream;
+  return self.lend_on_gpu(own, to_default_stream ? foreign_stream::default_only : foreign_stream::any);
 }
 
 any_task submit_bound(session& self, nb::object callable, const std::vector<extent>& read,
@@ -173,6 +190,11 @@ void define_session(nb::module_& core) {
       .def("_end_recording", &session::end_recording)
       .def("_allocate", allocate)
       .def("_share", share)
+      .def_prop_ro("_gpu", gpu_of)
+      .def("_borrow_from_gpu", &session::borrow_from_gpu)
+      .def("_lend_on_gpu", lend_on_gpu)
+      .def("_has_lent", &session::has_lent)
+      .def("_hand_back", &session::hand_back)
       .def("_copy", &session::copy)
       .def("_submit_bound", submit_bound, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none())
@@ -197,5 +219,6 @@ NB_MODULE(_core, core) {
   define_exposure(core);
   define_session(core);
   core.def("catch_up", catch_up);
+  core.def("relabel", relabel);
   core.attr("__version__") = TANDEM_VERSION;
 }

@@ -15,6 +15,16 @@ std::vector<std::span<std::byte>> bytes_at(std::span<const extent> extents) {
   return all;
 }
 
+// Collects the ranges of a call that another library has on the GPU.
+struct lent_ranges {
+  void add(std::span<std::byte> bytes) {
+    if (loans.has_any_of(bytes)) found.push_back(bytes);
+  }
+
+  const kernels::gpu_loans& loans;
+  std::vector<std::span<std::byte>> found = {};
+};
+
 }  // namespace
 
 session::session(options settings) {
@@ -42,10 +52,8 @@ void session::refuse_in_recording(std::string_view what) const {
 nb::object session::allocate(std::size_t bytes, memory kind, std::string_view name, new_contents wanted) {
   release_finished();
   if (wanted != new_contents::for_tasks) refuse_in_recording("filling a new array");
-  if (kind == memory::cached) {
-    if (!has_gpu_) has_gpu_ = !with_runtime(std::mem_fn(&runtime::wait_for_devices)).empty();
-    if (!has_cached_memory()) kind = memory::shared;  // which spares each call the cache's bookkeeping
-  }
+  if (kind != memory::shared && !has_gpu_) has_gpu_ = !with_runtime(std::mem_fn(&runtime::wait_for_devices)).empty();
+  if (kind == memory::cached && !has_cached_memory()) kind = memory::shared;  // which spares each call the bookkeeping
   // A report knows a buffer by its first name.
   const bool is_pooled = bytes >= least_pooled_bytes && name.empty() && !is_inherited();
   if (is_pooled && wanted != new_contents::zeros && !is_closed()) {
@@ -67,6 +75,65 @@ buffer<std::byte> session::allocate_anew(std::size_t bytes, memory kind, std::st
   return with_runtime(ask);
 }
 
+std::optional<kernels::gpu_identity> session::gpu() {
+  if (is_closed() || is_inherited()) return std::nullopt;
+  const std::optional<kernels::gpu_identity> found = with_runtime(kernels::gpu_of);
+  has_gpu_ = found.has_value();
+  return found;
+}
+
+nb::object session::borrow_from_gpu(const view& foreign, std::string_view name) {
+  auto claim =
+      with_runtime([&](runtime& scheduler) { return kernels::borrow_from_gpu(scheduler, foreign.bytes, name); });
+  return as_ndarray(foreign.bytes, std::move(claim), foreign.elements);
+}
+
+nb::object session::lend_on_gpu(const view& own, kernels::foreign_stream stream) {
+  refuse_in_recording("giving an array to another library");
+  release_finished();
+  if (own.kind() == memory::cached && !own.exposed_part().empty()) {
+    throw nb::buffer_error(
+        "this Array has a NumPy view, which would not see what is written on the GPU; drop the view, or keep "
+        "numpy.array of it instead");
+  }
+  const std::shared_ptr<state> held = open_state();
+  std::shared_ptr<std::byte> lent =
+      wait_interruptibly([&] { return held->lent_on_gpu.lend(own.bytes, own.kind(), stream); });
+  const std::span on_gpu(lent ? lent.get() : own.bytes.data(), own.bytes.size());
+  return as_ndarray(on_gpu, std::move(lent), own.elements);
+}
+
+bool session::has_lent(extent where) const {
+  return !is_closed() && !is_inherited() && state_->lent_on_gpu.has_any_of(bytes_at(where));
+}
+
+void session::hand_back(extent where) {
+  if (!has_lent(where)) return;
+  const std::shared_ptr<state> held = open_state();
+  wait_interruptibly([&] { held->lent_on_gpu.hand_back(bytes_at(where)); });
+}
+
+// Returns submit(), which if any range is lent has finished, and has followed the other library's work.
+template <class Submit>
+any_task session::borrowing_back(state& in, const std::vector<std::span<std::byte>>& lent, Submit submit) {
+  if (lent.empty()) return submit();
+  const auto on_each = [&](auto member) {
+    wait_interruptibly([&] {
+      for (const std::span<std::byte> each : lent) (in.lent_on_gpu.*member)(each);
+    });
+  };
+  on_each(&kernels::gpu_loans::take_back);
+  std::optional<any_task> submitted;
+  try {
+    submitted.emplace(submit()).get();
+  } catch (const std::exception&) {
+    on_each(&kernels::gpu_loans::hand_back);
+    throw;
+  }
+  on_each(&kernels::gpu_loans::hand_back);
+  return std::move(*submitted);
+}
+
 any_task session::submit(const kernels::kernel& kernel, kernels::call call, arguments& given,
                          const cpu_policy& policy) {
   call.arguments = given.converted;
@@ -80,9 +147,13 @@ any_task session::submit(const kernels::kernel& kernel, kernels::call call, argu
     given.for_each_array(
         [&](const view& each) { recording->into.arrays.try_emplace({each.bytes.data(), each.bytes.size()}, each); });
   }
-  any_task submitted(compile_interruptibly([&] { return kernel.submit(held->scheduler, call); }));
-  if (recording != nullptr) return submitted;
-  return honour(*held, std::move(submitted), std::move(given.claimed));
+  const auto start = [&] {
+    return any_task(compile_interruptibly([&] { return kernel.submit(held->scheduler, call); }));
+  };
+  if (recording != nullptr) return start();
+  lent_ranges lent{held->lent_on_gpu};
+  if (!lent.loans.is_empty()) given.for_each_array([&](const view& each) { lent.add(each.bytes); });
+  return borrowing_back(*held, lent.found, [&] { return honour(*held, start(), std::move(given.claimed)); });
 }
 
 void session::begin_recording(nb::pointer_and_handle<recorded_graph> target) {
@@ -102,22 +173,33 @@ any_task session::replay(const recorded_graph& recorded) {
   if (!recorded.calls)
     throw error("this Graph is incomplete; replay it after its `with` block has ended without error");
   release_finished();
-  claims claimed;
-  for (const auto& [bytes, each] : recorded.arrays) claimed.add(each);
   const std::shared_ptr<state> held = open_state();
-  any_task submitted(wait_interruptibly([&] { return held->scheduler.replay(*recorded.calls); }));
-  return honour(*held, std::move(submitted), std::move(claimed));
+  claims claimed;
+  lent_ranges lent{held->lent_on_gpu};
+  for (const auto& [bytes, each] : recorded.arrays) {
+    claimed.add(each);
+    lent.add(each.bytes);
+  }
+  return borrowing_back(*held, lent.found, [&] {
+    any_task submitted(wait_interruptibly([&] { return held->scheduler.replay(*recorded.calls); }));
+    return honour(*held, std::move(submitted), std::move(claimed));
+  });
 }
 
 any_task session::copy(const view& from, const view& to) {
   refuse_in_recording("a copy");
   release_finished();
-  claims claimed;
-  claimed.add(from);
-  claimed.add(to);
   const std::shared_ptr<state> held = open_state();
-  any_task submitted(wait_interruptibly([&] { return held->scheduler.copy(from.bytes, to.bytes); }));
-  return honour(*held, std::move(submitted), std::move(claimed));
+  claims claimed;
+  lent_ranges lent{held->lent_on_gpu};
+  for (const view* const each : {&from, &to}) {
+    claimed.add(*each);
+    lent.add(each->bytes);
+  }
+  return borrowing_back(*held, lent.found, [&] {
+    any_task submitted(wait_interruptibly([&] { return held->scheduler.copy(from.bytes, to.bytes); }));
+    return honour(*held, std::move(submitted), std::move(claimed));
+  });
 }
 
 any_task session::submit(nb::object callable, std::span<const extent> read, std::span<const extent> written,
@@ -126,14 +208,20 @@ any_task session::submit(nb::object callable, std::span<const extent> read, std:
   release_finished();
   function body{keep(std::move(callable)), functions_};
   const std::shared_ptr<state> held = open_state();
-  any_task submitted(wait_interruptibly([&] {
-    return held->scheduler.submit(policy, std::move(body), bytes_at(read), bytes_at(written), bytes_at(updated));
-  }));
+  lent_ranges lent{held->lent_on_gpu};
   for (const std::span<const extent> all : {read, written, updated}) {
-    for (const extent& each : all) pool_->note_use(bytes_at(each).data(), submitted.handle());
+    for (const extent& each : all) lent.add(bytes_at(each));
   }
-  if (nb::len(borrowed) != 0) held->lend(submitted, {keep(borrowed)});
-  return submitted;
+  return borrowing_back(*held, lent.found, [&] {
+    any_task submitted(wait_interruptibly([&] {
+      return held->scheduler.submit(policy, std::move(body), bytes_at(read), bytes_at(written), bytes_at(updated));
+    }));
+    for (const std::span<const extent> all : {read, written, updated}) {
+      for (const extent& each : all) pool_->note_use(bytes_at(each).data(), submitted.handle());
+    }
+    if (nb::len(borrowed) != 0) held->lend(submitted, {keep(borrowed)});
+    return submitted;
+  });
 }
 
 any_task session::honour(state& in, any_task submitted, claims claimed) {
@@ -191,7 +279,9 @@ void session::wait(extent where) {
   refuse_in_recording("waiting for an array, or using it in Python,");
   // In a task, a wait covers only its children. Reaching for the bytes, as a buffer does, fetches what others wrote.
   const bool reaches = has_cached_memory() && task_body::on_this_thread();
-  wait_and_release([=](runtime& scheduler) {
+  kernels::gpu_loans& lent = open_state()->lent_on_gpu;
+  wait_and_release([&](runtime& scheduler) {
+    lent.take_back(bytes_at(where));
     scheduler.wait(bytes_at(where));
     if (reaches && !detail::admits_rows(where.first, where.second, 1, 0, 0, true)) detail::refuse_access();
   });

@@ -6,6 +6,7 @@
 #include "recorded_graph.hpp"
 #include "task.hpp"
 
+#include <tandem/gpu_sharing.hpp>
 #include <unistd.h>
 
 #include <deque>
@@ -38,7 +39,16 @@ class session {
   // As an ndarray of bytes.
   nb::object allocate(std::size_t bytes, memory, std::string_view name, new_contents);
 
-  // These three wait for the task, and throw its error, if a NumPy array reaches any of its bytes.
+  // Empty if there is none, or the runtime is closed or inherited.
+  std::optional<kernels::gpu_identity> gpu();
+  // As ndarrays of bytes on that GPU: another library's for tasks, and an Array's for another library.
+  nb::object borrow_from_gpu(const view&, std::string_view name);
+  nb::object lend_on_gpu(const view&, kernels::foreign_stream);
+  bool has_lent(extent) const;
+  // Call after Python has written the bytes.
+  void hand_back(extent);
+
+  // These three wait for the task, and throw its error, if a NumPy array or another library reaches any of its bytes.
   any_task submit(const kernels::kernel&, kernels::call, arguments&, const cpu_policy&);
   any_task copy(const view& from, const view& to);
   any_task replay(const recorded_graph&);
@@ -76,6 +86,7 @@ class session {
     std::size_t loans_left = 0;
     std::vector<std::span<std::byte>> left_on_gpu;  // by calls that were cut short; the next wait() fetches them
     runtime scheduler;
+    kernels::gpu_loans lent_on_gpu{scheduler};
   };
 
   struct capture {
@@ -93,6 +104,8 @@ class session {
   void refuse_in_recording(std::string_view what) const;
   buffer<std::byte> allocate_anew(std::size_t bytes, memory, std::string_view name);
 
+  template <class Submit>
+  static any_task borrowing_back(state&, const std::vector<std::span<std::byte>>& lent, Submit);
   any_task honour(state&, any_task, claims);
   static void fetch(state&, std::vector<std::span<std::byte>>);
 
@@ -104,7 +117,7 @@ class session {
   std::shared_ptr<capture> capture_;
   std::shared_ptr<buffer_pool> pool_ = std::make_shared<buffer_pool>();
   std::shared_ptr<const void> functions_ = std::make_shared<char>();  // each unfinished Python task has a copy
-  std::optional<bool> has_gpu_;                                       // unset until there is cached memory
+  std::optional<bool> has_gpu_;                                       // unset until it matters
   pid_t process_ = getpid();
 };
 

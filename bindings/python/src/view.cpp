@@ -81,15 +81,20 @@ nb::object as_ndarray(buffer<std::byte> allocated) {
 }
 
 nb::object as_ndarray(buffer<std::byte> shared, nb::object owner) {
+  const std::span<std::byte> bytes = shared;
+  return as_ndarray(bytes, std::make_shared<buffer<std::byte>>(std::move(shared)), std::move(owner));
+}
+
+nb::object as_ndarray(std::span<std::byte> bytes, std::shared_ptr<const void> claim, nb::object owner) {
   struct registration {
     kept owner;
-    buffer<std::byte> memory;
+    std::shared_ptr<const void> claim;
   };
-  auto* const lent = new registration{keep(std::move(owner)), std::move(shared)};
+  auto* const lent = new registration{keep(std::move(owner)), std::move(claim)};
   const auto destroy = [](void* doomed) noexcept {
     destroy_outside_tasks([doomed] { delete static_cast<registration*>(doomed); });
   };
-  return bytes_owned_by(nb::capsule(lent, destroy), lent->memory);
+  return bytes_owned_by(nb::capsule(lent, destroy), bytes);
 }
 
 }  // namespace tandem::python

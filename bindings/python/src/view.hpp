@@ -54,5 +54,7 @@ nb::object bytes_owned_by(const nb::capsule& owner, std::span<std::byte>);
 nb::object as_ndarray(buffer<std::byte>);
 // The same for the result of runtime::share, with the object whose memory that is.
 nb::object as_ndarray(buffer<std::byte>, nb::object owner);
+// The same for bytes that `claim` lends or borrows. That is destroyed first, outside tasks and without the GIL.
+nb::object as_ndarray(std::span<std::byte>, std::shared_ptr<const void> claim, nb::object owner);
 
 }  // namespace tandem::python

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _foreign
-from ._arrays import Array
+from ._arrays import Array, for_one_call
 from ._core import ArgumentError, Task
 from ._functions import In, Out
 
@@ -113,8 +113,9 @@ def _number_or_array(rt: Runtime, slot: Slot) -> Any:
         return given
     if rt._is_recording and not isinstance(given, Array):
         raise ArgumentError(f"{subject} must be a number or an Array to be recorded; make one first with Runtime.array")
+    given = for_one_call(rt, given, subject, is_written=role in ("output", "result"))
     if role == "output" or dtype is None:
-        return _output(slot)
+        return _output(slot._replace(given=given))
 
     elements = given if isinstance(given, Array) else _foreign.to_read(given, subject)
     if elements.dtype.kind not in _NUMBER_KINDS:

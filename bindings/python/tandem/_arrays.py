@@ -10,8 +10,8 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _core
-from ._foreign import refuse_subclasses
+from . import _core, _dlpack
+from ._foreign import refuse_subclasses, to_read
 
 Memory = Literal["shared", "device", "cached"]
 
@@ -92,12 +92,14 @@ class Array(_Operand):
         refuse_subclasses(values, "what is assigned")
         part = self._part(key)
         if part is None or not part.flags.c_contiguous:
-            self._settled()[key] = values
+            self._assign(key, values)
         else:
-            self._with(part)._settled()[...] = values
+            self._with(part)._assign(..., values)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         self._settled()
+        if self._runtime._has_lent(self._extent):
+            return self._snapshot(dtype, copy)
         elements, exposure = self._exposed()
         exposure.announce()
         return np.array(elements, dtype, copy=copy)
@@ -114,11 +116,27 @@ class Array(_Operand):
     def __bool__(self) -> bool:
         return bool(np.asarray(self))
 
-    def __dlpack__(self, **options: Any) -> Any:
-        return np.asarray(self).__dlpack__(**options)
+    def __dlpack__(
+        self,
+        *,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+        **ordering: Any,
+    ) -> Any:
+        """Cached memory is on both sides. A consumer that names no stream and no device, as NumPy, gets the host's."""
+        if unknown := ordering.keys() - {"stream"}:
+            raise TypeError(f"__dlpack__() got an unexpected keyword argument {unknown.pop()!r}")
+        gpu = self.__dlpack_device__()
+        wants_gpu = tuple(dl_device) == gpu if dl_device else bool(ordering) or self._memory == "device"
+        if gpu == _dlpack.HOST or not wants_gpu:
+            stream = ordering.get("stream") if gpu == _dlpack.HOST else None
+            return np.asarray(self).__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device, copy=copy)
+        lent = self._copy_on_gpu() if copy else self
+        return _dlpack.capsule_of(lent, self._runtime, gpu, ordering.get("stream"), max_version)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self._elements.__dlpack_device__()
+        return (self._memory != "shared" and self._runtime._gpu) or _dlpack.HOST
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an Array belongs to its runtime; pickle or copy numpy.asarray of it")
@@ -158,6 +176,24 @@ class Array(_Operand):
         if not (self._runtime.closed or self._is_own_copy()):
             self._runtime._wait_for(self._extent)
         return self._elements
+
+    def _assign(self, key: Any, values: ArrayLike) -> None:
+        self._settled()[key] = values
+        self._runtime._hand_back(self._extent)
+
+    def _snapshot(self, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
+        """In place of a view, which would not see what another library writes on the GPU."""
+        if copy is False:
+            raise ValueError("another library has this Array on the GPU, so NumPy can only have a copy")
+        values = np.array(self._elements, dtype)
+        values.flags.writeable = bool(copy)
+        return values
+
+    def _copy_on_gpu(self) -> Array:
+        storage = self._runtime._allocate(self.nbytes, "device", "", "for_tasks")
+        made = Array(self._runtime, np.ndarray(self.shape, self.dtype, storage), "device", borrowed=False)
+        self._runtime._copy(self, made)
+        return made
 
     def _exposed(self) -> tuple[NDArray[Any], _core.Exposure]:
         """A view of the elements, and what lives as long as that or any view of it."""
@@ -238,6 +274,27 @@ def _with_values(opening: str, data: Array | Columns, facts: str) -> str:
 
 def _settled(operand: object) -> object:
     return np.asarray(operand) if isinstance(operand, Array) else operand
+
+
+def borrowed_from_gpu(runtime: _core.Session, elements: NDArray[Any], subject: str, name: str = "") -> Array:
+    """Another library's memory, once that has done its work so far."""
+    if not elements.flags.c_contiguous:
+        raise _core.ArgumentError(f"{subject} is strided, and must be C-contiguous; copy it with Runtime.array")
+    own = np.ndarray(elements.shape, elements.dtype, runtime._borrow_from_gpu(_core.View(elements), name))
+    own.flags.writeable = elements.flags.writeable
+    return Array(runtime, own, "device", borrowed=True)
+
+
+def for_one_call(runtime: _core.Session, data: Any, subject: str, *, is_written: bool) -> Any:
+    """Makes a tensor on the GPU an Array whose calls wait, since its library will not. Anything else is unchanged."""
+    if not _dlpack.is_on_gpu(data, runtime):
+        return data
+    elements = _dlpack.elements_of(data, subject)
+    if not is_written and not (elements.ndim and elements.flags.c_contiguous and elements.flags.aligned):
+        return to_read(data, subject, from_gpu=True)
+    made = borrowed_from_gpu(runtime, elements, subject)
+    made._expose_for_good()
+    return made
 
 
 def exposure_behind(elements: NDArray[Any]) -> _core.Exposure | None:

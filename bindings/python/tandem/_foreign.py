@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from ._core import ArgumentError, View
 
 _DLPACK_HOSTS = (1, 3, 11)  # the CPU's memory, and what CUDA or ROCm has pinned of it
-_DLPACK_REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
+DLPACK_REFUSALS = (BufferError, RuntimeError, TypeError, ValueError)
 _ONLY_ELEMENTS = (np.ndarray, np.memmap, np.recarray)  # these mean no more than their elements
 
 
@@ -21,7 +21,7 @@ def to_read(data: Any, subject: str, dtype: DTypeLike | None = None, *, from_gpu
         try:
             is_far = from_gpu and data.__dlpack_device__()[0] not in _DLPACK_HOSTS
             data = np.from_dlpack(data, device="cpu") if is_far else np.from_dlpack(data)
-        except _DLPACK_REFUSALS as why:
+        except DLPACK_REFUSALS as why:
             if not hasattr(data, "__array__"):
                 advice = "" if from_gpu else "; copy it with Runtime.array"
                 raise ArgumentError(f"{subject} cannot be read through DLPack ({why}){advice}") from why
@@ -41,7 +41,7 @@ def in_place(data: Any, subject: str) -> NDArray[Any]:
             elements = np.asarray(data)
         else:  # __array__ does not say whether writing to its result changes the object
             elements = np.from_dlpack(data) if _is_tensor(data) else np.asarray(memoryview(data))
-    except _DLPACK_REFUSALS as why:
+    except DLPACK_REFUSALS as why:
         kind = type(data).__name__
         raise ArgumentError(f"{subject} cannot be used in place, being a {kind}; copy it with Runtime.array") from why
     if not elements.flags.c_contiguous:

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, get
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _core, _foreign
+from . import _core, _dlpack, _foreign
 from ._arguments import Slot, adapt, converted, listed
-from ._arrays import Array, Columns, Memory, exposure_behind, extent_of
+from ._arrays import Array, Columns, Memory, borrowed_from_gpu, exposure_behind, extent_of, for_one_call
 from ._core import ArgumentError, Graph, Task
 from ._exit import close_at_exit
 from ._functions import Access, Call
@@ -109,6 +109,8 @@ class Runtime(_core.Session):
         """Lets the GPU reach the memory of a NumPy array or a DLPack tensor, with no copy, while the result lives."""
         if isinstance(data, Array) and data._runtime is self:
             return data
+        if _dlpack.is_on_gpu(data, self):
+            return borrowed_from_gpu(self, _dlpack.elements_of(data, "data"), "data", name)
         lent = _core.View(_foreign.in_place(np.asarray(data) if isinstance(data, Array) else data, "data"))
         if lent._elements.dtype.names:
             raise ArgumentError("data is structured, and becomes columns only by a copy; use Runtime.array")
@@ -118,11 +120,13 @@ class Runtime(_core.Session):
         elements.flags.writeable = lent._elements.flags.writeable
         return Array(self, elements, "shared", borrowed=True)
 
-    def copy(self, source: object, target: Array | NDArray[Any]) -> Task[None]:
+    def copy(self, source: object, target: object) -> Task[None]:
         """A task that copies between two arrays of one size, in any kinds of memory. One of them may be flat."""
         for argument, given in ("source", source), ("target", target):
             if isinstance(given, Array) and given._runtime is not self:
                 raise ArgumentError(f"{argument} belongs to another Runtime; copy it with Runtime.array")
+        source = for_one_call(self, source, "source", is_written=False)
+        target = for_one_call(self, target, "target", is_written=True)
         read = source if isinstance(source, Array) else _foreign.to_read(source, "source")
         written = _view_of(target if isinstance(target, Array) else _foreign.in_place(target, "target"))
         size, dtype, shape = written._elements.size, written._elements.dtype, written._elements.shape
