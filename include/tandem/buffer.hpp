@@ -26,8 +26,9 @@ namespace detail {
 class memory_context;
 
 // What runtime::enter_data and its kin ask of the cache.
-// The last two are for another library that uses the GPU's copy. To leave undoes an enter, and keeps the copy.
-enum class cache_request : std::uint8_t { enter, update_device, update_host, exit, device_wrote, leave };
+// The last three are for the bindings. To leave undoes an enter, and keeps the copy. To forget is to discard the
+// values.
+enum class cache_request : std::uint8_t { enter, update_device, update_host, exit, device_wrote, leave, forget };
 
 // Gives a buffer's memory back once no task views it.
 struct buffer_return {

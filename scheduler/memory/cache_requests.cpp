@@ -105,7 +105,11 @@ void device_cache::carry_out(cache_request request, cached_buffer& buffer, byte_
       buffer.bring_to(copy_side::device, range);
       return;
     case cache_request::update_host: return;
-    case cache_request::device_wrote: return buffer.note_write(copy_side::device, range);
+    case cache_request::device_wrote:
+      buffer.forget_values(range);
+      buffer.prepare(copy_side::device, {&view, 1});
+      return;
+    case cache_request::forget: return buffer.forget_values(range);
     case cache_request::leave: --buffer.times_entered; return;
     case cache_request::exit:
       buffer.note_write(copy_side::host, range);
