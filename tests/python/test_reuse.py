@@ -28,6 +28,17 @@ def test_a_chain_of_maps_takes_turns_on_a_few_buffers_and_copies_nothing_more(rt
     np.testing.assert_array_equal(y, -12 * expected)
 
 
+def test_the_old_values_are_copied_to_neither_side(rt):
+    ones = np.ones(N)
+    for _ in range(3):
+        x = rt.array(ones)
+        y = rt.map(subtract, x, rt.map(subtract, x, x, where=WHERE), where=WHERE)
+        np.testing.assert_array_equal(y, ones)
+        rt.wait()
+        del x, y
+    assert rt.stats().bytes_copied == (0 if DEVICE == "none" else 6 * ones.nbytes)
+
+
 def test_only_empty_shows_the_old_values(rt):
     ones = np.ones(N)
     old = rt.map(subtract, rt.array(ones, name="not reused"), rt.zeros(N, name="nor this"), where=WHERE)

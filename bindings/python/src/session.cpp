@@ -59,7 +59,13 @@ nb::object session::allocate(std::size_t bytes, memory kind, std::string_view na
   if (is_pooled && wanted != new_contents::zeros && !is_closed()) {
     // A Python function may be waiting for what the caller does next, and kernels for it.
     if (wanted == new_contents::for_tasks && functions_.use_count() == 1) pool_->await_spare(bytes, kind);
-    if (nb::object spare = pool_->take(bytes, kind); !spare.is_none()) return spare;
+    if (nb::object spare = pool_->take(bytes, kind); !spare.is_none()) {
+      if (kind != memory::cached || task_body::on_this_thread()) return spare;
+      const std::span<std::byte> old = view(spare).bytes;
+      const auto writer = wanted == new_contents::for_host ? kernels::placement::cpu : kernels::placement::gpu;
+      with_runtime([&](runtime& scheduler) { kernels::discard_values(scheduler, old, writer); });
+      return spare;
+    }
   }
   buffer<std::byte> fresh = allocate_anew(bytes, kind, name);
   return is_pooled ? pool_->adopt(std::move(fresh), kind) : as_ndarray(std::move(fresh));

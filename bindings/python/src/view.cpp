@@ -65,7 +65,12 @@ nb::handle numpy() {
   return module;
 }
 
-nb::object dtype_of(number_type type) { return numpy().attr("dtype")(dtype_names[static_cast<std::size_t>(type)]); }
+nb::object dtype_of(number_type type) {
+  static std::array<nb::handle, dtype_names.size()> made;  // guarded by the GIL
+  const auto index = static_cast<std::size_t>(type);
+  if (!made[index]) made[index] = numpy().attr("dtype")(dtype_names[index]).release();
+  return nb::borrow(made[index]);
+}
 
 nb::object bytes_owned_by(const nb::capsule& owner, std::span<std::byte> bytes) {
   return nb::ndarray<nb::numpy, std::uint8_t>(bytes.data(), {bytes.size()}, owner).cast();

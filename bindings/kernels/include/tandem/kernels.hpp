@@ -173,6 +173,10 @@ class kernel {
 // Unlike buffer::data(), this does not count as a write on the host, after which cached memory would be uploaded.
 inline std::span<std::byte> bytes_of(buffer<std::byte>& whole) { return detail::elements_of(whole); }
 
+// Leaves the values of cached memory unspecified, if that spares a copy to the side that will write it. Call it outside
+// tasks.
+void discard_values(runtime&, std::span<std::byte>, placement writer);
+
 // How many times this process has run a compiler or a linker.
 std::uint64_t compilers_started();
 
