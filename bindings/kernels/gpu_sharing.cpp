@@ -1,3 +1,4 @@
+#include "scheduler/core/submit.hpp"
 #include "scheduler/engine.hpp"
 
 #include <tandem/gpu_sharing.hpp>
@@ -45,7 +46,7 @@ class gpu_loans::book {
  public:
   using entry = std::list<lent_part>::iterator;
 
-  explicit book(runtime& rt) : home(detail::memory_of(rt)), cache_(&cache_of(core_of(rt))) {}
+  explicit book(runtime& rt) : home(detail::memory_of(rt)), core_(&core_of(rt)) {}
 
   entry add(const lent_part& part) {
     const std::lock_guard lock(mutex_);
@@ -73,7 +74,7 @@ class gpu_loans::book {
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     }
     const std::lock_guard lock(mutex_);
-    cache_ = nullptr;
+    core_ = nullptr;
   }
 
   bool is_empty() const { return !has_lent_; }
@@ -107,15 +108,18 @@ class gpu_loans::book {
 
   task<void> request(cache_request what, byte_range range, contents values = contents::discard) {
     const std::lock_guard lock(mutex_);
-    if (cache_ == nullptr) return {};
-    return detail::task_access::adopt<task<void>>(cache_->steer(what, range, values));
+    if (core_ == nullptr) return {};
+    if (current_scope(*core_) != &core_->outside) {
+      throw error("a task cannot use or give out a cached array that another library views on the GPU; do it outside");
+    }
+    return detail::task_access::adopt<task<void>>(cache_of(*core_).steer(what, range, values));
   }
 
   const std::shared_ptr<detail::memory_context> home;
 
  private:
   mutable std::mutex mutex_;
-  detail::device_cache* cache_;  // null once the runtime is closing
+  detail::scheduler_core* core_;  // null once the runtime is closing
   std::list<lent_part> parts_;
   std::atomic<bool> has_lent_{false};
 };

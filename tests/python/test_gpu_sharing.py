@@ -145,6 +145,8 @@ def test_an_array_has_views_on_one_side_at_a_time(rt, other):
         y += 1
     with pytest.raises(ValueError, match="only have a copy"):
         np.asarray(y, copy=False)
+    with pytest.raises(tandem.Error, match="do it outside"):
+        rt.submit(lambda: y.tolist()).get()
     del seen
     y += 1
     assert y.tolist() == [1, 2, 3, 4]
