@@ -51,6 +51,9 @@ struct buffer_pool::block {
   std::deque<user> users = {};
 };
 
+buffer_pool::buffer_pool() = default;
+buffer_pool::~buffer_pool() { clear(); }
+
 nb::object buffer_pool::adopt(buffer<std::byte> fresh, memory kind) {
   return lend(std::make_unique<block>(block{std::move(fresh), kind, weak_from_this()}));
 }

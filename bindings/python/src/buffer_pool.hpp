@@ -19,10 +19,10 @@ inline constexpr std::size_t least_pooled_bytes = (std::size_t{2} << 20) + 1;
 
 class buffer_pool : public std::enable_shared_from_this<buffer_pool> {
  public:
-  buffer_pool() = default;
+  buffer_pool();
   buffer_pool(const buffer_pool&) = delete;
   buffer_pool& operator=(const buffer_pool&) = delete;
-  ~buffer_pool() { clear(); }
+  ~buffer_pool();
 
   // Returns a new buffer as an ndarray of bytes. It comes back here when that is gone.
   nb::object adopt(buffer<std::byte>, memory kind);
