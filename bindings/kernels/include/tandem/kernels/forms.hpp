@@ -145,6 +145,17 @@ template <class Call, class Use>
   return use(loop_body<Call, true>{call});
 }
 
+// The same on a device. Sim gets one copy of the body, since every kernel waits for its code to be compiled.
+template <class Call, class Use>
+TANDEM_FN void with_body_on_device(const Call& call, std::size_t end, Use use) {
+#if TANDEM_DEVICE_PASS
+  with_body(call, end, use);
+#else
+  const bool in_all = call.reaches(end);
+  use([&](std::size_t i) __attribute__((noinline)) { return call(i, call.space.point_of(i), in_all); });
+#endif
+}
+
 template <class Call, class... Team>
 struct single {
   using result = std::invoke_result_t<Call, Team&...>;
@@ -190,8 +201,8 @@ struct for_each {
   }
 
   TANDEM_FN static void serve(const header& loop, bool in_launch = false) {
-    with_body(Call(slots_after(loop), in_launch), loop.iterations,
-              [&](const auto& body) { detail::gpu::for_each_in_share(loop.iterations, body); });
+    with_body_on_device(Call(slots_after(loop), in_launch), loop.iterations,
+                        [&](const auto& body) { detail::gpu::for_each_in_share(loop.iterations, body); });
   }
 };
 
@@ -243,7 +254,7 @@ struct reduce {
   TANDEM_FN static void serve(const header& loop, bool in_launch = false) {
     const slot* const values = slots_after(loop);
     combiner<Call> combine_totals;
-    with_body(Call(values, in_launch), loop.iterations, [&](const auto& body) {
+    with_body_on_device(Call(values, in_launch), loop.iterations, [&](const auto& body) {
       detail::reduce_by_threads<false>(loop.iterations, wire::most_chunks, value_in<total>(values[Call::slot_count]),
                                        combine_totals, loop.result,
                                        [&](std::size_t i) { return static_cast<total>(body(i)); });
