@@ -27,11 +27,12 @@ void call_body(observer* watching, task_record& task) {
   }
 }
 
-[[gnu::noinline]] void call_body_timed(observer* watching, task_record& task, task_costs& learner) {
+[[gnu::noinline]] void call_body_timed(worker& self, task_record& task, task_costs& learner) {
+  self.time_spent_waking = {};
   const clock::time_point begun = clock::now();
-  call_body(watching, task);
+  call_body(self.owner.observer, task);
   const clock::time_point ended = clock::now();
-  if (!task.has_failed()) learner.add_core_sample(ended - begun, ended);
+  if (!task.has_failed()) learner.add_core_sample(ended - begun - self.time_spent_waking, ended);
 }
 
 void run_body(worker& self, task_record& task) {
@@ -39,7 +40,7 @@ void run_body(worker& self, task_record& task) {
   if (!task.kind->counted) return call_body(watching, task);
   task_costs* const costs = task.costs();
   if (costs != nullptr && (task.why == reason::trial || costs->wants_core_sample(self.tasks_run.read()))) {
-    call_body_timed(watching, task, *costs);
+    call_body_timed(self, task, *costs);
   } else {
     call_body(watching, task);
   }

@@ -75,6 +75,7 @@ struct worker {
   std::array<relaxed_atomic<const job*>, 8> outermost_waiters;  // of the suspended jobs, for stall reports to glimpse
   clock::duration slice_ends{};                                 // of its time slice in an arena, and otherwise 0
   unsigned home_share;                                          // which part of a loop it takes first
+  clock::duration time_spent_waking{};                          // other threads, for the loop that it is timing
   std::optional<branch> loop_visit;                             // the job under which it visits a loop
   std::uint64_t seen_in_slot = 0;                               // the task that it last saw in the waiter_slot
   clock::time_point seen_since;
