@@ -12,9 +12,10 @@ namespace tandem::detail {
 // The unfinished predecessors of a new task that a device may run.
 struct predecessor_summary {
   std::span<const weak_task> tasks;
-  std::optional<unsigned> device;      // set if they are all bound for this one
-  bool can_move = false;               // the cost model placed some of them, so later ones could change sides too
-  bool is_first_after_kernel = false;  // one of them is a kernel in a stream, and has no other successor
+  std::optional<unsigned> device;       // set if they are all bound for this one
+  bool can_move = false;                // the cost model placed some of them, so later ones could change sides too
+  bool is_first_after_kernel = false;   // one of them is a kernel in a stream, and has no other successor
+  std::uint64_t distance = UINT64_MAX;  // in submissions, back to the latest of them
 };
 
 // Any thread may call any member. The core calls it only for tasks that a device may run, and while it waits.
