@@ -3,7 +3,6 @@
 
 #include "runtime/fork_generation.hpp"
 #include "scheduler/costs/task_costs.hpp"
-#include "scheduler/task/accesses.hpp"
 
 #include <functional>
 #include <map>
@@ -18,15 +17,13 @@ class cost_model {
   cost_model(unsigned devices, std::function<bool(task_costs&)> recall);
 
   task_costs& costs_of(task_record& task, std::span<const viewed_range> views) {
-    std::size_t bytes = 0;
-    for (const viewed_range& view : views) bytes += view.end - view.begin;
-    const size_class size{static_cast<unsigned>(std::bit_width(bytes)), task.kind->magnitude(task.payload())};
+    const size_class size = size_class::of(task, views);
     // Programs mostly submit the few types that they just have.
     recent& slot = recents_[(reinterpret_cast<std::uintptr_t>(task.kind) / std::bit_floor(sizeof(task_kind)) +
                              size.view_bits + size.argument_bits) %
                             recents_.size()];
     if (slot.model != serial_ || &slot.costs->kind != task.kind || slot.costs->size != size) [[unlikely]] {
-      slot = {serial_, &look_up(*task.kind, size, bytes)};
+      slot = {serial_, &look_up(*task.kind, size, views)};
     }
     return *slot.costs;
   }
@@ -48,7 +45,7 @@ class cost_model {
     task_costs* costs;
   };
 
-  task_costs& look_up(const task_kind&, size_class, std::size_t bytes);
+  task_costs& look_up(const task_kind&, size_class, std::span<const viewed_range>);
 
   static inline thread_local constinit std::array<recent, 32> recents_{};
 

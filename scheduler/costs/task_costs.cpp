@@ -17,14 +17,9 @@ task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t byte
                        unsigned its_number)
     : kind(of), size(of_size), number(its_number), viewed_bytes(static_cast<float>(bytes)), sides_(devices + 1) {
   // One thread of a GPU is so slow that its first trial has to be earned like any other.
-  trials_due_.store(has_many_threads(kind) ? (1U << sides()) - 1 : 1U << cores, relaxed);
-}
-
-void task_costs::side_costs::refresh() { quickest = least_of(under); }
-
-bool task_costs::side_costs::is_guessed() const {
-  return quickest != 0 &&
-         std::ranges::all_of(all_conditions, [&](conditions each) { return under[each].samples() == 0; });
+  const unsigned tried_at_once = has_many_threads(kind) ? sides() : 1;
+  trials_due_.store((1U << tried_at_once) - 1, relaxed);
+  for (unsigned side = 0; side < tried_at_once; ++side) sides_[side].trials = 1;
 }
 
 float task_costs::presumed_time_on(unsigned side) const {
@@ -34,7 +29,7 @@ float task_costs::presumed_time_on(unsigned side) const {
 
 void task_costs::add_core_sample(clock::duration took, clock::time_point now) {
   const float time = nanoseconds_in(took);
-  add_sample(cores, alone, time, time * static_cast<float>(sampling_period()), now);
+  add_sample(cores, alone, time, is_always_timed() ? time : time * tuning::sampling_period, now);
 }
 
 void task_costs::add_sample(unsigned side, conditions of, float took, float work, clock::time_point now) {
@@ -42,7 +37,6 @@ void task_costs::add_sample(unsigned side, conditions of, float took, float work
   if (!guard) return;
   side_costs& timed = sides_[side];
   estimate& updated = timed.under[of];
-  if (updated != 0 && updated.samples() == 0 && timed.is_guessed()) rescale_guesses(took / updated);
   const float before = updated;
   updated.add(took);
 
@@ -52,60 +46,61 @@ void task_costs::add_sample(unsigned side, conditions of, float took, float work
       if (&timed.under[each] != &updated) timed.under[each].forget();
     }
   }
-  timed.refresh();
+  timed.quickest = least_of(timed.under);
   timed.timed_at = now;
   timed.others_work = 0;
 
-  // Outliers are slow, never fast. So one fast run is worth following up at once.
-  unsigned due = took < timed.quickest / 2 ? 1U << side : 0;
-  if (due == 0 && has_trial_due(side)) trials_due_.fetch_and(~(1U << side), relaxed);
+  // A type's first runs are cold, as is a loop's after any pause, so a short one is repeated. So is one that is
+  // unusually fast, since outliers are slow.
+  timed.runs_left = timed.runs_left != 0 && took < tuning::long_task_ns ? timed.runs_left - 1 : 0;
+  const bool wants_another = timed.runs_left != 0 || took < timed.quickest / 2;
+  if (wants_another) trials_due_.fetch_or(1U << side, relaxed);
+  if (!wants_another && has_trial_due(side)) trials_due_.fetch_and(~(1U << side), relaxed);
   for (unsigned other = 0; other < sides() && kind.gpu != nullptr; ++other) {
-    if (other == side) continue;
-    sides_[other].others_work += work;
-    if (!has_earned_trial(other, now)) continue;
-    sides_[other].others_work = 0;
-    sides_[other].timed_at = now;
-    due |= 1U << other;
-  }
-  if (due != 0) trials_due_.fetch_or(due, relaxed);
-}
-
-// The size that the guesses came from was cheaper or dearer on every side alike.
-void task_costs::rescale_guesses(float factor) {
-  for (side_costs& each : sides_) {
-    for (const conditions of : all_conditions) each.under[of].guess(each.under[of] * factor);
-    each.refresh();
+    if (other != side) earn_trial(other, work, now);
   }
 }
 
-bool task_costs::has_earned_trial(unsigned side, clock::time_point now) const {
-  const side_costs& loser = sides_[side];
-  const float running = presumed_time_on(side);
-  const float cost = running + (side == cores ? 0 : nanoseconds_in(tuning::progress_idle_time));
-  const auto patience =
-      static_cast<float>(std::min(tuning::trial_patience_step * (loser.trials + 1), tuning::trial_patience));
-  return std::min(loser.others_work, nanoseconds_in(now - loser.timed_at)) > patience * cost;
+float task_costs::side_costs::price_of(float trial) const {
+  const unsigned patience = std::min(tuning::trial_patience_step * (trials + 1), tuning::trial_patience);
+  return static_cast<float>(patience) * (trial + tuning::waking_ns);
 }
 
-bool task_costs::take_trial(unsigned side) {
+void task_costs::earn_trial(unsigned side, float work, clock::time_point now) {
+  side_costs& loser = sides_[side];
+  loser.others_work = loser.others_work + work;
+  const float earned = std::min<float>(loser.others_work, nanoseconds_in(now - loser.timed_at));
+  if (has_trial_due(side) || earned <= loser.price_of(presumed_time_on(side))) return;
+  loser.timed_at = now;
+  loser.trials = std::min(loser.trials + 1, tuning::trial_patience);
+  loser.runs_left = kind.loop ? tuning::samples_to_trust : 0;
+  submitting_to(side).forget();
+  trials_due_.fetch_or(1U << side, relaxed);
+}
+
+bool task_costs::take_trial(unsigned side, float copying) {
   const unsigned bit = 1U << side;
-  if (!has_trial_due(side) || (trials_due_.fetch_and(~bit, relaxed) & bit) == 0) return false;
-  sides_[side].trials = std::min(sides_[side].trials + 1, tuning::trial_patience);
-  return true;
+  if (!has_trial_due(side) || (copying != 0 && sides_[side].others_work < sides_[side].price_of(copying))) return false;
+  sides_[side].others_work = 0;
+  return (trials_due_.fetch_and(~bit, relaxed) & bit) != 0;
 }
 
 void task_costs::guess(unsigned side, conditions of, float time) {
   if (time == 0) return;
   const std::lock_guard guard(lock_);
   sides_[side].under[of].guess(time);
-  sides_[side].refresh();
+  sides_[side].quickest = least_of(sides_[side].under);
   sides_[side].trials = std::max<unsigned>(sides_[side].trials, tuning::trials_credited_to_guess);
+  sides_[side].runs_left = 0;
   trials_due_.fetch_and(~(1U << side), relaxed);
 }
 
+// A guess is not passed on, or the ratio of the sides' times for one size would reach sizes that are nothing like it.
 void task_costs::guess_from(const task_costs& alike) {
   for (unsigned side = 0; side < sides(); ++side) {
-    for (const conditions each : all_conditions) guess(side, each, alike.times_on(side)[each]);
+    for (const conditions each : all_conditions) {
+      if (const estimate& time = alike.times_on(side)[each]; time.samples() != 0) guess(side, each, time);
+    }
   }
 }
 

@@ -1,22 +1,32 @@
-// What has been learned about the tasks of one type and size: how long they run on each side.
+// What has been learned about the tasks of one type and size: how long they run on each side, and how long it takes to
+// submit them there.
 //
 // Only real runs are timed. The side that loses is given a task again, a trial, once the others have worked for many
 // times what that trial is expected to cost. So a wrong estimate mends itself, and mending stays cheap.
 #pragma once
 
 #include "scheduler/costs/estimate.hpp"
+#include "scheduler/costs/submit_time.hpp"
 #include "scheduler/costs/tuning.hpp"
-
-#include <tandem/detail/core.hpp>
+#include "scheduler/task/accesses.hpp"
 
 #include <vector>
 
 namespace tandem::detail {
 
+inline std::size_t bytes_in(std::span<const viewed_range> views) {
+  std::size_t bytes = 0;
+  for (const viewed_range& view : views) bytes += view.end - view.begin;
+  return bytes;
+}
+
 // Tasks are taken to cost alike if they agree in the bits of their viewed bytes and of their integer arguments.
 struct size_class {
   unsigned view_bits, argument_bits;
 
+  static size_class of(task_record& task, std::span<const viewed_range> views) {
+    return {static_cast<unsigned>(std::bit_width(bytes_in(views))), task.kind->magnitude(task.payload())};
+  }
   auto operator<=>(const size_class&) const = default;
 };
 
@@ -55,23 +65,24 @@ class task_costs {
   }
 
   // Timing costs 50 ns, so only every so many of a thread's `runs` of a short task are timed.
-  bool wants_core_sample(std::uint64_t runs) const { return runs % sampling_period() == 0; }
+  bool wants_core_sample(std::uint64_t runs) const { return runs % tuning::sampling_period == 0 || is_always_timed(); }
   void add_core_sample(clock::duration took, clock::time_point now);
   // `work` is what all the runs that the sample stands for took together.
   void add_sample(unsigned side, conditions, float took, float work, clock::time_point now);
 
   bool has_trial_due() const { return trials_due_.load(relaxed) != 0; }
   bool has_trial_due(unsigned side) const { return (trials_due_.load(relaxed) >> side & 1U) != 0; }
-  // Returns true to one caller, who must then run a task on that side.
-  bool take_trial(unsigned side);
+  // Returns true to one caller, who must then run a task on that side. A trial that needs copies must earn those too.
+  bool take_trial(unsigned side, float copying = 0);
 
-  // Starts from saved figures, or from those of another size.
+  // Starts from saved figures, or from those measured for another size.
   void guess(unsigned side, conditions, float time);
   void guess_from(const task_costs& alike);
 
-  relaxed_atomic<bool> crosses_bus;  // its views are of plain shared memory
-  relaxed_atomic<float> sending_time =
-      tuning::host_task_ns;                 // a submitter's for each, when it streams them to a device
+  // All devices share one.
+  submit_time& submitting_to(unsigned side) { return submitting_[side != cores ? 1 : 0]; }
+
+  relaxed_atomic<bool> crosses_bus;         // its views are of plain shared memory
   relaxed_atomic<float> regret;             // what staying with their neighbours has cost since a task last moved
   relaxed_atomic<std::size_t> grain;        // of a loop
   relaxed_atomic<unsigned> grids_streamed;  // counts the loops that their time has sent to a stream
@@ -80,25 +91,22 @@ class task_costs {
   struct side_costs {
     times under;
     relaxed_atomic<float> quickest;
-    float others_work = 0;  // since it was last timed or tried
+    relaxed_atomic<float> others_work;  // since it was last timed or tried
     clock::time_point timed_at;
     relaxed_atomic<unsigned> trials;
+    unsigned runs_left = tuning::samples_to_trust;  // of its latest trial
 
-    void refresh();
-
-    bool is_guessed() const;
+    // How long the others must work before a trial that takes this long.
+    float price_of(float trial) const;
   };
 
-  unsigned sampling_period() const {
-    const float time = time_on(cores);
-    return !is_sure_of_cores() || time > tuning::always_timed_ns ? 1 : tuning::sampling_period;
-  }
-  void rescale_guesses(float factor);
-  bool has_earned_trial(unsigned side, clock::time_point now) const;
+  bool is_always_timed() const { return !is_sure_of_cores() || time_on(cores) > tuning::always_timed_ns; }
+  void earn_trial(unsigned side, float work, clock::time_point now);
 
   std::atomic<unsigned> trials_due_{0};  // a bit for each side
   std::vector<side_costs> sides_;
-  alignas(cache_line) spin_lock lock_;  // held for writing to sides_
+  alignas(cache_line) spin_lock lock_;  // held for writing times to sides_
+  std::array<submit_time, 2> submitting_;
 };
 
 }  // namespace tandem::detail

@@ -19,8 +19,12 @@ inline constexpr float always_timed_ns = 20'000;
 inline constexpr unsigned sampling_period = 61;  // prime, so that tasks of alternating types all get their turn
 // Trials take an eighth of the time at first, and less with each, down to 1 part in `trial_patience`.
 inline constexpr unsigned trial_patience_step = 8, trial_patience = 128;
+// What a trial costs beside its run: the side's threads are asleep, and spin for a while afterwards.
+inline constexpr float waking_ns = 300'000;
 // A first run is cold, so it alone must not move a whole chain of tasks to the other side.
 inline constexpr unsigned samples_to_trust = 3;
+// One run of a task this long is enough to trust.
+inline constexpr float long_task_ns = 200'000;
 inline constexpr unsigned trials_credited_to_guess = 4;
 // A median that grows by this factor at once has met other work, and not noise.
 inline constexpr float drift = 3;
@@ -31,9 +35,9 @@ inline constexpr float round_trip_ns = 4000;  // until it is timed
 inline constexpr float bus_bytes_per_ns = 36;
 inline constexpr float copy_start_ns = 15'000;
 
-// What a task with views costs its submitter.
-inline constexpr float host_task_ns = 250;
-// One run of a task this long is enough to trust.
-inline constexpr float long_task_ns = 200'000;
+// A submitter reads the clock, and weighs a stream of tiny tasks, once in so many. That takes about 0.5 µs.
+inline constexpr unsigned tasks_in_window = 128;
+// No submit takes less, so a side whose figure is unknown is assumed to take this, and gets to be timed.
+inline constexpr float least_submit_ns = 64;
 
 }  // namespace tandem::detail::tuning

@@ -18,16 +18,6 @@ void buffer_group::add_loss(float time) {
   if (balance_ <= moving) return;
   side_ = side_ == copy_side::host ? copy_side::device : copy_side::host;
   balance_ = 0;
-  trials_ = 0;
-}
-
-// Each takes more work to earn than the last, so their copies come to an ever smaller part of a long run.
-bool buffer_group::pay_for_trial(float copying) {
-  if (copying == 0) return true;
-  if (work_ < copying * static_cast<float>(tuning::trial_patience_step * (trials_ + 1))) return false;
-  work_ = 0;
-  ++trials_;
-  return true;
 }
 
 buffer_group& group_membership::group() noexcept {

@@ -26,10 +26,6 @@ class buffer_group {
 
   // Something took this much longer than it would have with the group on the other side. A gain is negative.
   void add_loss(float time);
-  // Its tasks earn the right to try the other side by working.
-  void add_work(float time) { work_ += time; }
-  // Returns whether a trial whose copies take this long has been earned, and if so counts it.
-  bool pay_for_trial(float copying);
 
  private:
   friend class group_membership;
@@ -38,8 +34,6 @@ class buffer_group {
   bool has_started_ = false;
   std::size_t bytes_ = 0;
   float balance_ = 0;
-  float work_ = 0;  // since the last trial
-  unsigned trials_ = 0;
   std::shared_ptr<buffer_group> merged_into_;
 };
 

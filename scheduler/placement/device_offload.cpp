@@ -57,6 +57,7 @@ inline void device_offload::attach_costs(task_record& task, std::span<const view
 }
 
 [[gnu::flatten]] void device_offload::admit(task_record& task, placement asked, std::span<const viewed_range> views) {
+  if (asked == placement::anywhere && placer_.keep_like_last(task, views)) return;
   const gpu_kind& kind = *task.kind->gpu;
   if (kind.is_graph) return;  // its tasks were admitted when they were recorded
   if (!admit_as_asked(task, asked, views)) admit_with_care(task, asked, views);
@@ -83,7 +84,7 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
   if (task.kind->survey != nullptr && !argument_survey::is_needless(task, memory_) && !passes_survey(task, asked))
     return false;
   attach_costs(task, views);
-  if (asked == placement::anywhere && placer_.keep_on_cores(task)) return true;
+  if (asked == placement::anywhere && placer_.keep_on_cores(task, *task.portable().costs)) return true;
 
   const auto suits = [&](const viewed_range& view) {
     const reach kind = memory_.reach_of(view.begin, view.end);

@@ -1,8 +1,6 @@
 #include "scheduler/placement/placer.hpp"
 
-#include "scheduler/costs/tuning.hpp"
 #include "scheduler/placement/device_estimate.hpp"
-#include "scheduler/placement/tuning.hpp"
 #include "scheduler/pool/tuning.hpp"
 #include "scheduler/task/extras.hpp"
 
@@ -16,14 +14,18 @@ void placer::note_predictions(task_record& task, unsigned device_side) {
   task.extras->traced.predicted_gpu = task.costs()->time_on(device_side);
 }
 
-std::optional<placement> placer::run_as_trial(task_record& task, unsigned first_side, unsigned last_side) const {
+[[gnu::noinline]] void placer::start_window(memo& mine, task_costs& costs) {
+  mine.meter.start_window(costs);
+  mine.keeps_window = false;
+  mine.uses_left = 0;
+}
+
+bool placer::run_as_trial(task_record& task, unsigned side, float copying) const {
   task_costs& costs = *task.costs();
-  for (unsigned side = first_side; side <= last_side && costs.has_trial_due(); ++side) {
-    if (!costs.take_trial(side)) continue;
-    if (side == cores || device_estimate(devices_, costs, task_costs::device_of(side)).is_usable())
-      return assign(task, side, reason::trial);
-  }
-  return std::nullopt;
+  if (!costs.take_trial(side, copying)) return false;
+  if (side != cores && !device_estimate(devices_, costs, task_costs::device_of(side)).is_usable()) return false;
+  assign(task, side, reason::trial);
+  return true;
 }
 
 // How much sooner the device would finish a task than the cores, if at all.
@@ -53,29 +55,39 @@ reason placer::reason_for(const task_costs& costs, unsigned side) const {
   return (device_time + round_trip < core_time) == on_device ? reason::sooner : reason::other_busy;
 }
 
-// In a stream the submitter may be the bottleneck. A second side then gains nothing, and slows it: by waking threads,
-// and by sharing its cache lines with more of them.
-std::optional<unsigned> placer::side_that_keeps_up(task_costs& costs, cached_decision& last) const {
-  const bool on_device = is_device(last.side);
-  const float before = costs.sending_time;
-  // While it is not measured it sinks, so that a bad figure does not last.
-  const float sending = costs.sending_time = on_device ? before + (last.interval - before) * tuning::sending_weight
-                                                       : std::max(tuning::host_task_ns, before * tuning::sending_decay);
+// How much longer each task of a stream takes on the device than on the cores. Negative for a gain.
+float placer::loss_of_pace(task_costs& costs, unsigned device, float chains) const {
+  const unsigned side = task_costs::side_of(device);
+  const float on_cores =
+      std::max<float>({costs.submitting_to(cores), core_occupancy(costs), costs.time_on(cores) / chains});
+  const float on_device =
+      std::max<float>({costs.submitting_to(side), device_estimate(devices_, costs, device).occupancy(),
+                       (costs.time_on(side) + tuning::device_link_ns) / chains});
+  return on_device - on_cores;
+}
 
-  if (costs.time_on(cores) < sending * threads_) {
-    const shared_queue& queue = pool_.for_cores;
-    last.idle_decisions = note_new_value(last.takings, queue.takings()) ? 0 : last.idle_decisions + 1;
-    return last.idle_decisions < tuning::most_idle_decisions ? std::optional(cores) : std::nullopt;
-  }
-  if (!on_device) return std::nullopt;
-  const device_estimate there(devices_, costs, task_costs::device_of(last.side));
-  return there.is_usable() && there.has_room() && there.occupancy() < sending ? std::optional(last.side) : std::nullopt;
+// If one side runs tasks as fast as they can be submitted, a second gains nothing, and slows the submitter: by waking
+// threads, and by sharing its cache lines with more of them.
+std::optional<unsigned> placer::side_for_stream(task_costs& costs, memo& mine) const {
+  if (!mine.meter.is_stream() || costs.time_on(cores) == 0) return std::nullopt;
+  const unsigned side = is_device(mine.side) ? mine.side : task_costs::side_of(0), device = task_costs::device_of(side);
+  const device_estimate there(devices_, costs, device);
+  const bool is_open = costs.time_on(side) != 0 && there.is_usable() && there.has_room();
+  const float sending = std::max<float>(tuning::host_task_ns, costs.submitting_to(side));
+  if (core_occupancy(costs) >= sending)
+    return is_open && mine.side == side && there.occupancy() < sending ? std::optional(side) : std::nullopt;
+
+  if (is_open && loss_of_pace(costs, device, mine.chains) < 0) return side;
+  mine.idle_decisions = note_new_value(mine.takings, pool_.for_cores.takings()) ? 0 : mine.idle_decisions + 1;
+  return mine.idle_decisions < tuning::most_idle_decisions ? std::optional(cores) : std::nullopt;
 }
 
 unsigned placer::soonest_side(const task_record& task, const task_costs& costs) const {
   const priority level = urgency_of(task);
   const float on_cores = costs.time_on(cores);
-  const bool is_short = on_cores != 0 && on_cores < tuning::short_task_ns;
+  // A loop takes all the cores at once, and the thread that waits for it, if only they are offered it.
+  const bool suits_own_queue =
+      on_cores != 0 && (on_cores < tuning::short_task_ns || (costs.kind.loop && pool_.for_cores.rough_size() == 0));
   // Short tasks share the queue of those that only a core can run, which are taken to be short too.
   const float ahead =
       static_cast<float>(pool_.for_cores.rough_size()) * std::min(on_cores, tuning::short_task_ns) / threads_;
@@ -83,7 +95,7 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
                                                       : queue_state{pool_.ranked_waiting(level), 0};
 
   std::optional<float> most;
-  unsigned best = is_short && queue.length == 0 && !pool_.saturated() ? cores : either_side;
+  unsigned best = suits_own_queue && queue.length == 0 && !pool_.saturated() ? cores : either_side;
   for (unsigned device = 0; device < devices_.count(); ++device) {
     if (const std::optional<float> gain = gain_on_device(costs, device, queue); gain > most) {
       most = gain;
@@ -93,49 +105,39 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
   return best;
 }
 
-// Returns the side for a stream that one side keeps up with.
-std::optional<unsigned> placer::follow_stream(task_costs& costs, cached_decision& last) const {
-  const clock::time_point before = std::exchange(last.reached, clock::now());
-  if (last.costs != &costs || last.placer != serial_) {
-    last.interval = tuning::neglect_ns;
-    return std::nullopt;
-  }
-  // One hiccup does not end a stream, but a few lone tasks do.
-  last.interval =
-      std::min(nanoseconds_in(last.reached - before) / static_cast<float>(last.used), 2 * last.interval + 1);
-  if (last.interval > tuning::stream_interval_ns || last.why == reason::unmeasured) return std::nullopt;
-  return side_that_keeps_up(costs, last);
+// For a task that is not going to a device. If it is the first of its window, the others follow it unweighed.
+bool placer::keep_if_tiny(const task_costs& costs, memo& mine) const {
+  const bool is_tiny =
+      costs.time_on(cores) < tuning::host_task_ns * threads_ && reason_for(costs, cores) == reason::too_small;
+  if (is_tiny && mine.meter.is_at_start()) mine.keeps_window = device_estimate(devices_, costs, 0).is_idle();
+  return is_tiny;
 }
 
-void placer::renew(cached_decision& last, const task_costs& costs, unsigned side) const {
-  const float on_cores = costs.time_on(cores);
-  const float each =
-      is_device(side) ? device_estimate(devices_, costs, task_costs::device_of(side)).occupancy() : on_cores / threads_;
-  last.placer = serial_;
-  last.costs = &costs;
-  last.side = side;
-  last.why = reason_for(costs, side);
-  last.used = last.good_for = 1;
-  if (last.why != reason::unmeasured) {
-    last.good_for = static_cast<unsigned>(std::clamp(tuning::decision_ns / each, 1.F, tuning::longest_decision));
-  }
-  last.regardless = side == cores && last.why == reason::too_small && device_estimate(devices_, costs, 0).is_idle() &&
-                    on_cores < costs.presumed_time_on(task_costs::side_of(0)) + tuning::device_link_ns;
-}
-
-[[gnu::noinline]] placement placer::weigh_ready(task_record& task, cached_decision& last) {
+[[gnu::noinline]] placement placer::weigh_ready(task_record& task, memo& mine) {
   task_costs& costs = *task.costs();
   if (!costs.crosses_bus && !task.uses_device_copies) costs.crosses_bus = true;
   if (costs.has_trial_due()) {
-    // Cores that are all busy may stay so. Until they have been timed, they get what the devices leave anyway.
-    const unsigned first = pool_.saturated() || costs.time_on(cores) == 0 ? cores + 1 : cores;
-    if (const std::optional<placement> tried = run_as_trial(task, first, devices_.count())) return *tried;
+    for (unsigned device = 0; device < devices_.count(); ++device) {
+      if (run_as_trial(task, task_costs::side_of(device))) return placement::gpu;
+    }
+    // Cores that are all busy may stay so. Until they have been timed, they get what the devices leave, which is no
+    // loop.
+    const bool needs_trial = costs.time_on(cores) != 0 || costs.kind.loop;
+    if (needs_trial && !pool_.saturated() && run_as_trial(task, cores)) return placement::cpu;
   }
 
-  const std::optional<unsigned> keeping_up = follow_stream(costs, last);
-  renew(last, costs, keeping_up ? *keeping_up : soonest_side(task, costs));
-  if (last.side == either_side && lately_queued_.load(relaxed) != &costs) lately_queued_.store(&costs, release);
-  return assign(task, last.side, last.why);
+  const std::optional<unsigned> for_stream = side_for_stream(costs, mine);
+  mine.side = for_stream ? *for_stream : soonest_side(task, costs);
+  mine.why = for_stream && is_device(mine.side) ? reason::sooner : reason_for(costs, mine.side);
+  if (mine.why != reason::unmeasured) {
+    const float each = is_device(mine.side)
+                           ? device_estimate(devices_, costs, task_costs::device_of(mine.side)).occupancy()
+                           : core_occupancy(costs);
+    mine.uses_left = static_cast<unsigned>(std::min<float>(tuning::decision_ns / each, tuning::tasks_in_window));
+  }
+  if (mine.side == cores) keep_if_tiny(costs, mine);
+  if (mine.side == either_side && lately_queued_.load(relaxed) != &costs) lately_queued_.store(&costs, release);
+  return follow(task, mine);
 }
 
 bool placer::device_might_take(unsigned device, queue_state queue) const {

@@ -1,14 +1,16 @@
 // Chooses a side for the tasks that may run anywhere.
 //
+// A lone task goes to the side that would finish it first. In a stream, a side's pace is the slower of submitting tasks
+// to it and running them there, and the stream goes to the side with the better pace.
+//
 // A side is chosen as late as it can be: when the task is ready, or when a device has room and the cores have a queue.
-// Only what gains from being sent ahead is placed sooner.
+// Only what gains from being sent ahead, or is too small to be worth weighing, is placed sooner.
 #pragma once
 
 #include "scheduler/core/offload.hpp"
-#include "scheduler/costs/task_costs.hpp"
 #include "scheduler/gpu/devices.hpp"
 #include "scheduler/memory/device_cache.hpp"
-#include "scheduler/task/record.hpp"
+#include "scheduler/placement/submit_meter.hpp"
 
 #include <optional>
 
@@ -19,21 +21,39 @@ class placer final : public work_source {
  public:
   placer(const pool& threads, const device_set& devices, std::uint64_t model_serial);
 
-  // Returns `anywhere` for a task that should be queued for whichever side gets to it.
-  placement place_ready(task_record& task) {
-    cached_decision& last = decision_on(*task.costs());
-    if (!stands(last, *task.costs())) return weigh_ready(task, last);
-    ++last.used;
-    return assign(task, last.side, last.why);
+  // Call for each new task. If the first of its window was too small to leave the cores, puts it there too, and returns
+  // true.
+  bool keep_on_cores(task_record& task, task_costs& costs) {
+    memo& mine = memo_of(costs);
+    if (mine.meter.count_task()) [[unlikely]]
+      start_window(mine, costs);
+    if (!mine.keeps_window || memory_matters_) return false;
+    last_kept_ = &mine;
+    assign(task, cores, reason::too_small);
+    return true;
   }
 
-  // The least that can be done for a new task: if its like have just been found to belong on the cores whatever
-  // their neighbours, puts it there and returns true.
-  bool keep_on_cores(task_record& task) {
-    cached_decision& last = decision_on(*task.costs());
-    if (!stands(last, *task.costs()) || !last.regardless || memory_matters_) return false;
-    ++last.used;
-    return assign(task, cores, reason::too_small), true;
+  // The same for a task whose costs have not been looked up, if it is like the last that was kept. That is a third of
+  // the instructions.
+  bool keep_like_last(task_record& task, std::span<const viewed_range> views) {
+    memo* const mine = last_kept_;
+    if (mine == nullptr || mine->placer != serial_ || !mine->keeps_window || &mine->costs->kind != task.kind)
+      return false;
+    if (task.extras != nullptr || task.kind->survey != nullptr || memory_matters_) return false;
+    if (mine->costs->size != size_class::of(task, views)) return false;
+    if (!mine->meter.count_within_window()) return false;
+    task.portable().costs = mine->costs;
+    task.where = placement::cpu;
+    task.why = reason::too_small;
+    return true;
+  }
+
+  // Returns `anywhere` for a task that should be queued for whichever side gets to it.
+  placement place_ready(task_record& task) {
+    memo& mine = memo_of(*task.costs());
+    if (mine.uses_left == 0) return weigh_ready(task, mine);
+    --mine.uses_left;
+    return follow(task, mine);
   }
 
   // Call before handing out memory::device or memory::cached. From then on, every task's views are looked at.
@@ -54,25 +74,27 @@ class placer final : public work_source {
   static constexpr unsigned cores = task_costs::cores, either_side = ~0U;
   static bool is_device(unsigned side) { return side != cores && side != either_side; }
 
-  // Weighing reads cache lines that other threads write, so each thread lets a cached_decision stand for a few
-  // microseconds.
-  struct cached_decision {
-    std::uint64_t placer;
-    const task_costs* costs;
-    unsigned side, used, good_for;
-    reason why;
-    bool regardless;  // of neighbours
+  // What one thread remembers about one type. Weighing reads cache lines that other threads write, so a decision stands
+  // for a few microseconds.
+  struct memo {
+    std::uint64_t placer = 0;
+    task_costs* costs = nullptr;
+    submit_meter meter{};
+    bool keeps_window = false;  // on the cores
 
-    // What the thread has seen from one cached_decision to the next.
-    clock::time_point reached;
-    float interval;           // between its tasks
-    std::uint64_t takings;    // from the cores' queue
-    unsigned idle_decisions;  // since that last grew
+    reason why{};  // the decision for ready tasks
+    unsigned side = cores, uses_left = 0;
+
+    float chains = 1e9F;          // that the tasks form, as the last one with a predecessor showed
+    unsigned idle_decisions = 0;  // since `takings` grew
+    std::uint64_t takings = 0;    // from the cores' queue
   };
 
-  static cached_decision& decision_on(const task_costs& costs) { return decisions_[costs.number % decisions_.size()]; }
-  bool stands(const cached_decision& last, const task_costs& costs) const {
-    return last.costs == &costs && last.placer == serial_ && last.used != last.good_for;
+  memo& memo_of(task_costs& costs) const {
+    memo& mine = memos_[costs.number % memos_.size()];
+    if (mine.costs != &costs || mine.placer != serial_) [[unlikely]]
+      mine = {serial_, &costs};
+    return mine;
   }
 
   static placement assign(task_record& task, unsigned side, reason why) {
@@ -83,20 +105,29 @@ class placer final : public work_source {
     if (side != cores) task.device = static_cast<std::uint8_t>(task_costs::device_of(side));
     return task.where = side == cores ? placement::cpu : placement::gpu;
   }
+  static placement follow(task_record& task, memo& mine) {
+    if (is_device(mine.side)) mine.meter.count_sent_to_device();
+    return assign(task, mine.side, mine.why);
+  }
   static void note_predictions(task_record&, unsigned device_side);
+  static void start_window(memo&, task_costs&);
 
-  placement weigh_ready(task_record&, cached_decision& last);
-  std::optional<unsigned> follow_stream(task_costs&, cached_decision& last) const;
-  void renew(cached_decision&, const task_costs&, unsigned side) const;
-  std::optional<unsigned> side_that_keeps_up(task_costs&, cached_decision& last) const;
+  placement weigh_ready(task_record&, memo&);
+  std::optional<unsigned> side_for_stream(task_costs&, memo&) const;
   unsigned soonest_side(const task_record&, const task_costs&) const;
-  std::optional<placement> run_as_trial(task_record&, unsigned first_side, unsigned last_side) const;
+  bool run_as_trial(task_record&, unsigned side, float copying = 0) const;
+  bool keep_if_tiny(const task_costs&, memo&) const;
 
+  float core_occupancy(const task_costs& costs) const {
+    return costs.time_on(cores) / (costs.kind.loop ? 1 : threads_);
+  }
+  float loss_of_pace(task_costs&, unsigned device, float chains) const;
   std::optional<float> gain_on_device(const task_costs&, unsigned device, queue_state) const;
   float gain_with_copies(const task_costs&) const;
   reason reason_for(const task_costs&, unsigned side) const;
 
-  static inline thread_local constinit std::array<cached_decision, 8> decisions_{};
+  static thread_local constinit std::array<memo, 8> memos_;
+  static inline thread_local constinit memo* last_kept_ = nullptr;
 
   const pool& pool_;
   const device_set& devices_;
@@ -105,6 +136,8 @@ class placer final : public work_source {
   relaxed_atomic<bool> memory_matters_;
   std::atomic<const task_costs*> lately_queued_{nullptr};  // released, since a reader may never have met them
 };
+
+inline thread_local constinit std::array<placer::memo, 8> placer::memos_{};
 
 placer& placer_of(scheduler_core&);
 

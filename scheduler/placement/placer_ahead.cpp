@@ -1,8 +1,6 @@
 // The part of the placer for what cannot wait until it is ready: chains, and users of cached memory.
-#include "scheduler/costs/tuning.hpp"
 #include "scheduler/placement/device_estimate.hpp"
 #include "scheduler/placement/placer.hpp"
-#include "scheduler/placement/tuning.hpp"
 
 namespace tandem::detail {
 namespace {
@@ -18,19 +16,31 @@ bool has_regretted(task_costs& costs, float loss, float cost_of_moving) {
 
 void placer::place_waiting(task_record& task, const predecessor_summary& earlier) {
   task_costs& costs = *task.costs();
-  const unsigned device = earlier.device.value_or(0);
-  const unsigned side = task_costs::side_of(device);
-  if (costs.time_on(cores) == 0 || costs.time_on(side) == 0) return;
-  if (!costs.is_sure_of_cores() && costs.time_on(cores) < tuning::long_task_ns) return;
-  const float loss_on_device = costs.time_on(side) + tuning::device_link_ns - costs.time_on(cores);
-  if (!earlier.device && (!earlier.can_move || loss_on_device >= 0)) return;
+  const float on_cores = costs.time_on(cores);
+  if (on_cores == 0 || (!costs.is_sure_of_cores() && on_cores < tuning::long_task_ns)) return;
+  const unsigned device = earlier.device.value_or(0), side = task_costs::side_of(device);
+  memo& mine = memo_of(costs);
+  // A task that follows the one submitted n before it is taken to be in one of n chains, which share the sides.
+  mine.chains = static_cast<float>(std::max<std::uint64_t>(earlier.distance, 1));
+  const float loss = mine.meter.is_stream() && on_cores < tuning::short_task_ns
+                         ? loss_of_pace(costs, device, mine.chains) * mine.chains
+                         : costs.time_on(side) + tuning::device_link_ns - on_cores;
 
   const device_estimate there(devices_, costs, device);
-  const float crossing = there.round_trip();
-  const bool on_device = !earlier.device    ? has_regretted(costs, -loss_on_device, crossing)
-                         : earlier.can_move ? loss_on_device <= 0 || !has_regretted(costs, loss_on_device, crossing)
-                                            : loss_on_device < crossing;
-  if (on_device && there.is_usable() && !run_as_trial(task, cores, cores)) assign(task, side, reason::neighbours);
+  bool on_device = costs.time_on(side) != 0 && there.is_usable();
+  if (!earlier.device) {
+    on_device = on_device && earlier.can_move && loss < 0 && has_regretted(costs, -loss, there.round_trip());
+  } else if (on_device && loss > 0) {
+    on_device = earlier.can_move ? !has_regretted(costs, loss, there.round_trip()) : loss < there.round_trip();
+  }
+
+  if (on_device) {
+    mine.meter.count_sent_to_device();
+    if (!run_as_trial(task, cores)) assign(task, side, reason::neighbours);
+  } else if (loss > 0 || costs.time_on(side) == 0) {
+    if (is_device(mine.side)) mine.uses_left = 0;
+    if (keep_if_tiny(costs, mine) && !run_as_trial(task, side)) assign(task, cores, reason::too_small);
+  }
 }
 
 // How much sooner the first device would finish a task than the cores, if each had the data. Negative for a loss.
@@ -56,8 +66,7 @@ void placer::place_with_cached_memory(task_record& task, buffer_group& group, ca
   const unsigned home = is_on_device ? device : cores, away = is_on_device ? cores : device;
   const float visit = 2 * (is_on_device ? move_to_cores : move_to_device);  // there and back
 
-  group.add_work(costs.time_on(home));
-  if (costs.has_trial_due(away) && group.pay_for_trial(visit) && run_as_trial(task, away, away)) return;
+  if (run_as_trial(task, away, visit)) return;
   if (costs.time_on(cores) == 0 || costs.time_on(home) == 0) {
     assign(task, home, reason::unmeasured);
     return;
@@ -65,7 +74,6 @@ void placer::place_with_cached_memory(task_record& task, buffer_group& group, ca
 
   // A task that gains more than its own copies take goes by itself, and the group then loses only those.
   const float loss = is_on_device ? -gain : gain;
-
   group.add_loss(std::min(loss, visit));
   const unsigned side = loss > visit || is_on_device != (group.side() == copy_side::device) ? away : home;
   assign(task, side, side == home && loss > 0 ? reason::cached_data : reason::sooner);

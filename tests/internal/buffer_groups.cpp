@@ -27,13 +27,14 @@ class program {
   placement run(loop_times times, bool wants_trial = false) {
     tandem::detail::task_record& loop = tasks_.loop(times.length);
     task_costs& costs = tasks_.attach_costs(loop);
-    test::teach(costs, cores, times.on_cores * microsecond);
-    test::teach(costs, device, times.on_device * microsecond);
-    costs.take_trial(cores);
-    costs.take_trial(device);
+    if (costs.time_on(cores) != times.on_cores * microsecond) {
+      test::teach(costs, cores, times.on_cores * microsecond);
+      test::teach(costs, device, times.on_device * microsecond);
+    }
     if (wants_trial) {
-      time_.advance(std::chrono::hours(1));
-      costs.add_sample(device, task_costs::alone, times.on_device * microsecond, 1e12F, tandem::detail::clock::now());
+      time_.advance(std::chrono::milliseconds(1));
+      const float took = times.on_device * microsecond;
+      costs.add_sample(device, task_costs::alone, took, 2 * took, tandem::detail::clock::now());
     }
     buffer_.note_placed_write();
     const bool is_on_host = holder_ == placement::cpu;
@@ -122,12 +123,13 @@ TEST_CASE("trials of the other side take an ever smaller part of a long run") {
   const auto trials_in = [&](int steps) {
     int trials = 0;
     for (int step = 0; step < steps; ++step) {
-      trials += tried.run(for_device, true) == placement::cpu ? 1 : 0;
+      if (tried.run(for_device, true) == placement::gpu) continue;
+      ++trials;
       REQUIRE(tried.run(for_device) == placement::gpu);
     }
     return trials;
   };
-  const int early = trials_in(500), late = trials_in(500);
+  const int early = trials_in(1500), late = trials_in(1500);
   CHECK(early <= 4);
   CHECK(late >= 1);
   CHECK(late < early);

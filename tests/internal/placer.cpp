@@ -28,10 +28,31 @@ struct bench {
     return next;
   }
 
-  tandem::runtime rt{{.threads = 1, .devices = "sim"}};
+  // Submits tasks at a pace that depends on their side, and returns how many went to the device. With `chains`, each
+  // follows the one so many before it, which is on the side of the last.
+  int stream(int count, std::chrono::nanoseconds to_cores, std::chrono::nanoseconds to_device,
+             std::uint64_t chains = 0) {
+    tandem::detail::placer& placer = placer_of(core_of(rt));
+    int sent = 0;
+    for (int i = 0; i < count; ++i) {
+      const auto last = streamed.where == placement::gpu ? std::optional(0U) : std::nullopt;
+      streamed.where = placement::anywhere;
+      if (!placer.keep_on_cores(streamed, costs)) {
+        if (chains != 0)
+          placer.place_waiting(streamed, {.tasks = {}, .device = last, .can_move = true, .distance = chains});
+        if (chains == 0) placer.place_ready(streamed);
+      }
+      sent += streamed.where == placement::gpu ? 1 : 0;
+      time.advance(streamed.where == placement::gpu ? to_device : to_cores);
+    }
+    return sent;
+  }
+
+  tandem::runtime rt{{.threads = 16, .devices = "sim"}};
   const tandem::detail::manual_clock time;
   test::unsubmitted tasks{rt};
-  task_costs& costs = tasks.attach_costs(tasks.task());
+  tandem::detail::task_record& streamed = tasks.task();
+  task_costs& costs = tasks.attach_costs(streamed);
 };
 
 }  // namespace
@@ -65,4 +86,77 @@ TEST_CASE("the slower side gets a trial only when both time and work have passed
   CHECK(trial.where == placement::gpu);
   CHECK(trial.why == reason::trial);
   CHECK(with.place().where != placement::gpu);
+}
+
+TEST_CASE("a stream of tiny tasks goes to the side that is cheaper to submit to") {
+  for (const auto& [to_device, side] : {std::pair(150ns, placement::gpu), {400ns, placement::cpu}}) {
+    bench with(100, 2000);
+    with.stream(8000, 250ns, to_device);
+    CHECK(with.stream(1000, 250ns, to_device) == (side == placement::gpu ? 1000 : 0));
+  }
+}
+
+TEST_CASE("a trial times the submitting again, so a stream follows a change") {
+  bench with(100, 2000);
+  with.stream(8000, 250ns, 400ns);
+  REQUIRE(with.stream(1000, 250ns, 100ns) == 0);
+  with.time.advance(10s);
+  with.costs.add_sample(cores, task_costs::alone, 100, 1e10F, tandem::detail::clock::now());
+  with.stream(8000, 250ns, 100ns);
+  CHECK(with.stream(1000, 250ns, 100ns) == 1000);
+}
+
+TEST_CASE("one chain goes where a task is quickest, and many go where the stream is") {
+  const auto settles_on_device = [](float on_cores, float on_device, auto to_device, std::uint64_t chains) {
+    bench with(on_cores, on_device);
+    with.stream(8000, 600ns, to_device, chains);
+    return with.stream(1000, 600ns, to_device, chains) == 1000;
+  };
+  CHECK(settles_on_device(3000, 1000, 800ns, 1));
+  CHECK(!settles_on_device(3000, 1000, 800ns, 256));
+  CHECK(!settles_on_device(3000, 5000, 300ns, 1));
+  CHECK(settles_on_device(3000, 5000, 300ns, 256));
+}
+
+TEST_CASE("a loop that suits idle cores goes straight to them, however long it is") {
+  bench with(1, 1);
+  tandem::detail::task_record& loop = with.tasks.loop(1000);
+  task_costs& costs = with.tasks.attach_costs(loop);
+  test::teach(costs, cores, 1e6F);
+  test::teach(costs, device, 1e7F);
+  CHECK(placer_of(core_of(with.rt)).place_ready(loop) == placement::cpu);
+}
+
+TEST_CASE("a loop of a new length is timed on both sides, whatever its neighbour took") {
+  bench with(1, 1);
+  task_costs& known = with.tasks.attach_costs(with.tasks.loop(1000));
+  test::teach(known, cores, 1e3F);
+  test::teach(known, device, 1e5F);
+  tandem::detail::task_record &first = with.tasks.loop(2000), &second = with.tasks.loop(2000);
+  CHECK(with.tasks.attach_costs(first).time_on(device) == 0);
+  with.tasks.attach_costs(second);
+  CHECK(placer_of(core_of(with.rt)).place_ready(first) == placement::gpu);
+  CHECK(placer_of(core_of(with.rt)).place_ready(second) == placement::cpu);
+}
+
+TEST_CASE("a guess from another size is not passed on to a third") {
+  bench with(1e3F, 1e5F);
+  task_costs next(with.costs.kind, {1, 0}, 1, 1, 1), third(with.costs.kind, {2, 0}, 2, 1, 2);
+  next.guess_from(with.costs);
+  CHECK(next.time_on(device) == 1e5F);
+  test::teach(next, cores, 2e3F);
+  third.guess_from(next);
+  CHECK(third.time_on(cores) == 2e3F);
+  CHECK(third.time_on(device) == 0);
+}
+
+TEST_CASE("a side's first run is repeated unless it is long") {
+  bench with(1, 1);
+  for (const auto& [took, runs] : {std::pair(1e4F, 3), {1e6F, 1}}) {
+    task_costs fresh(with.costs.kind, {1, 0}, 1, 1, 1);
+    int trials = 0;
+    for (; trials < 10 && fresh.take_trial(cores); ++trials)
+      fresh.add_sample(cores, task_costs::alone, took, took, tandem::detail::clock::now());
+    CHECK(trials == runs);
+  }
 }
