@@ -124,7 +124,12 @@ QUESTIONS = {
         Row("live_ranges", "A task while others view {}"),
     ],
 }
-PLACEMENT = "How well does `anywhere` choose?"
+# The placement row has a table for each measure of size, which is the last word of a variant.
+PLACEMENT = {
+    "How well does `anywhere` choose?": ("Tasks", {"ns": 1, "us": 10**3, "ms": 10**6}),
+    "Chains of small team tasks": ("Tasks", {"chains": 1}),
+    "Loops that the host waits for": ("Loops", {"iterations": 1}),
+}
 REMARKS = "What was missing from the run?"
 # It guards against costs that grow faster than the work, and has no figure that a user could apply.
 NOT_SHOWN = {"growth"}
@@ -261,22 +266,24 @@ def question_table(rows: list[Row], measured: list[Record]) -> str:
     return table(["Work", "Tandem", "Compared with", "Speed-up", "Others", "Row"], lines)
 
 
-def nanoseconds(size: str) -> float:
-    number, unit = size.split()
-    return float(number) * {"ns": 1, "us": 1e3, "ms": 1e6}[unit]
-
-
-def placement_table(measured: list[Record]) -> str:
+def placement_table(measured: list[Record], heading: str, units: dict[str, int]) -> str:
     """A line for each kind of task, and a column for each size."""
+    points = [point for point in measured if point.name == "placement" and point.variant.split()[-1] in units]
+    on_gpu = {point.variant: point.details.get("bytes_copied") for point in points if point.system == "all-gpu"}
     cells: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for point in measured:
-        if point.name == "placement" and (ratio := point.self_ratio or point.ratio):
+    for point in points:
+        if ratio := point.self_ratio or point.ratio:
             kind, size = point.variant.rsplit(", ", 1)
             side = (point.baseline or point.against).removeprefix("all-").upper()
             cells[kind][size] = f"{speed_up(ratio, f'{ratio:.2f}')} {side}"
-    sizes = sorted({size for line in cells.values() for size in line}, key=nanoseconds)
-    lines = [[kind.capitalize(), *(line.get(size, "") for size in sizes)] for kind, line in cells.items()]
-    return table(["Tasks", *map(with_micro, sizes)], lines)
+            if copied := on_gpu.get(point.variant):
+                cells[kind][size] += f", {point.details.get('bytes_copied', 0) / copied:.1f}x the bytes"
+    sizes = sorted(
+        {size for line in cells.values() for size in line},
+        key=lambda size: float(size.split()[0]) * units[size.split()[1]],
+    )
+    lines = [[in_words(kind).capitalize(), *(line.get(size, "") for size in sizes)] for kind, line in cells.items()]
+    return table([heading, *(in_words(with_micro(size)).replace("1 chains", "1 chain") for size in sizes)], lines)
 
 
 def remarks_table(records: list[Record]) -> str:
@@ -292,7 +299,7 @@ def tables_by_heading(records: list[Record]) -> dict[str, str]:
     measured = [record for record in records if record.value is not None]
     return {
         **{question: question_table(rows, measured) for question, rows in QUESTIONS.items()},
-        PLACEMENT: placement_table(measured),
+        **{heading: placement_table(measured, *columns) for heading, columns in PLACEMENT.items()},
         REMARKS: remarks_table(records),
     }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace bench::placement {
 
@@ -33,7 +34,49 @@ struct branchy_task {
   TANDEM_FN void operator()(tandem::inout<word> value) const { ledger::enter(value[0], link, walk(seed, steps)); }
 };
 
+inline constexpr word floats_in_block = 256;
+
+// Each round turns x into `top` - x. The task ends by entering its link, so the order of a chain shows.
+template <policy>
+struct block_task {
+  static constexpr word top = 0xffff;
+  word rounds, link;
+  float minus_one;
+
+  TANDEM_FN static float entered(float x, word link) { return static_cast<float>((5 * word(x) + link) & top); }
+
+  TANDEM_FN void operator()(tandem::team& team, tandem::inout<float> block) const {
+    team.for_each(floats_in_block, [&](std::size_t i) {
+      float x = block[i];
+      for (word round = 0; round < rounds; ++round) x = x * minus_one + float{top};
+      block[i] = entered(x, link);
+    });
+  }
+};
+
+template <policy>
+struct loop_body {
+  word rounds;
+
+  TANDEM_FN word operator()(std::size_t i, tandem::inout<word> counts) const {
+    return ++counts[i] + churn(word(i), rounds);
+  }
+};
+
 namespace {
+
+// Calls submit(tag, policy), whose tag is a constant for choosing the policy's own task type.
+template <class Submit>
+pass time_pass(tandem::runtime& rt, policy where, std::size_t tasks, Submit submit) {
+  const std::uint64_t before = rt.stats().gpu_tasks;
+  const double seconds = seconds_of([&] {
+    if (where == policy::on_cpu) submit(std::integral_constant<policy, policy::on_cpu>{}, tandem::on_cpu);
+    if (where == policy::on_gpu) submit(std::integral_constant<policy, policy::on_gpu>{}, tandem::on_gpu);
+    if (where == policy::anywhere) submit(std::integral_constant<policy, policy::anywhere>{}, tandem::anywhere);
+    rt.wait();
+  });
+  return {tasks, seconds, rt.stats().gpu_tasks - before};
+}
 
 class trial {
  public:
@@ -79,16 +122,11 @@ class trial {
   }
 
   pass run(policy where, word tasks) {
-    const std::uint64_t before = rt_->stats().gpu_tasks;
-    const double seconds = seconds_of([&] {
-      if (where == policy::on_cpu) submit<policy::on_cpu>(tandem::on_cpu, tasks);
-      if (where == policy::on_gpu) submit<policy::on_gpu>(tandem::on_gpu, tasks);
-      if (where == policy::anywhere) submit<policy::anywhere>(tandem::anywhere, tasks);
-      rt_->wait();
-    });
+    const pass timed =
+        time_pass(*rt_, where, tasks, [&](auto tag, const auto& side) { submit<decltype(tag)::value>(side, tasks); });
     values_.check(tasks, [&](word link) { return results_[seed_of(link)]; });
     submitted_ += tasks;
-    return {tasks, seconds, rt_->stats().gpu_tasks - before};
+    return timed;
   }
 
   std::unique_ptr<tandem::runtime> rt_;
@@ -99,6 +137,126 @@ class trial {
   ledger values_;
   word submitted_ = 0;
 };
+
+// Each policy has an array of its own, so that it pays for no copies but its own.
+template <class T>
+class arrays {
+ public:
+  arrays(const setting& given, std::size_t size, tandem::memory kind) : rt(start_gpu(given)) {
+    for (tandem::buffer<T>& each : arrays_) std::ranges::fill(each = rt->alloc<T>(size, kind), T{1});
+  }
+
+  tandem::buffer<T>& of(policy where) { return arrays_[index(where)]; }
+
+  // `check` is given each policy's array at the end, on the host.
+  template <class Check>
+  figures compare(const setting& given, const std::string& variant, point work, Check check) {
+    work.run = [this, run = work.run](policy where, std::size_t tasks) {
+      const std::uint64_t before = rt->stats().bytes_copied;
+      const pass timed = run(where, tasks);
+      copied_[index(where)] += rt->stats().bytes_copied - before;
+      return timed;
+    };
+    figures found = compare_policies(given, variant, work);
+    for (figure& each : found) {
+      const policy where = each.rival.empty()                      ? policy::anywhere
+                           : each.rival == name_of(policy::on_cpu) ? policy::on_cpu
+                                                                   : policy::on_gpu;
+      const std::uint64_t before = rt->stats().bytes_copied;
+      check(where, std::span<const T>(std::as_const(of(where)).data(), of(where).size()));
+      const std::uint64_t bytes = copied_[index(where)] + rt->stats().bytes_copied - before;
+      if (bytes != 0) each.details["bytes_copied"] = static_cast<double>(bytes);
+    }
+    return found;
+  }
+
+  static std::size_t index(policy where) { return static_cast<std::size_t>(where); }
+
+  const std::unique_ptr<tandem::runtime> rt;
+
+ private:
+  std::array<tandem::buffer<T>, 3> arrays_;
+  std::array<std::uint64_t, 3> copied_{};
+};
+
+std::string name_of_memory(tandem::memory kind) { return kind == tandem::memory::cached ? "cached" : "shared"; }
+
+// Tasks go to each chain in turn.
+figures chains_of_blocks(const setting& given, tandem::memory kind, word chains, word rounds) {
+  using oracle = block_task<policy::on_cpu>;
+  arrays<float> blocks(given, std::size_t{chains} * floats_in_block, kind);
+  std::array<std::vector<float>, 3> expected;
+  expected.fill(std::vector<float>(chains, 1));
+
+  const auto run = [&](policy where, std::size_t tasks) {
+    for (word link = 0; link < tasks; ++link) {
+      float& x = expected[blocks.index(where)][link % chains];
+      x = oracle::entered(rounds % 2 != 0 ? float{oracle::top} - x : x, link);
+    }
+    return time_pass(*blocks.rt, where, tasks, [&](auto tag, const auto& side) {
+      for (word link = 0; link < tasks; ++link) {
+        blocks.rt->submit(side, block_task<decltype(tag)::value>{rounds, link, -1},
+                          blocks.of(where).slice(std::size_t{link % chains} * floats_in_block, floats_in_block));
+      }
+    });
+  };
+  const auto check = [&](policy where, std::span<const float> found) {
+    for (std::size_t i = 0; i < found.size(); ++i)
+      expect(found[i] == expected[blocks.index(where)][i / floats_in_block], "a task did not run once and in order");
+  };
+  const std::string variant =
+      std::to_string(rounds) + "-round tasks, " + name_of_memory(kind) + ", " + std::to_string(chains) + " chains";
+  return blocks.compare(given, variant, {chains == 1, std::min<std::size_t>(2 * chains, 1056), run, 4096}, check);
+}
+
+// The host waits for each loop's sum, as a solver does.
+figures awaited_loops(const setting& given, tandem::memory kind, word rounds, word length) {
+  arrays<word> counts(given, length, kind);
+  std::array<word, 3> expected{1, 1, 1};
+  word churned = 0;
+  for (word i = 0; i < length; ++i) churned += churn(i, rounds);
+
+  const auto run = [&](policy where, std::size_t loops) {
+    return time_pass(*counts.rt, where, loops, [&](auto tag, const auto& side) {
+      for (std::size_t loop = 0; loop < loops; ++loop) {
+        const loop_body<decltype(tag)::value> body{rounds};
+        const word sum = counts.rt->reduce(side, length, word{0}, std::plus<>{}, body, counts.of(where)).get();
+        expect(sum == churned + length * ++expected[counts.index(where)], "a loop's sum is wrong");
+      }
+    });
+  };
+  const auto check = [&](policy where, std::span<const word> found) {
+    expect(std::ranges::all_of(found, [&](word each) { return each == expected[counts.index(where)]; }),
+           "an iteration did not run once in each loop");
+  };
+  const std::string variant = (rounds != 0 ? "compute, " : "bandwidth, ") + name_of_memory(kind) + ", " +
+                              std::to_string(length) + " iterations";
+  return counts.compare(given, variant, {true, 0, run}, check);
+}
+
+void append(figures& to, const figures& more) { to.insert(to.end(), more.begin(), more.end()); }
+
+figures all_chains(const setting& given) {
+  if (given.quick) return chains_of_blocks(given, tandem::memory::cached, 16, 1);
+  figures found;
+  for (const word count : {1U, 16U, 256U, 4096U}) {
+    for (const word rounds : {1U, 10U, 100U, 1000U})
+      append(found, chains_of_blocks(given, tandem::memory::shared, count, rounds));
+    append(found, chains_of_blocks(given, tandem::memory::cached, count, 10));
+  }
+  return found;
+}
+
+figures all_loops(const setting& given) {
+  if (given.quick) return awaited_loops(given, tandem::memory::cached, 1, 1000);
+  figures found;
+  for (const word length : {1000U, 30'000U, 1'000'000U}) {
+    for (const tandem::memory kind : {tandem::memory::shared, tandem::memory::cached}) {
+      for (const word rounds : {0U, 8U}) append(found, awaited_loops(given, kind, rounds, length));
+    }
+  }
+  return found;
+}
 
 struct size {
   const char* name;
@@ -117,16 +275,18 @@ constexpr kind branchy{"branchy", {.walking = 1}};
 void add_point(figures& found, const setting& given, kind tasks, size each, bool chained) {
   trial work(given, tasks.shares, each.seconds, chained);
   const std::string variant = std::string(tasks.name) + (chained ? ", chained, " : ", independent, ") + each.name;
-  for (figure& one : compare_policies(given, variant, work.as_point())) found.push_back(std::move(one));
+  append(found, compare_policies(given, variant, work.as_point()));
 }
 
-template <const kind& Kind, bool Chained>
+template <const kind& Kind>
 figures all_sizes(const setting& given) {
   constexpr std::array<size, 6> sizes{
       {{"100 ns", 1e-7}, {"1 us", 1e-6}, {"10 us", 1e-5}, {"100 us", 1e-4}, {"1 ms", 1e-3}, {"10 ms", 1e-2}}};
   figures found;
-  for (const size each : std::span(sizes).first(given.size(sizes.size(), 2)))
-    add_point(found, given, Kind, each, Chained);
+  for (const bool chained : {false, true}) {
+    for (const size each : std::span(sizes).first(given.size(sizes.size(), 2)))
+      add_point(found, given, Kind, each, chained);
+  }
   return found;
 }
 
@@ -151,13 +311,12 @@ figures balanced(const setting& given) {
 }
 
 // Several entries, so that each stays well within the time-out and a failure loses few points.
-const enrolment placement_rows("tandem", {{"placement", all_sizes<compute, false>},
-                                          {"placement", all_sizes<compute, true>},
-                                          {"placement", all_sizes<bandwidth, false>},
-                                          {"placement", all_sizes<bandwidth, true>},
-                                          {"placement", all_sizes<branchy, false>},
-                                          {"placement", all_sizes<branchy, true>},
-                                          {"placement", balanced}});
+const enrolment placement_rows("tandem", {{"placement", all_sizes<compute>},
+                                          {"placement", all_sizes<bandwidth>},
+                                          {"placement", all_sizes<branchy>},
+                                          {"placement", balanced},
+                                          {"placement", all_chains},
+                                          {"placement", all_loops}});
 
 }  // namespace
 }  // namespace bench::placement

@@ -16,11 +16,11 @@ constexpr double short_pass = 6e-3, shared_pass = 24e-3, long_pass = 50e-3;
 constexpr double close = 2, hopeless = 3;
 
 // The first third of these turns is the warm-up.
-constexpr plan turns{.warm_ups = 0, .least = 9, .most = 45, .seconds = 0.28};
+constexpr plan turns{.warm_ups = 0, .least = 6, .most = 45, .seconds = 0.16};
 
 // The first of ever larger passes that fills this side and takes long enough to time.
 pass probe(const setting& given, const point& work, policy side) {
-  const std::size_t most = given.size(most_tasks, 64);
+  const std::size_t most = given.size(work.fixed_tasks != 0 ? work.fixed_tasks : most_tasks, 64);
   const std::size_t fewest = std::min(most, work.chained ? 2 : 4 * std::size_t{given.threads});
   const std::size_t full = work.chained || side == policy::on_cpu ? fewest : work.fills_gpu;
   const auto is_enough = [&](const pass& last) {
@@ -47,6 +47,7 @@ std::vector<double> time_briefly(const point& work, policy side, const pass& pro
 }
 
 std::size_t tasks_in_pass(const setting& given, const point& work, const pass& better, const pass& worse) {
+  if (work.fixed_tasks != 0 && !given.quick) return work.fixed_tasks;
   const bool to_share = !work.chained && worse.seconds_each() <= close * better.seconds_each();
   if (!to_share || given.quick) return better.tasks;
   return std::clamp(static_cast<std::size_t>(shared_pass / better.seconds_each()), better.tasks, most_tasks);
@@ -79,9 +80,9 @@ figure describe_anywhere(const std::vector<double>& values, const std::vector<pa
   return found;
 }
 
-std::string name_of(policy side) { return side == policy::on_cpu ? "all-cpu" : "all-gpu"; }
-
 }  // namespace
+
+std::string name_of(policy side) { return side == policy::on_cpu ? "all-cpu" : "all-gpu"; }
 
 double gpu_slowness(const setting& given, const point& work) {
   const pass on_cores = probe(given, work, policy::on_cpu);

@@ -22,10 +22,14 @@ struct pass {
 
 // Tasks of one kind and size, in a runtime that has learnt nothing yet.
 struct point {
-  bool chained;
+  bool chained;           // so that the sides cannot share them
   std::size_t fills_gpu;  // with more independent tasks than this, the GPU's time grows in proportion
   std::function<pass(policy, std::size_t tasks)> run;  // submits them, waits, and checks their effect
+  std::size_t fixed_tasks = 0;                         // in a pass, or 0 for as many as it takes to time one
 };
+
+// Of a side, as a figure's rival.
+std::string name_of(policy side);
 
 // Roughly, the GPU's time for a task over that of the cores.
 double gpu_slowness(const setting& given, const point& work);
