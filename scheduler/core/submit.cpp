@@ -330,7 +330,7 @@ void admit_unready(scheduler_core& scheduler, task_record& task, placement asked
 }
 
 void submit_child(scheduler_core& scheduler, task_record& task, std::string_view name,
-                  std::span<task_record* const> earlier) {
+                  std::span<task_record* const> earlier, std::span<const viewed_range> views) {
   try {
     child_scope& home = children_of(*this_worker);
     give_name(task, name);
@@ -341,6 +341,12 @@ void submit_child(scheduler_core& scheduler, task_record& task, std::string_view
     discard_and_rethrow(task);
   }
   edge_builder edges(scheduler, task);
+  if (!views.empty()) {
+    child_scope& home = *this_worker->children;
+    const std::lock_guard lock(home.lock);
+    task.list();
+    retry_on_oom([&] { edges.follow_views(home.views, views); });
+  }
   for (task_record* const each : earlier) retry_on_oom([&] { edges.follow_handle(*each, edge_kind::after); });
   edges.start();
 }

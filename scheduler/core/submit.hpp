@@ -66,7 +66,9 @@ handle submit_internal(scheduler_core& scheduler, std::span<const weak_task> ear
 // Discards it if it throws.
 void admit_unready(scheduler_core&, task_record&, placement, const modifiers&);
 
-// Submits a child whose place is already set, after `earlier` and regardless of its views. Discards it if it throws.
-void submit_child(scheduler_core&, task_record&, std::string_view name, std::span<task_record* const> earlier = {});
+// Submits a child whose place is already set, after `earlier` and by `views` in place of its own. Discards it if it
+// throws.
+void submit_child(scheduler_core&, task_record&, std::string_view name, std::span<task_record* const> earlier,
+                  std::span<const viewed_range> views);
 
 }  // namespace tandem::detail

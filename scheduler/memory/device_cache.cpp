@@ -118,6 +118,19 @@ void device_cache::find_buffers(byte_range range, std::vector<const void*>& foun
   }
 }
 
+std::map<std::shared_ptr<device_copy>, range_set> device_cache::by_buffer(const range_set& ranges) const {
+  std::map<std::shared_ptr<device_copy>, range_set> parts;
+  ranges.for_each([&](byte_range range) {
+    const std::lock_guard lock(index_lock_);
+    for (auto next = buffers_.upper_bound(range.begin); next != buffers_.end(); ++next) {
+      const byte_range whole = next->second.copy().host();
+      if (whole.begin >= range.end) return;
+      parts[next->second.shared_copy()].add({std::max(range.begin, whole.begin), std::min(range.end, whole.end)});
+    }
+  });
+  return parts;
+}
+
 void* on_device(const device_cache& cache, const volatile void* address) noexcept {
   const auto at = reinterpret_cast<std::uintptr_t>(address);
   const std::lock_guard lock(cache.index_lock_);
@@ -259,6 +272,9 @@ void device_cache::transaction::make_coherent(task_record& task, const task_reco
   for_each_buffer([&](cached_buffer& buffer, std::span<const viewed_range> views) {
     if (wants_device && cache_->give_copy(buffer)) task.uses_device_copies = true;
     if (task.where == placement::anywhere) buffer.bring_to(copy_side::host, views);  // it only reads
+    for (const viewed_range& view : views) {
+      if (view.argument == on_host_too) buffer.bring_to(copy_side::host, view);
+    }
     const copy_side holder = buffer.prepare(side, views);
     for (const viewed_range& view : views) {
       if (const std::exception_ptr loss = buffer.copy().loss_within(view, holder)) task.fail_with(loss);
@@ -278,7 +294,8 @@ void device_cache::transaction::prepare_child(task_record& child, const task_rec
   });
   for_each_view([&](cached_buffer& buffer, const viewed_range& view) {
     if (const std::exception_ptr loss = buffer.copy().loss_within(view, copy_side::host)) child.fail_with(loss);
-    if (!borrows || child.where == placement::anywhere) loans.use_in_place(buffer, view, parent);
+    if (!borrows || child.where == placement::anywhere || view.argument == on_host_too)
+      loans.use_in_place(buffer, view, parent);
     if (borrows) loans.lend(buffer, view, parent, child.weak());
   });
   child.uses_device_copies = borrows;

@@ -22,6 +22,9 @@ class device_set;
 // member.
 class device_cache {
  public:
+  // The `argument` of a view that is only read, and is needed on the host though its task uses the device's copies.
+  static constexpr unsigned on_host_too = ~0U;
+
   // A capacity of 0 is whatever the device has free.
   device_cache(scheduler_core&, memory_context&, device_set&, std::size_t capacity);
   device_cache(const device_cache&) = delete;
@@ -40,6 +43,8 @@ class device_cache {
 
   // Appends the first address of each buffer that the range touches.
   void find_buffers(byte_range, std::vector<const void*>& found) const;
+  // The parts of a set that lie in each buffer.
+  std::map<std::shared_ptr<device_copy>, range_set> by_buffer(const range_set&) const;
 
   // Evicts about so many bytes. Returns a task that finishes when they are free, or none if nothing can go.
   handle make_way(std::size_t bytes);

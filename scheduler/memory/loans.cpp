@@ -18,18 +18,25 @@ bool comes_before_caller(const scope& other) {
   return false;
 }
 
-struct uploading {
+struct moving_for_children {
   static constexpr bool only_waits = true;
 
   void declare(task_accesses& sink) const { declare_written(sink, ranges); }
-  std::size_t copy_now() const { return copy->move_to(copy_side::device, ranges); }
-  std::size_t start(device_stream& stream) const { return copy->start_moving_to(copy_side::device, ranges, stream); }
+  std::size_t copy_now() const { return copy->move_to(to, ranges); }
+  std::size_t start(device_stream& stream) const { return copy->start_moving_to(to, ranges, stream); }
 
   std::shared_ptr<device_copy> copy;
+  copy_side to;
   range_set ranges;
 };
 
 }  // namespace
+
+void submit_transfer_as_child(scheduler_core& owner, const std::shared_ptr<device_copy>& copy, copy_side to,
+                              const range_set& ranges) {
+  own_children();
+  submit_internal_child(owner, make_transfer_task(owner, *copy, to, moving_for_children{copy, to, ranges}));
+}
 
 // Writes back what no recall has, and ends a loan. As a writer of the bytes, it keeps their buffer alive.
 struct loan_book::closing {
@@ -151,7 +158,7 @@ void loan_book::lend(cached_buffer& buffer, const viewed_range& view, const task
 
     loan& mine = own(buffer, declared);
     borrowed.for_each([&](byte_range each) { mine.held.add(each); });
-    if (!missing.empty()) upload(mine, missing);
+    if (!missing.empty()) submit_transfer_as_child(owner_, buffer.shared_copy(), copy_side::device, missing);
     borrowed.for_each([&](byte_range each) { mine.valid.add(each); });
     if (!view.writes()) return;
     if (!declared) buffer.note_write(copy_side::host, part);
@@ -170,11 +177,6 @@ void loan_book::use_in_place(cached_buffer& buffer, const viewed_range& view, co
   undeclared_part(range_set(view), &parent, access::write).for_each([&](byte_range each) {
     buffer.note_write(copy_side::host, each);
   });
-}
-
-void loan_book::upload(loan& mine, const range_set& ranges) {
-  const std::shared_ptr<device_copy>& copy = mine.buffer->shared_copy();
-  submit_internal_child(owner_, make_transfer_task(owner_, *copy, copy_side::device, uploading{copy, ranges}));
 }
 
 // A child that was refused for want of memory counts as finished, though an upload or an earlier writer may not be.

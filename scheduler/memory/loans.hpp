@@ -22,6 +22,9 @@ struct cached_bytes {
   std::size_t for_cores, for_device;
 };
 
+// Submits a copy among the caller's children, as a writer of the bytes.
+void submit_transfer_as_child(scheduler_core&, const std::shared_ptr<device_copy>&, copy_side to, const range_set&);
+
 // The loans of one cache. Call with `mutex` held, unless it says otherwise. A child is one of the calling thread's.
 class loan_book {
  public:
@@ -71,7 +74,6 @@ class loan_book {
   loan& own(cached_buffer&, bool declared);
   range_set lacking(const cached_buffer&, byte_range, bool declared);
   route route_for(const cached_buffer&, byte_range, bool declared, const task_record& parent);
-  void upload(loan&, const range_set&);
   static void find_true_writers(loan&, byte_range);
   void write_back(loan&, byte_range, bool forgets);
   void bring_to_host(loan&, byte_range);

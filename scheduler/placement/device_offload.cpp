@@ -167,8 +167,10 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
   std::optional<device_cache::transaction> cached = cache_.begin_transaction(views);
   if (!cached) return {};
   if (task.where != placement::anywhere) {
-    cached->note_fixed_use(task.where == placement::gpu || task.uses_device_copies ? copy_side::device
-                                                                                   : copy_side::host);
+    // A replay that submits children, whose views belong to no argument, notes their uses one by one.
+    const bool is_replay = task.where == placement::cpu && !task.kind->counted && views.front().argument == 0;
+    const bool is_on_device = task.where == placement::gpu || task.uses_device_copies;
+    if (!is_replay) cached->note_fixed_use(is_on_device ? copy_side::device : copy_side::host);
   } else if (cache_.has_copies()) {
     // A reader can be left to either side if both have its bytes. Only the first device has copies.
     const cached_bytes to_move = cached->to_move(parent);

@@ -43,6 +43,7 @@ void recording::add(task_record& task, placement asked, const modifiers& extra) 
   // A stored task is packed with whatever its replay has. Its instances, as children, have a flag of their own.
   task.uses_device_copies = true;
   note_views(wants.views.all());
+  cached_.add(task, wants.views.all());
   regions_.back().add(std::move(owned), wants.views.all());
   if (best_known_ == nullptr || (name_of(*best_known_).empty() && !extra.name.empty())) best_known_ = &task;
 }
@@ -95,6 +96,7 @@ void recording::finish() {
   regions_.back().close(false);
   merge_touching(read_);
   merge_touching(written_);
+  cached_.finish();
   if (!suits_workers_ || best_known_ == nullptr) return;
   std::vector<const void*> cached;
   for (const std::vector<byte_range>* const ranges : {&read_, &written_}) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "scheduler/memory/memory_context.hpp"
+#include "scheduler/replay/cached_views.hpp"
 #include "scheduler/replay/stored_graph.hpp"
 #include "scheduler/replay/variables.hpp"
 
@@ -30,6 +31,7 @@ class recording {
   void finish();
 
   variable_table& variables() { return variables_; }
+  const cached_views& cached() const { return cached_; }
   bool belongs_to(scheduler_core&) const;
   // All that the tasks view.
   void declare(task_accesses&) const;
@@ -59,12 +61,12 @@ class recording {
   };
 
   // Call inside a task.
-  void submit_children(const gpu::graph_arguments&) const;
+  void submit_children(const gpu::graph_arguments&, cached_views::plan) const;
 
  private:
   std::size_t start_region(bool closes_loop = false);
   void note_views(std::span<const viewed_range>);
-  void submit_region(const region&) const;
+  void submit_region(const region&, cached_views::use&) const;
 
   scheduler_core& scheduler_;
   std::shared_ptr<memory_context> memory_;
@@ -72,6 +74,7 @@ class recording {
   std::deque<region> regions_{1};
   unsigned open_branches_ = 0;
   std::vector<byte_range> read_, written_;
+  cached_views cached_{scheduler_};
   const task_record* best_known_ = nullptr;
   bool suits_workers_ = true;
   std::optional<stored_graph> stored_;

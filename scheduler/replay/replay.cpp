@@ -19,17 +19,21 @@ struct replay_as_children {
   static constexpr bool declares = true;
   static constexpr work_traits traits{.counted = false};
 
-  replay_as_children(binding_site, recording::turn held, const gpu::graph_arguments& given)
-      : turn(std::move(held)), arguments(given) {}
+  replay_as_children(recording::turn held, const gpu::graph_arguments& given, cached_views::plan for_cache)
+      : turn(std::move(held)), arguments(given), plan(for_cache) {}
 
-  void declare(task_accesses& sink) const { turn.graph().declare(sink); }
+  void declare(task_accesses& sink) const {
+    turn.graph().declare(sink);
+    turn.graph().cached().declare(plan, sink);
+  }
   void run(void*) {
     turn.take_shared_variables();
-    turn.graph().submit_children(arguments);
+    turn.graph().submit_children(arguments, plan);
   }
 
   recording::turn turn;
   gpu::graph_arguments arguments;
+  cached_views::plan plan;
 };
 
 struct replay_on_device final : graph_run {
@@ -77,21 +81,22 @@ constexpr gpu_kind gpu_kind_of<replay_on_device, host_compiler>{
     .team_size = 256,
     .is_graph = true};
 
-void recording::submit_children(const gpu::graph_arguments& arguments) const {
+void recording::submit_children(const gpu::graph_arguments& arguments, cached_views::plan plan) const {
+  cached_views::use cache(cached_, plan);
   variables_.unpack(arguments);
   std::size_t index = 0;
   while (index + 1 != regions_.size()) {
     const region& current = regions_[index];
-    const auto submit_all = [&] { submit_region(current); };
+    const auto submit_all = [&] { submit_region(current, cache); };
     run_in_own_scope(*this_worker, callback(submit_all));
     if (is_cancelled(*enclosing_task())) throw cancelled();
     index =
         current.condition && *static_cast<const bool*>(current.condition->shared) ? current.next_if_true : current.next;
   }
-  submit_region(regions_.back());
+  submit_region(regions_.back(), cache);
 }
 
-void recording::submit_region(const region& recorded) const {
+void recording::submit_region(const region& recorded, cached_views::use& cache) const {
   std::vector<handle> submitted;
   submitted.reserve(recorded.nodes().size());
   std::vector<task_record*> earlier;
@@ -102,7 +107,8 @@ void recording::submit_region(const region& recorded) const {
     task_record& task =
         each.task ? new_replay_instance(*each.task) : make_task<internal_task<decltype(join)>, host_compiler>(join);
     if (!each.task) choose_place(scheduler_, task, placement::cpu, {});
-    submit_child(scheduler_, task, each.task ? name_of(*each.task) : "", earlier);
+    const std::vector<viewed_range> cached = retry_on_oom([&] { return cache.admit(task); });
+    submit_child(scheduler_, task, each.task ? name_of(*each.task) : "", earlier, cached);
     submitted.emplace_back(&task);
   }
 }
@@ -121,7 +127,13 @@ task<void> runtime::replay_with(const graph& recorded, std::initializer_list<det
   const gpu::graph_arguments arguments = replayed->variables().pack(given);
   const scope* const home = current_scope(*core_);
   recording::turn held(replayed, home != nullptr ? home : &own_children());
-  if (held.stored() == nullptr) return submit_work<replay_as_children>(*core_, on_cpu, std::move(held), arguments);
+  if (held.stored() == nullptr) {
+    const cached_views::plan plan = replayed->cached().make_plan();
+    task_record& parent = make_task<replay_as_children, detail::host_compiler>(std::move(held), arguments, plan);
+    parent.uses_device_copies = plan.wants_device;
+    detail::submit(*core_, parent, placement::cpu, modifiers_of(on_cpu));
+    return task_access::adopt<task<void>>(handle(&parent));
+  }
 
   task_record& replay = make_task<replay_on_device, detail::host_compiler>(std::move(held), arguments);
   payload_layout<replay_on_device>::work(replay.payload()).task = &replay;

@@ -17,6 +17,10 @@ struct add_first {
   TANDEM_FN void operator()(tandem::in<int> from, tandem::inout<int> to) const { to[0] += from[0]; }
 };
 
+struct note_address {
+  TANDEM_FN void operator()(tandem::in<int> x, tandem::out<const int*> found) const { found[0] = x.data(); }
+};
+
 }  // namespace
 
 TEST_SUITE_BEGIN("cached");
@@ -159,6 +163,49 @@ TEST_CASE("a replay sees the latest values of neighbouring cached buffers, and l
   }
   CHECK(rt.submit(on_gpu, test::sum{}, x).get() == 32 * 7);
   CHECK(rt.submit(on_gpu, test::sum{}, y).get() == 32 * 7);
+}
+
+TEST_CASE("a graph with CPU tasks runs its GPU tasks on the device's copy, and moves only what the CPU tasks view") {
+  for (const char* const checks : {"0", "1"}) {
+    const test::variable checking("TANDEM_CHECK", checks);
+    tandem::runtime rt(test::on_device());
+    auto x = cached_ones(rt, 100), table = cached_ones(rt, 20);
+    auto address = rt.alloc<const int*>(1);
+    const tandem::graph mixed = rt.record([&](tandem::recorder& steps) {
+      steps.submit(on_gpu, test::increment{}, x);
+      steps.submit(on_cpu, add_first{}, table, x.slice(0, 10));
+      steps.submit(on_gpu, test::increment{}, x.slice(0, 5));
+      steps.submit(on_gpu, note_address{}, x, address);
+    });
+    rt.replay(mixed).get();
+    CHECK(address[0] != nullptr);
+    CHECK(address[0] == rt.submit(on_gpu, test::address_of{}, x).get());
+    CHECK(!is_used_in_place(rt, x));
+
+    test::traffic moved(rt);
+    rt.submit(on_gpu, test::increment{}, table);
+    moved.ints();
+    rt.replay(mixed);
+    CHECK(moved.ints() == table.size() + 10 + 10);
+
+    const auto replay_within = [&](tandem::inout<int>, tandem::in<int>, tandem::out<const int*>) { rt.replay(mixed); };
+    rt.submit(replay_within, x, table, address);
+    CHECK(x[0] == 1 + 3 + (1 + 2 + 2) + 3);
+    CHECK(sum_by_hand(x) == 100 * 4 + (1 + 2 + 2) + 5 * 3);
+  }
+}
+
+TEST_CASE("a graph of anywhere tasks leaves its cached memory where it is from one replay to the next") {
+  tandem::runtime rt(test::on_device());
+  auto x = cached_ones(rt, 1'000'000);
+  rt.submit(on_gpu, test::increment{}, x.slice(0, 100));
+  const tandem::graph step =
+      rt.record([&](tandem::recorder& steps) { steps.submit(tandem::anywhere, test::increment{}, x.slice(0, 100)); });
+  test::traffic moved(rt);
+  moved.ints();
+  for (int i = 0; i < 3; ++i) rt.replay(step);
+  CHECK(moved.ints() == 0);
+  CHECK(x[0] == 5);
 }
 
 TEST_CASE("a cached buffer that outlives its runtime has its latest values") {
