@@ -206,7 +206,7 @@ figures chains_of_blocks(const setting& given, tandem::memory kind, word chains,
   };
   const std::string variant =
       std::to_string(rounds) + "-round tasks, " + name_of_memory(kind) + ", " + std::to_string(chains) + " chains";
-  return blocks.compare(given, variant, {chains == 1, std::min<std::size_t>(2 * chains, 1056), run, 4096}, check);
+  return blocks.compare(given, variant, {chains == 1, std::min(2 * chains, 4U * 264), run, 4096}, check);
 }
 
 // The host waits for each loop's sum, as a solver does.
