@@ -52,6 +52,8 @@ parallel_loop::~parallel_loop() {
 
 std::size_t parallel_loop::run() {
   member me{leader_, first_grain_, begun_};
+  const std::size_t first_share = shares_.front().size();
+  const bool finds_sleepers = task_.costs() != nullptr && 2 * threads_.counts(relaxed).active <= threads_.places();
   do {
     abandoned_.store(false, relaxed);
     signals_.starved.store(false, relaxed);
@@ -62,6 +64,7 @@ std::size_t parallel_loop::run() {
     } while (!await_visitors());
   } while (abandoned_.load(relaxed) && !error_);
   if (error_) std::rethrow_exception(error_);
+  if (finds_sleepers && me.steps_run != 0) note_waking(me, first_share);
 
   std::size_t grain = me.steps_run != 0 ? grain_for(me.steps_run, me.busy, me.chunks_run) : first_grain_;
   // One long chunk may only have lost its core. It counts if it held up the loop.
@@ -69,6 +72,15 @@ std::size_t parallel_loop::run() {
     grain = std::min(grain, longest_chunks_grain_);
   }
   return std::min(grain, costliest_grain_);
+}
+
+// Tells the cost model what the loop took beyond one share at the leader's rate. While loops run on a GPU the threads
+// sleep, so by the whole time they would never come back.
+void parallel_loop::note_waking(const member& me, std::size_t share) const {
+  const double part = static_cast<double>(share) / static_cast<double>(me.steps_run);
+  const auto awake = std::chrono::duration_cast<clock::duration>(me.busy * part) + tuning::serial_time / 2;
+  const clock::duration beyond = clock::real_now() - begun_ - awake;
+  leader_.time_spent_waking = std::clamp<clock::duration>(beyond, 0s, tuning::longest_waking);
 }
 
 void parallel_loop::lead(member& me) {

@@ -48,6 +48,7 @@ class parallel_loop final : open_loop {
   };
 
   clock::time_point visit(worker&, bool first) noexcept override;
+  void note_waking(const member&, std::size_t share) const;
   void lead(member&);
   bool see_shares_through(member&);
   bool await_visitors();

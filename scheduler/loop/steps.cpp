@@ -6,8 +6,6 @@
 
 #include <tandem/group.hpp>
 
-#include <cmath>
-
 namespace tandem::detail {
 namespace {
 
@@ -40,23 +38,9 @@ std::size_t run_alone(worker& self, step_function body, std::size_t count, const
   return count;
 }
 
-// The cost model needs this. By the time of a run that had to wake the threads, a loop would never come back from a
-// GPU.
-clock::duration time_when_awake(const pool& threads, std::size_t steps, std::size_t grain) {
-  const double chunks = std::ceil(static_cast<double>(steps) / threads.places()) / static_cast<double>(grain);
-  return tuning::serial_time / 2 + std::chrono::duration_cast<clock::duration>(tuning::chunk_time * chunks);
-}
-
 [[gnu::noinline]] std::size_t run_shared(worker& self, loop_signals& signals, step_function body, index_range steps,
                                          std::size_t even, std::size_t grain) {
-  const pool& threads = self.owner.threads;
-  const bool finds_sleepers = signals.task.costs() != nullptr && 2 * threads.counts(relaxed).active <= threads.places();
-  const clock::time_point begun = finds_sleepers ? clock::now() : clock::time_point();
   const std::size_t measured = parallel_loop(self, signals, body, steps, even, grain).run();
-  if (finds_sleepers && measured > 1) {  // a grain of 1 stands for steps of any length
-    const clock::duration took = clock::now() - begun;
-    self.time_spent_waking = took - std::min(took, time_when_awake(threads, steps.size(), measured));
-  }
   // A share fits a cache better than the whole would. Without a margin, a loop near the limit would move its data back
   // and forth. Small changes are not worth a write.
   const std::size_t cautious = measured - measured / 4;

@@ -15,6 +15,8 @@ inline constexpr auto share_reserved_time = 5us;
 inline constexpr auto longest_without_stealing = 50us;
 // Waking a thread takes longer than this.
 inline constexpr auto late_visit = 20us;
+// Even starting all the threads takes less. A loop that is later than this has uneven steps.
+inline constexpr auto longest_waking = 2ms;
 // Two calls and reading the clock.
 inline constexpr auto chunk_overhead = 30ns;
 // Leaves room for arithmetic on a grain, even one from a file.
