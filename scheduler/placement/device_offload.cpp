@@ -57,6 +57,7 @@ inline void device_offload::attach_costs(task_record& task, std::span<const view
 }
 
 [[gnu::flatten]] void device_offload::admit(task_record& task, placement asked, std::span<const viewed_range> views) {
+  if (asked == placement::anywhere && placer_.keep_like_last(task, views)) return;
   const gpu_kind& kind = *task.kind->gpu;
   if (kind.is_graph) return;  // its tasks were admitted when they were recorded
   if (!admit_as_asked(task, asked, views)) admit_with_care(task, asked, views);
@@ -83,7 +84,7 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
   if (task.kind->survey != nullptr && !argument_survey::is_needless(task, memory_) && !passes_survey(task, asked))
     return false;
   attach_costs(task, views);
-  if (asked == placement::anywhere && placer_.keep_on_cores(task)) return true;
+  if (asked == placement::anywhere && placer_.keep_on_cores(task, *task.portable().costs)) return true;
 
   const auto suits = [&](const viewed_range& view) {
     const reach kind = memory_.reach_of(view.begin, view.end);
@@ -166,8 +167,10 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
   std::optional<device_cache::transaction> cached = cache_.begin_transaction(views);
   if (!cached) return {};
   if (task.where != placement::anywhere) {
-    cached->note_fixed_use(task.where == placement::gpu || task.uses_device_copies ? copy_side::device
-                                                                                   : copy_side::host);
+    // A replay that submits children, whose views belong to no argument, notes their uses one by one.
+    const bool is_replay = task.where == placement::cpu && !task.kind->counted && views.front().argument == 0;
+    const bool is_on_device = task.where == placement::gpu || task.uses_device_copies;
+    if (!is_replay) cached->note_fixed_use(is_on_device ? copy_side::device : copy_side::host);
   } else if (cache_.has_copies()) {
     // A reader can be left to either side if both have its bytes. Only the first device has copies.
     const cached_bytes to_move = cached->to_move(parent);
