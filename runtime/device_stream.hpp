@@ -3,6 +3,7 @@
 
 #include <tandem/gpu/ring.hpp>
 
+#include <chrono>
 #include <exception>
 #include <optional>
 #include <string>
@@ -34,6 +35,12 @@ class device_stream {
   }
   // Returns when all that was enqueued is over.
   virtual void wait() = 0;
+
+  // Call these around enqueueing something. Once a later mark is reached, take_time() gives the device's own figure for
+  // the oldest such piece, if the back end has one.
+  virtual void start_timing() {}
+  virtual void stop_timing() {}
+  virtual std::optional<std::chrono::nanoseconds> take_time() { return std::nullopt; }
 
   // Ends one task's work: nothing later starts before it is over and its writes are visible everywhere.
   // Call it on the thread that enqueued that work. Returns why the driver refused some of it, if it did.

@@ -44,6 +44,7 @@ kernel_stream::launched kernel_stream::launch(const gpu_kind& kind, shape blocks
 
   launched made;
   made.number = terms.number;
+  if (blocks.timed) terms.clocks = made.clocks = host().clocks[made.number % most_in_flight];
   if (args_bytes != 0 || !result_fits) made.memory = own_shared(memory_, args_bytes + kind.result_size, alignment);
   if (result_fits) {
     made.result = host().values.each[made.number % most_in_flight];

@@ -25,6 +25,7 @@ class kernel_stream {
     bool folds = false;
     bool cancellable = false;
     bool follows_short_kernel = false;
+    bool timed = false;
   };
 
   // What must be kept until a launch is over.
@@ -32,6 +33,7 @@ class kernel_stream {
     gpu::word number = 0;
     void* result = nullptr;
     const void* result_on_device = nullptr;  // null if it is too large to have a copy there
+    gpu::word* clocks = nullptr;             // of a timed launch: machine::wall() at its start and its end
     owned_block memory;
   };
 
@@ -66,6 +68,7 @@ class kernel_stream {
   };
   struct host_part {
     results values;
+    gpu::word clocks[most_in_flight][2];
     gpu::launch_news news;
   };
   struct device_part {

@@ -30,7 +30,7 @@ struct strip {
   }
 };
 
-struct column {
+struct alignas(8) column {
   int letter, score;
 };
 
@@ -71,11 +71,14 @@ struct score_tile {
     const unsigned lane = warp.lane(), lanes = warp.size() < strips_in_tile ? warp.size() : strips_in_tile;
     for (unsigned first = 0; first < strips_in_tile; first += lanes) {
       strip own = lane < lanes ? strips[first + lane] : strip{};
+      column next = columns[0];  // read a step ahead, so that no step waits for it
       for (unsigned step = 0; step < tile_width + lanes - 1; ++step) {
-        const int passed = warp.shuffle(own.scores[strip_height - 1], lane - 1);
         const unsigned j = step - lane;  // wraps around until the lane's turn comes
+        const column here = next;
+        next = columns[(j + 1) % tile_width];
+        const int passed = warp.shuffle(own.scores[strip_height - 1], lane - 1);
         if (j >= tile_width || lane >= lanes) continue;
-        own.advance(columns[j].letter, lane == 0 ? columns[j].score : passed);
+        own.advance(here.letter, lane == 0 ? here.score : passed);
         if (lane == lanes - 1) columns[j].score = own.scores[strip_height - 1];
       }
       if (lane < lanes) strips[first + lane] = own;

@@ -86,12 +86,7 @@ class team {
   // Gives every member fn(0), ..., fn(n - 1) folded with `combine`, which must be associative.
   template <class T, class Combine, class Fn>
   TANDEM_FN T reduce(std::size_t n, T identity, Combine combine, Fn&& fn) {
-    if (alone()) return detail::fold(0, n, 1, identity, combine, fn);
-    if constexpr (std::is_trivially_copyable_v<T> && sizeof(T) <= detail::largest_shuffled) {
-      return reduce_in_warps(n, identity, combine, fn);
-    } else {
-      return reduce_in_memory(n, identity, combine, fn);
-    }
+    return reduce_over(n, static_cast<T&&>(identity), combine, fn);
   }
 
   // An exclusive scan: calls store(i, before) for every i below n, where `before` is fn(0), ..., fn(i - 1) folded with
@@ -177,7 +172,10 @@ class team {
   // Teams that share a resident worker share its fast memory. What does not fit goes to device memory.
   template <class T>
   TANDEM_FN T* place(std::size_t offset, std::size_t count) const {
-    if (offset + count * sizeof(T) <= fast_bytes_) return reinterpret_cast<T*>(fast_ + offset);
+    // The first test is often settled by the compiler, which then knows the kind of memory.
+    const std::size_t end = offset + count * sizeof(T);
+    if (place_.is_in_launch || end <= detail::gpu::team_bytes / 256 * place_.width || end <= fast_bytes_)
+      return reinterpret_cast<T*>(fast_ + offset);
     const std::size_t number = std::size_t{detail::gpu::machine::block()} * detail::gpu::most_teams + place_.team;
     return reinterpret_cast<T*>(detail::gpu::machine::state().terms.spill + number * detail::gpu::team_bytes + offset);
   }
@@ -196,17 +194,32 @@ class team {
     return place<T>(detail::gpu::round_up(used_, alignof(T)), count);
   }
 
-  template <class T, class Combine, class Fn>
-  TANDEM_FN T reduce_in_warps(std::size_t n, const T& identity, Combine& combine, Fn& fn) {
+  template <class Index, class T, class Combine, class Fn>
+  TANDEM_FN T reduce_over(Index n, T identity, Combine& combine, Fn& fn) {
+    if (alone()) return detail::fold(0, n, 1, identity, combine, fn);
+    if constexpr (std::is_trivially_copyable_v<T> && sizeof(T) <= detail::largest_shuffled) {
+      return reduce_in_warps(n, identity, combine, fn);
+    } else {
+      return reduce_in_memory(n, identity, combine, fn);
+    }
+  }
+
+  template <class Index, class T, class Combine, class Fn>
+  TANDEM_FN T reduce_in_warps(Index n, const T& identity, Combine& combine, Fn& fn) {
     const warp lanes(place_);
     const unsigned own = place_.rank / lanes.size(), warps = place_.width / lanes.size();
     T total = identity;
     if constexpr (detail::commutes<Combine, T>) {
-      total = lanes.fold_lanes(detail::fold_in_fours(place_.rank, n, place_.width, identity, combine, fn), combine);
+      total =
+          lanes.fold_lanes(detail::fold_in_fours<Index>(place_.rank, n, place_.width, identity, combine, fn), combine);
     } else {
-      const std::size_t each = detail::gpu::round_up(n / warps + 1 - (n % warps == 0 ? 1 : 0), lanes.size());
-      const std::size_t begin = own * each < n ? own * each : n;
-      total = lanes.fold_in_order(begin, n - begin > each ? begin + each : n, identity, combine, fn);
+      const Index each = ((n + place_.width - 1) >> detail::gpu::log2_of(place_.width)) * lanes.size();
+      const Index begin = own * each < n ? own * each : n;
+      total = lanes.fold_in_order<Index>(begin, n - begin > each ? begin + each : n, identity, combine, fn);
+    }
+    if (warps == 1) {
+      sync();
+      return total;
     }
     T* const totals = partials<T>(warps);
     if (lanes.lane() == 0) ::new (totals + own) T(total);
@@ -305,22 +318,31 @@ struct team_access {
     return value;
   }
 
+  // team::reduce with indices of 32 bits, which a GPU counts in one instruction.
+  template <class T, class Combine, class Fn>
+  TANDEM_FN static T reduce(team& members, unsigned n, const T& identity, Combine combine, Fn fn) {
+    return members.reduce_over(n, identity, combine, fn);
+  }
+
   static void free_scratch(team& members) { members.used_ = 0; }
 
   TANDEM_FN static gpu::team_place place_of(const team& members) { return members.place_; }
 
   // A team of `Size` threads, if the device can make one.
   template <unsigned Size = 256>
-  TANDEM_FN static team on_device(std::size_t limit = team::scratch_limit) {
+  TANDEM_FN static team on_device(std::size_t limit = team::scratch_limit, bool is_in_launch = false) {
     gpu::worker_state& worker = gpu::machine::state();
     unsigned char* const memory = worker.memory + worker.team_memory_at;
     if constexpr (Size == 256) {
-      return {{0, gpu::machine::rank(), gpu::machine::full_threads(), true}, memory, gpu::team_bytes, limit};
+      return {
+          {0, gpu::machine::rank(), gpu::machine::full_threads(), true, is_in_launch}, memory, gpu::team_bytes, limit};
     } else {
       const unsigned teams = gpu::machine::load_local(worker.teams);
-      const gpu::team_place where = gpu::place_in_team(teams);
+      gpu::team_place where = gpu::machine::always_divides ? gpu::place_in_width(Size) : gpu::place_in_team(teams);
+
+      where.is_in_launch = is_in_launch;
       const unsigned each = worker.team_memory >> gpu::log2_of(teams);
-      return {where, memory + std::size_t{where.team} * each, each, limit};
+      return {where, memory + where.team * each, each, limit};
     }
   }
 };

@@ -57,12 +57,18 @@ struct tiles {
   View whole;
   tile_shape shape;
   std::size_t halo;
+  bool is_in_device_memory = false;  // once it is packed; only then is it worth prefetching
 };
 
 template <class T>
 inline constexpr bool is_tiles = false;
 template <class View>
 inline constexpr bool is_tiles<tiles<View>> = true;
+
+template <class T>
+inline constexpr bool is_read_tiles = false;
+template <class T>
+inline constexpr bool is_read_tiles<tiles<in<T>>> = true;
 
 inline std::size_t checked_tile_size(std::size_t size) {
   if (size == 0) throw error("tandem::tiled needs a tile size above 0");

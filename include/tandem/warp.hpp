@@ -23,34 +23,47 @@ TANDEM_FN T fold(std::size_t begin, std::size_t end, std::size_t stride, T total
   return total;
 }
 
-// The same on a GPU, where each value is fetched before the first of a few is needed, so that their loads overlap.
-template <class T, class Combine, class Fn>
-TANDEM_FN T fold_in_fours(std::size_t begin, std::size_t end, std::size_t stride, const T& identity, Combine& combine,
-                          Fn& fn) {
+// Every value is fetched before the first is needed, so that their loads overlap. With a test around each, they would
+// not.
+template <unsigned Count, class T, class Combine, class Fn>
+TANDEM_FN T fold_together(std::size_t first, std::size_t stride, T total, Combine& combine, Fn& fn) {
+  if constexpr (Count == 1) {
+    return combine(static_cast<T&&>(total), fn(first));
+  } else if constexpr (Count == 2) {
+    T one = fn(first), two = fn(first + stride);
+    return combine(T(combine(static_cast<T&&>(total), static_cast<T&&>(one))), static_cast<T&&>(two));
+  } else {
+    T values[]{T(fn(first)), T(fn(first + stride)), T(fn(first + 2 * stride)), T(fn(first + 3 * stride))};
+    for (T& each : values) total = combine(static_cast<T&&>(total), static_cast<T&&>(each));
+    return total;
+  }
+}
+
+// fold() for a GPU.
+template <class Index, class T, class Combine, class Fn>
+TANDEM_FN T fold_in_fours(Index begin, Index end, Index stride, const T& identity, Combine& combine, Fn& fn) {
   T total = identity;
   TANDEM_NO_UNROLL
-  for (std::size_t first = begin; first < end; first += 4 * stride) {
-    T values[4]{identity, identity, identity, identity};
-    for (unsigned k = 0; k < 4; ++k) {
-      if (first + k * stride < end) values[k] = fn(first + k * stride);
-    }
-    for (T& each : values) total = combine(static_cast<T&&>(total), static_cast<T&&>(each));
+  for (; begin + 3 * stride < end; begin += 4 * stride)
+    total = fold_together<4>(begin, stride, static_cast<T&&>(total), combine, fn);
+  if (begin + stride < end) {
+    total = fold_together<2>(begin, stride, static_cast<T&&>(total), combine, fn);
+    begin += 2 * stride;
   }
-  return total;
+  return begin < end ? fold_together<1>(begin, stride, static_cast<T&&>(total), combine, fn) : total;
 }
 
 // Marks a function whose calls cannot overlap on a GPU, since each may write what the next reads. Unrolling would
-// only cost registers. Its indices must fit 32 bits.
+// only cost registers.
 template <class Fn>
 struct one_at_a_time : Fn {};
 
-template <class T, class Combine, class Fn>
-TANDEM_FN T fold_in_fours(std::size_t begin, std::size_t end, std::size_t stride, const T& identity, Combine& combine,
+template <class Index, class T, class Combine, class Fn>
+TANDEM_FN T fold_in_fours(Index begin, Index end, Index stride, const T& identity, Combine& combine,
                           one_at_a_time<Fn>& fn) {
   T total = identity;
   TANDEM_NO_UNROLL
-  for (auto i = static_cast<unsigned>(begin); i < end; i += static_cast<unsigned>(stride))
-    total = combine(static_cast<T&&>(total), fn(i));
+  for (Index i = begin; i < end; i += stride) total = combine(static_cast<T&&>(total), fn(i));
   return total;
 }
 
@@ -85,22 +98,24 @@ class warp {
   TANDEM_FN T reduce(std::size_t n, T identity, Combine combine, Fn&& fn) const {
     if (alone()) return detail::fold(0, n, 1, identity, combine, fn);
     if constexpr (detail::commutes<Combine, T>) {
-      return fold_lanes(detail::fold_in_fours(lane(), n, size(), identity, combine, fn), combine);
+      return fold_lanes(detail::fold_in_fours<std::size_t>(lane(), n, size(), identity, combine, fn), combine);
     } else {
-      return fold_in_order(0, n, identity, combine, fn);
+      return fold_in_order<std::size_t>(0, n, identity, combine, fn);
     }
   }
 
   // The `value` of lane `from`, which is taken modulo size().
   template <class T>
   TANDEM_FN T shuffle(T value, unsigned from) const {
-    sync();
-    return alone() ? value : exchange(value, from % size());
+    if (alone()) return value;
+    value = exchange(value, from % size());
+    sync();  // afterwards, so that the two overlap; it ends the caller if a lane has failed and given no value
+    return value;
   }
 
   // Waits for all lanes, and makes their writes visible to each other.
   TANDEM_FN void sync() const {
-    if (!alone()) detail::gpu::sync_warp(place_);
+    if (!alone()) detail::gpu::sync_lanes(place_);
   }
 
  private:
@@ -134,14 +149,15 @@ class warp {
   }
 
   // Each lane takes a few consecutive values at a time, which keeps several loads in flight for each round of shuffles.
-  template <class T, class Combine, class Fn>
-  TANDEM_FN T fold_in_order(std::size_t begin, std::size_t end, const T& identity, Combine& combine, Fn& fn) const {
-    const std::size_t run = end - begin > 2 * std::size_t{size()} ? 4 : end - begin > size() ? 2 : 1;
+  template <class Index, class T, class Combine, class Fn>
+  TANDEM_FN T fold_in_order(Index begin, Index end, const T& identity, Combine& combine, Fn& fn) const {
+    const Index run = end - begin > 2 * size() ? 4 : end - begin > size() ? 2 : 1;
     T total = identity;
     TANDEM_NO_UNROLL
-    for (std::size_t row = begin; row < end; row += run * size()) {
-      const std::size_t first = row + run * lane();
-      const T own = detail::fold_in_fours(first, first + run < end ? first + run : end, 1, identity, combine, fn);
+    for (Index row = begin; row < end; row += run * size()) {
+      const Index first = row + run * lane();
+      const T own =
+          detail::fold_in_fours<Index>(first, first + run < end ? first + run : end, 1, identity, combine, fn);
       total = combine(static_cast<T&&>(total), fold_lanes(own, combine));
     }
     return total;

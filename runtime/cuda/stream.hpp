@@ -95,17 +95,19 @@ class marked_stream final : public device_stream {
     code_in_use_.clear();
   }
 
+  void start_timing() override { record(timers_, spare_timers_, cudaEventDefault); }
+  void stop_timing() override { record(timers_, spare_timers_, cudaEventDefault); }
+  std::optional<std::chrono::nanoseconds> take_time() override {
+    float milliseconds = 0;
+    require(cudaEventElapsedTime(&milliseconds, timers_.front().get(), std::next(timers_.begin())->get()));
+    spare_timers_.splice(spare_timers_.end(), timers_, timers_.begin(), std::next(timers_.begin(), 2));
+    return std::chrono::nanoseconds(static_cast<std::int64_t>(1e6 * milliseconds));
+  }
+
   // The thread is Tandem's own, so its last error is the task's.
   std::optional<std::string> add_mark() override {
     const cudaError_t refusal = cudaGetLastError();
-    make_current();  // another thread may have made the launch, and an event belongs to the current device
-    if (spare_.empty()) {
-      cudaEvent_t made = nullptr;
-      require(cudaEventCreateWithFlags(&made, cudaEventDisableTiming));
-      spare_.emplace_back(made, &cudaEventDestroy);
-    }
-    require(cudaEventRecord(spare_.front().get(), stream_.get()));
-    marks_.splice(marks_.end(), spare_, spare_.begin());
+    record(marks_, spare_, cudaEventDisableTiming);
     has_unmarked_launch_ = false;
     if (refusal == cudaSuccess || refusal == cudaErrorNotReady) return std::nullopt;
     return std::string("CUDA refused one of its calls: ") + cudaGetErrorString(refusal);
@@ -129,6 +131,17 @@ class marked_stream final : public device_stream {
 
  private:
   using event = std::unique_ptr<CUevent_st, cudaError_t (*)(cudaEvent_t)>;
+
+  void record(std::list<event>& recorded, std::list<event>& spare, unsigned flags) {
+    make_current();  // another thread may have made the launch, and an event belongs to the current device
+    if (spare.empty()) {
+      cudaEvent_t made = nullptr;
+      require(cudaEventCreateWithFlags(&made, flags));
+      spare.emplace_back(made, &cudaEventDestroy);
+    }
+    require(cudaEventRecord(spare.front().get(), stream_.get()));
+    recorded.splice(recorded.end(), spare, spare.begin());
+  }
 
   static std::size_t shared_bytes_of(const gpu::launch_terms& terms) {
     return offsetof(gpu::worker_state, memory) + terms.team_memory;
@@ -163,7 +176,7 @@ class marked_stream final : public device_stream {
   std::vector<std::shared_ptr<const void>> code_in_use_;
   bool has_unmarked_launch_ = false;
   stream stream_;
-  std::list<event> marks_, spare_;
+  std::list<event> marks_, spare_, timers_, spare_timers_;
 };
 
 }  // namespace tandem::detail::cuda

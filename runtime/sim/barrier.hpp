@@ -24,6 +24,12 @@ class barrier {
     return outcome_;
   }
 
+  // How many members came to the round that the caller has just left.
+  unsigned met() {
+    const std::lock_guard lock(mutex_);
+    return met_;
+  }
+
   void leave() {
     const std::lock_guard lock(mutex_);
     --present_;
@@ -32,7 +38,8 @@ class barrier {
 
  private:
   void release_if_complete() {
-    if (waiting_ != present_) return;
+    if (waiting_ != present_ || waiting_ == 0) return;
+    met_ = waiting_;
     outcome_ = votes_;
     votes_ = false;
     waiting_ = 0;
@@ -44,6 +51,7 @@ class barrier {
   std::condition_variable released_;
   unsigned present_ = 0;
   unsigned waiting_ = 0;
+  unsigned met_ = 0;
   std::uint64_t round_ = 0;
   bool votes_ = false;
   bool outcome_ = false;

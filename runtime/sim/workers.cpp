@@ -52,7 +52,8 @@ void call_task(gpu::word entry, const void* args) {
   take_step();
   gpu::call_any_entry{}(entry, args);
   const gpu::worker_state& self = *here.state;
-  if (self.terms.host != nullptr && self.ticket >= here.fault_injection->first_faulty_ticket) fault_device();
+  const bool has_run = gpu::machine::load_local(self.awaited_count) == 0;
+  if (has_run && self.terms.host != nullptr && self.ticket >= here.fault_injection->first_faulty_ticket) fault_device();
 }
 
 // Compiled for the host, tandem::fail throws, and here ends the thread as it would on a GPU.
@@ -93,6 +94,10 @@ bool any(bool vote) { return meet(*here.barrier, vote); }
 // A team is a warp or a whole block.
 bool any_in_team(unsigned, unsigned, bool vote) { return any(vote); }
 void sync_warp() { meet(*here.warp, false); }
+bool sync_whole_warp() {
+  sync_warp();
+  return here.warp->met() == warp_size();
+}
 
 unsigned shuffle(unsigned bits, unsigned from) {
   here.shuffled[here.rank % warp_size()] = bits;
@@ -111,6 +116,7 @@ void pause() {
   if (here.fault_injection != nullptr) take_step();  // a core may pause too
   std::this_thread::yield();
 }
+void prefetch(const void* at) { __builtin_prefetch(at); }
 void stop_thread() { throw thread_stopped{}; }
 
 }  // namespace gpu::machine

@@ -73,6 +73,10 @@ class batch {
     return entries_.size() >= std::size_t{std::min(rounds, limits_.steps)} * limits_.teams;
   }
   const gpu::step& first_step() const { return steps_.front().header; }
+  // The header for a batch that holds one loop.
+  gpu::grid_step as_grid(bool folds) const {
+    return {first_step().entry, 0, first_step().teams, folds, entries().front().task->kind->gpu->grid->has_gate};
+  }
 
  private:
   struct planned_step {

@@ -53,19 +53,8 @@ void batch_timing::note_completion(const ring_batch& over, gpu::completion news,
   if (over.shows_round_trip) round_trip_.add(nanoseconds_in(now - over.sent_at) - ran);
   if (over.costs != nullptr && over.uniform) add_sample(over, ran / static_cast<float>(news.steps_done), now);
   if (const gpu::word* const clocks = channel_.clocks_of(over.buffer); over.timed)
-    align_clocks(clocks[0], clocks[news.steps_done], over.sent_at, now);
-}
-
-// A batch ran after it was sent and before the host heard of it. Keeping the clocks' offset within what each batch
-// allows finds it to a microsecond or two, and follows any drift.
-void batch_timing::align_clocks(gpu::word begun, gpu::word ended, clock::time_point sent, clock::time_point heard) {
-  if (origin_ == 0) origin_ = begun;
-  offset_ = std::min(std::max(offset_, sent - since_origin(begun)), heard - since_origin(ended));
-}
-
-clock::duration batch_timing::since_origin(gpu::word time) const {
-  const auto ticks = static_cast<double>(static_cast<std::int64_t>(time - origin_));
-  return std::chrono::duration_cast<clock::duration>(1us * (ticks / description_.wall_ticks_per_microsecond));
+    trace_->clock_of(device_).align({clocks[0], clocks[news.steps_done], description_.wall_ticks_per_microsecond},
+                                    over.sent_at, now);
 }
 
 void batch_timing::trace_run(const batch::entry& ran, const ring_batch& in, gpu::completion news) const {
@@ -73,8 +62,8 @@ void batch_timing::trace_run(const batch::entry& ran, const ring_batch& in, gpu:
   execution& traced = ran.task->extras->traced;
   const gpu::word* const clocks = channel_.clocks_of(in.buffer) + ran.step;
   const bool has_clocks = !news.failed;
-  traced.begun = has_clocks ? offset_ + since_origin(clocks[0]) : in.sent_at;
-  traced.ended = has_clocks ? offset_ + since_origin(clocks[1]) : clock::now();
+  traced.begun = has_clocks ? trace_->clock_of(device_).on_host(clocks[0]) : in.sent_at;
+  traced.ended = has_clocks ? trace_->clock_of(device_).on_host(clocks[1]) : clock::now();
   traced.device = static_cast<std::int16_t>(device_);
   traced.lane = in.kind == gpu::grid_packet ? execution::all_workers : news.worker;
   traced.place = ran.index;

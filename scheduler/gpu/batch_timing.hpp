@@ -1,4 +1,4 @@
-// What a device's batches show about it: how long tasks take, how much work it has, and how its clock stands.
+// What a device's batches show about it: how long tasks take and how much work it has.
 #pragma once
 
 #include "runtime/channel.hpp"
@@ -39,8 +39,6 @@ class batch_timing {
  private:
   bool is_crowded() const { return 4 * channel_.in_flight() >= 3 * description_.workers; }
   void add_sample(const ring_batch&, float step, clock::time_point now) const;
-  void align_clocks(gpu::word begun, gpu::word ended, clock::time_point sent, clock::time_point heard);
-  clock::duration since_origin(gpu::word time) const;
 
   const device_description& description_;
   const unsigned device_;
@@ -49,8 +47,6 @@ class batch_timing {
   relaxed_atomic<float> load_;
   float usual_batch_ = 0;
   estimate round_trip_;
-  gpu::word origin_ = 0;
-  clock::time_point offset_;
 };
 
 }  // namespace tandem::detail

@@ -33,6 +33,7 @@ std::size_t grid_plan::busy_blocks(unsigned teams) const {
 bool grid_plan::choose_stream(bool workers_leave_room) const {
   if (kind_.result_size > gpu::line_bytes || (reduces() && chunks() * kind_.result_size > gpu::resident_partial_bytes))
     return true;
+
   const auto rounds_on = [&](std::size_t workers) {
     return divided_up(length_.value_or(2 * side_by_side() * device_.workers), workers * side_by_side());
   };
@@ -40,12 +41,12 @@ bool grid_plan::choose_stream(bool workers_leave_room) const {
   const std::size_t rounds = workers_leave_room ? rounds_on(fewer_workers(device_)) : usual_rounds;
   if (rounds > (reduces() ? tuning::most_resident_reduction_rounds : tuning::most_resident_rounds)) return true;
   if (costs_ == nullptr) return false;
-  // Both executors then take much the same time, so either's figure will do.
-  if (rounds <= 1) return costs_->time_on(side_) > tuning::longest_resident_round_ns;
 
   const estimate& resident = costs_->times_on(side_)[task_costs::alone];
   const float expected = resident * static_cast<float>(rounds) / static_cast<float>(usual_rounds);
-  const float limit = reduces() || !length_ ? tuning::longest_resident_reduction_ns : tuning::longest_resident_ns;
+  const float limit = rounds <= 1             ? tuning::longest_resident_round_ns
+                      : reduces() || !length_ ? tuning::longest_resident_reduction_ns
+                                              : tuning::longest_resident_ns;
   if (expected <= limit) return false;
   if (costs_->time_on(side_) > tuning::close_to_limit * limit) return true;
   // First runs are cold, and later ones may have shared the device.
@@ -71,6 +72,7 @@ unsigned grid_plan::shares(unsigned workers) const {
   // With half of them, the other half can be waiting for the next grid already.
   if (takes_tiles() && workers > 1 && blocks <= std::size_t{gpu::iterations_per_thread} * (workers / 2) && is_brief())
     workers /= 2;
+
   // Teams that share a worker share its arithmetic units too.
   if (const std::size_t teams = busy_blocks(1); grid_.takes_team && blocks < workers / 2) {
     return static_cast<unsigned>(divided_up(teams, divided_up(teams, workers / 2)));
@@ -83,7 +85,8 @@ unsigned grid_plan::shares(unsigned workers) const {
 std::size_t grid_plan::partial_bytes() const {
   static_assert(gpu::resident_order_bytes <= gpu::resident_partial_bytes &&
                 (gpu::order_counter_words + gpu::launch_order_window) * sizeof(gpu::word) <= gpu::launch_partial_bytes);
-  return grid_.is_ordered ? gpu::resident_order_bytes : chunks() * kind_.result_size;
+  if (grid_.is_ordered) return gpu::resident_order_bytes;
+  return reduces() ? chunks() * kind_.result_size : 0;
 }
 
 kernel_stream::shape grid_plan::in_launch() const {

@@ -21,6 +21,12 @@ std::exception_ptr error_of(const batch& plan, const batch::entry& entry,
   return retry_on_oom([&] { return std::make_exception_ptr(failure_of(*entry.task, **written)); });
 }
 
+bool is_reduction(const batch& plan) {
+  if (plan.entries().size() != 1) return false;
+  const gpu_kind& kind = *plan.entries().front().task->kind->gpu;
+  return kind.grid != nullptr && kind.grid->most_chunks != 0;
+}
+
 void set_external(gpu::packet& packet, const void* payload) {
   packet.external = 1;
   std::memcpy(packet.inline_payload + gpu::external_address_at, static_cast<const void*>(&payload), sizeof payload);
@@ -69,8 +75,7 @@ void in_flight_table::encode(ring_batch& full, gpu::packet& packet) const {
   full.encode(fits ? packet.inline_payload : full.payload, how);
   // A grid's header takes the place of its one step's, and is always in the packet.
   const std::size_t header = is_grid ? sizeof(gpu::step) : 0;
-  if (is_grid)
-    ::new (packet.inline_payload) gpu::grid_step{full.first_step().entry, 0, full.first_step().teams, full.folds};
+  if (is_grid) ::new (packet.inline_payload) gpu::grid_step(full.as_grid(full.folds));
   if (!fits) set_external(packet, full.payload + header);
   packet.bytes = static_cast<std::uint16_t>(bytes - header);
   packet.steps = static_cast<std::uint16_t>(is_grid ? full.shares : full.steps());
@@ -86,6 +91,7 @@ void in_flight_table::publish(ring_batch& full) {
   packet.buffer = full.buffer;
   packet.recallable = full.recallable;
   packet.timed = full.timed;
+  packet.is_awaited = ring.in_ring() <= 1 && is_reduction(full);
   ring.publish(full.ticket, packet);
   full.open = false;
   --open_batches_;

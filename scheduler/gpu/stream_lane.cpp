@@ -7,6 +7,7 @@
 #include "scheduler/task/gpu_links.hpp"
 #include "scheduler/task/group_state.hpp"
 #include "scheduler/trace/named_range.hpp"
+#include "scheduler/trace/trace.hpp"
 
 namespace tandem::detail {
 
@@ -26,6 +27,7 @@ void stream_lane::admit(stream_task next) {
 
 void stream_lane::call() {
   enqueue(chain_.back());
+  if (chain_.back().has_timer) stream_->stream().stop_timing();
   if (!may_go_unmarked(chain_.back())) mark_last();
 }
 
@@ -35,8 +37,9 @@ void stream_lane::enqueue(link& next) {
     if (!stream_) stream_.emplace(context_.memory.device(), context_.memory, urgent_);
     stream_->stream().make_current();
     const named_range shown(context_.profiler, task);
+    if (context_.trace != nullptr) next.sent_at = clock::now();
     if (!task.kind->is_native()) return launch(next);
-    task.kind->gpu->enqueue(task.payload(), *this, task.uses_device_copies ? &context_.cache : nullptr);
+    enqueue_native(next);
   } catch (...) {
     if (task.kind->gpu->is_copy()) {
       task.where = placement::cpu;  // a core tries again, and says what is lost if that fails too
@@ -44,6 +47,15 @@ void stream_lane::enqueue(link& next) {
       task.fail_with(std::current_exception());
     }
   }
+}
+
+void stream_lane::enqueue_native(link& next) {
+  task_record& task = *next.job.task;
+  if (context_.trace != nullptr) {
+    stream_->stream().start_timing();
+    next.has_timer = true;
+  }
+  task.kind->gpu->enqueue(task.payload(), *this, task.uses_device_copies ? &context_.cache : nullptr);
 }
 
 void stream_lane::launch(link& next) {
@@ -54,6 +66,7 @@ void stream_lane::launch(link& next) {
   if (kind.grid != nullptr) shape = grid_plan(task, device).in_launch();
   shape.cancellable = can_be_cancelled(task);
   shape.follows_short_kernel = is_in_quick_chain();
+  shape.timed = context_.trace != nullptr;
   const packing how{task.uses_device_copies ? &context_.cache : nullptr, this};
   if (shape.blocks > fewer_workers(device) && context_.poller.is_in_use() && refers_to_an_actor(task, how))
     shape.blocks = fewer_workers(device);
@@ -66,7 +79,7 @@ bool stream_lane::may_go_unmarked(const link& last) const {
   const task_costs* const costs = last.job.task->costs();
   const float time = costs != nullptr ? costs->time_on(task_costs::side_of(0)) : 0;
   return last.launch.number != 0 && unmarked_ < tuning::kernels_between_marks && time != 0 &&
-         time < tuning::short_kernel_ns && context_.trace == nullptr;
+         time < tuning::short_kernel_ns;
 }
 
 void stream_lane::mark_last() {
@@ -169,10 +182,12 @@ std::optional<stream_lane::finished> stream_lane::take_finished() {
     if (!std::exchange(failure_, std::nullopt)) stream_->reset();
     stopped_ = false;
   }
+  const std::optional<clock::duration> took = over.has_timer ? stream_->stream().take_time() : std::nullopt;
   if (done.ran) {
     if (const auto unpack = task.kind->gpu->unpack; unpack != nullptr && !task.has_failed())
       unpack(task.payload(), over.launch.result);
-    note_run(task);
+    add_sample(task);
+    if (context_.trace != nullptr) trace_run(over, took);
   }
   begun_ += span_of_each_;
   chain_.pop_front();
@@ -180,16 +195,26 @@ std::optional<stream_lane::finished> stream_lane::take_finished() {
   return done;
 }
 
-void stream_lane::note_run(task_record& task) {
-  const clock::time_point ended = begun_ + span_of_each_;
+void stream_lane::add_sample(task_record& task) {
   if (task_costs* const costs = task.costs(); costs != nullptr && !task.has_failed()) {
     const float took = std::max(charge_of_each_, tuning::native_call_ns);
-    costs->add_sample(task_costs::side_of(0), task_costs::streamed, took, took, ended);
+    costs->add_sample(task_costs::side_of(0), task_costs::streamed, took, took, begun_ + span_of_each_);
   }
-  if (context_.trace == nullptr) return;
-  execution& traced = task.extras->traced;
-  traced.begun = begun_;
-  traced.ended = ended;
+}
+
+// A kernel reads the device's clock itself. Other work ends when the host sees it, and `took` is the device's figure.
+void stream_lane::trace_run(const link& over, std::optional<clock::duration> took) {
+  execution& traced = over.job.task->extras->traced;
+  traced.ended = begun_ + span_of_each_;
+  traced.begun = took ? std::max(over.sent_at, traced.ended - *took) : begun_;
+  if (gpu::word* const clocks = over.launch.clocks; clocks != nullptr && !over.job.task->has_failed()) {
+    const gpu::word begun = clocks[0], ended = std::max(begun, std::atomic_ref(clocks[1]).load(relaxed));
+    device_clock& times = context_.trace->clock_of(0);
+    times.align({begun, ended, context_.memory.device().description().wall_ticks_per_microsecond}, over.sent_at,
+                clock::now());
+    traced.begun = times.on_host(begun);
+    traced.ended = times.on_host(ended);
+  }
   traced.device = 0;
   traced.lane = execution::streams;
   traced.place = static_cast<std::uint16_t>(number_);

@@ -73,6 +73,9 @@ class stream_lane final : private result_source {
     stream_task job;
     kernel_stream::launched launch = {};  // its number is 0 unless a kernel was enqueued
     bool marked = false;
+    // In a traced run.
+    clock::time_point sent_at = {};
+    bool has_timer = false;
   };
 
   const void* pending_result(task_record& producer) const override;
@@ -83,7 +86,9 @@ class stream_lane final : private result_source {
   bool may_go_unmarked(const link&) const;
   bool reach_mark();
   bool settle_kernel(link&);
-  void note_run(task_record&);
+  void enqueue_native(link&);
+  void add_sample(task_record&);
+  void trace_run(const link&, std::optional<clock::duration> took);
 
   const gpu_context& context_;
   const unsigned number_;

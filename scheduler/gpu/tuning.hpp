@@ -49,11 +49,11 @@ inline constexpr std::size_t crowded_batch = 16;
 inline constexpr float brief_share_ns = 2000;
 // A loop that takes the resident workers longer than this gains from a kernel, which has four times their threads.
 // A reduction is usually awaited, and then a launch costs its whole latency.
-inline constexpr float longest_resident_ns = 4000, longest_resident_reduction_ns = 12'000;
+inline constexpr float longest_resident_ns = 5000, longest_resident_reduction_ns = 12'000;
 // The same in iterations for each thread of the workers, whatever the time.
-inline constexpr std::size_t most_resident_rounds = 8, most_resident_reduction_rounds = 64;
-// A loop that the workers run in one round gains only better code from a kernel, but holds up other grids.
-inline constexpr float longest_resident_round_ns = 50'000;
+inline constexpr std::size_t most_resident_rounds = 24, most_resident_reduction_rounds = 64;
+// A loop that the workers run in one round gains only better code from a kernel, which must make up for the launch.
+inline constexpr float longest_resident_round_ns = 15'000;
 // One in so many of the loops that are within this factor of a limit runs on the workers, to be timed there again.
 inline constexpr unsigned grids_between_trials = 1024;
 inline constexpr float close_to_limit = 8;

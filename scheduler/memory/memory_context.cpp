@@ -92,6 +92,11 @@ void* allocate_shared(memory_context& home, std::size_t count, std::size_t size,
   return home.space.allocate_shared(count * size, alignment, address_space::contents::anything);
 }
 
+bool is_device_memory(const memory_context& home, const void* address) {
+  const byte_range first = byte_range::of(address, 1);
+  return home.space.reach_of(first.begin, first.end) == reach::device_only;
+}
+
 void deallocate_shared(memory_context& home, void* data, std::size_t bytes) noexcept {
   if (bytes != 0 && !home.space.is_inherited()) {
     forget_failures(byte_range::of(data, bytes));

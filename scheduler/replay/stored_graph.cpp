@@ -103,7 +103,7 @@ void stored_graph::write_descriptors() {
       // A grid's header takes the place of its one step's.
       const std::size_t header = node.is_grid() ? sizeof(gpu::step) : 0;
       gpu::graph_item item{};
-      if (node.is_grid()) item.grid = {node.plan.first_step().entry, 0, node.plan.first_step().teams, node.folds};
+      if (node.is_grid()) item.grid = node.plan.as_grid(node.folds);
       item.node = narrow(i);
       item.payload_at = narrow(node.payload_at + header);
       item.payload_bytes = narrow(node.plan.encoded_bytes() - header);

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "runtime/whole_file.hpp"
+#include "scheduler/costs/tuning.hpp"
 #include "scheduler/task/extras.hpp"
+#include "scheduler/trace/device_clock.hpp"
 #include "scheduler/trace/trace_log.hpp"
 
+#include <array>
 #include <mutex>
 
 namespace tandem::detail {
@@ -23,6 +26,7 @@ class tracer {
   void add_span(span_kind, clock::time_point begun, std::uint64_t task) noexcept;
   void note_buffer(byte_range, std::string_view name, memory kind) noexcept;
   void note_stage(traced_stage);
+  device_clock& clock_of(unsigned device) { return clocks_[device]; }
   // Their names, for the file.
   void set_devices(std::vector<std::string> names) noexcept { devices_ = std::move(names); }
 
@@ -44,6 +48,7 @@ class tracer {
   const unsigned threads_;
   relaxed_atomic<bool> device_has_run_;
   std::vector<std::string> devices_;
+  std::array<device_clock, tuning::most_gpus> clocks_;
 
   alignas(cache_line) trace_room room_;
   alignas(cache_line) buffer_table buffers_;

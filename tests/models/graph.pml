@@ -129,8 +129,7 @@ inline run_batch() {
     if
     :: own.region == LOOP && lap == 0 || own.region == 1 && !has_gone_back -> condition = true
     :: condition = false
-    fi;
-    counters[0] = counters[0] + node_done - count
+    fi
   }
   if
   :: d_step {
@@ -138,7 +137,8 @@ inline run_batch() {
        course = greater(course, course_of(own.activation, !condition, lap + 1 + condition))
      }
   :: own.region != LOOP
-  fi
+  fi;
+  counters[0] = counters[0] + node_done - count
 }
 
 inline run_grid() {

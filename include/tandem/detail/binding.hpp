@@ -121,7 +121,9 @@ struct tile_binding {
   static constexpr bool declares = true;
 
   template <class Whole>
-  tile_binding(binding_site, const tiles<Whole>& given) : kept{View(given.whole), given.shape, given.halo} {
+  tile_binding(binding_site site, const tiles<Whole>& given) : kept{View(given.whole), given.shape, given.halo} {
+    if constexpr (is_read_tiles<tiles<View>>)
+      kept.is_in_device_memory = site.sendable && is_device_memory(memory_of(site.scheduler), kept.whole.data());
     if (View::mode != access::read && given.halo != 0) {
       throw error(
           "the tiles of an out or inout parameter cannot have a halo, since iterations would write the same elements");
@@ -130,7 +132,10 @@ struct tile_binding {
 
   void declare(task_accesses& sink, unsigned argument) const { declare_one(sink, argument, kept.whole); }
   tiles<View> lend() const { return kept; }
-  tiles<View> pack(const packing& how) const { return {seen_by_device(kept.whole, how.cache), kept.shape, kept.halo}; }
+  tiles<View> pack(const packing& how) const {
+    const View seen = seen_by_device(kept.whole, how.cache);
+    return {seen, kept.shape, kept.halo, kept.is_in_device_memory || seen.data() != kept.whole.data()};
+  }
 
   tiles<View> kept;
 };

@@ -94,15 +94,6 @@ template <class T>
 using loop_local = std::conditional_t<std::is_trivially_copyable_v<T> && sizeof(T) <= 64, T, const T&>;
 
 template <class T>
-TANDEM_FN loop_local<T> unpacked(const T& value) {
-  return value;
-}
-template <class Parameter, class R>
-TANDEM_FN Parameter unpacked(const result_on_device<Parameter, R>& result) {
-  return result.get();
-}
-
-template <class T>
 TANDEM_FN const T& unpacked_in_place(const T& value) {
   return value;  // NOLINT(bugprone-return-const-ref-from-parameter): the argument outlives the call
 }
@@ -111,10 +102,31 @@ TANDEM_FN Parameter unpacked_in_place(const result_on_device<Parameter, R>& resu
   return result.get();
 }
 
+// An argument that a loop has unpacked before its predecessors are over. A result among them is fetched later.
+template <class T>
+TANDEM_FN loop_local<T> unpacked(const T& value) {
+  return value;
+}
+template <class Parameter, class R>
+TANDEM_FN result_on_device<Parameter, R> unpacked(const result_on_device<Parameter, R>& result) {
+  return result;
+}
+template <class T>
+TANDEM_FN void fetch_result(const T&) {}
+template <class Parameter, class R>
+TANDEM_FN void fetch_result(result_on_device<Parameter, R>& result) {
+  if (result.pending != nullptr) ::new (result.value) R(*static_cast<const R*>(result.pending));
+  result.pending = nullptr;
+}
+
 // An argument as one iteration of a loop gets it.
 template <class T, class... Index>
 TANDEM_FN const T& for_iteration(const T& value, Index...) {
   return value;  // NOLINT(bugprone-return-const-ref-from-parameter): the argument outlives the call
+}
+template <class Parameter, class R, class... Index>
+TANDEM_FN Parameter for_iteration(const result_on_device<Parameter, R>& fetched, Index...) {
+  return static_cast<Parameter>(*reinterpret_cast<const R*>(fetched.value));
 }
 template <class View, class... Index>
 TANDEM_FN View for_iteration(const tiles<View>& all, Index... indices) {
@@ -143,7 +155,8 @@ struct args_format<Fn, std::index_sequence<K...>, type_list<Parameters...>, Pack
 #endif
   }
 
-  // For a loop: calls use(fn, arguments...) once. `Lead` are the types that fn takes before those.
+  // For a loop: calls use(fn, arguments...) once. `Lead` are the types that fn takes before those. `use` must call
+  // fetch_result() for each argument, and get an iteration's with for_iteration().
   template <class... Lead, class Use>
   TANDEM_FN static void lend(const void* args, Use use) {
     [[maybe_unused]] const auto& arguments = *static_cast<const values*>(args);

@@ -38,6 +38,7 @@ struct host_compiler {
 
 template <class Entry>
 __device__ __noinline__ void device_entry(const void* args) {
+  if constexpr (Entry::is_staged) __builtin_assume(__isShared(args));
   Entry::run(args);
 }
 
@@ -66,7 +67,7 @@ __global__ void launch_entry(const __grid_constant__ gpu::launch_terms terms,
 #endif
   if (!gpu::begin_launch(terms)) return;
   const void* const args = Entry::is_heavy && terms.args != nullptr ? terms.args : &given;
-  gpu::run_launch(terms, Entry::may_fold, [=] { Entry::run(args); });
+  gpu::run_launch(terms, Entry::may_fold, [=] { Entry::run_in(true, args); });
 }
 
 template <class Entry, std::size_t Bytes>

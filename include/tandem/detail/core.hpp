@@ -47,6 +47,7 @@ struct grid_kind {
   bool takes_team;          // a team runs each iteration, and not a thread
   std::size_t most_chunks;  // of a reduction; 0 for any other loop
   bool is_ordered = false;
+  bool has_gate = false;  // its entry passes a gpu::start_gate
 };
 
 // How to send the tasks of one type to a device.
@@ -103,6 +104,7 @@ memory_context& memory_of(scheduler_core&);
 
 // Where the device keeps its copy of the byte at `address`, or that same address if it has none.
 void* on_device(const device_cache&, const volatile void* address) noexcept;
+bool is_device_memory(const memory_context&, const void* address);
 
 // Arguments are numbered from 1, for messages.
 void declare_view(task_accesses&, unsigned argument, const volatile void* data, std::size_t bytes, access);

@@ -52,15 +52,24 @@ struct payload_layout {
 };
 
 // The device's code for a task type. Packed arguments start with the address for the result, if there is one.
-template <class R, class Device>
+// They are `Staged` if the workers always have them in fast memory.
+template <class R, class Device, bool Staged = false>
 struct entry {
+  static constexpr bool is_staged = Staged;
   static constexpr std::size_t call_at = std::is_void_v<R> ? 0 : Device::alignment;
   static constexpr bool is_heavy = Device::is_heavy, is_team = Device::is_team;
   static constexpr bool may_fold = Device::is_grid && !std::is_void_v<R>;
 
-  TANDEM_FN static void run(const void* args) {
+  TANDEM_FN static void run(const void* args) { run_in(false, args); }
+
+  // `launch` is set in the type's own kernel.
+  TANDEM_FN static void run_in([[maybe_unused]] bool launch, const void* args) {
     void* const result = std::is_void_v<R> ? nullptr : *static_cast<void* const*>(args);
-    Device::execute(static_cast<const char*>(args) + call_at, result);
+    if constexpr (Device::is_grid) {
+      Device::execute(static_cast<const char*>(args) + call_at, result, launch);
+    } else {
+      Device::execute(static_cast<const char*>(args) + call_at, result);
+    }
   }
 };
 
@@ -76,7 +85,9 @@ template <class Work, class Compiler>
 constexpr gpu_kind make_gpu_kind() {
   using R = typename Work::result;
   using device = typename Work::device;
-  using code = entry<R, device>;
+  using code = entry<R, device,
+                     Work::args_size <= gpu::payload_bytes / 2 && device::alignment <= gpu::args_alignment &&
+                         alignof(result_slot<R>) <= gpu::args_alignment>;
   gpu_kind kind;
   kind.host_entry = &code::run;
   kind.device_symbol = Compiler::template device_symbol<code>();

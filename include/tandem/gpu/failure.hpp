@@ -45,30 +45,33 @@ TANDEM_FN inline failure_note* take_note(const worker_state& self) {
 struct team_place {
   unsigned team, rank, width;
   bool is_whole_block;
-
-  TANDEM_FN bool has_failed() const {
-    const worker_state& self = machine::state();
-    return machine::load_local(is_whole_block ? self.failed_step : self.team_failed[team]) != 0;
-  }
+  // Set where the compiler can know it. A kernel has the registers of every function that it may call, and so is spared
+  // the call to depart().
+  bool is_in_launch = false;
 };
 
-TANDEM_FN inline team_place place_in_team(unsigned teams) {
-  if (teams <= 1) return {0, machine::rank(), machine::threads(), true};
-  const unsigned width = machine::threads() >> log2_of(teams);
+// A narrow block of a launch counts as a divided block with one team, so that a type's code is the same for both.
+TANDEM_FN inline team_place place_in_width(unsigned width) {
+  if (width == machine::full_threads()) return {0, machine::rank(), width, true};
   return {machine::rank() >> log2_of(width), machine::rank() & (width - 1), width, false};
+}
+
+TANDEM_FN inline team_place place_in_team(unsigned teams) {
+  return place_in_width(teams <= 1 ? machine::threads() : machine::threads() >> log2_of(teams));
 }
 
 TANDEM_FN inline team_place place_in_team() { return place_in_team(machine::load_local(machine::state().teams)); }
 
 // For a thread whose team has failed, and which must end next. The barrier of a team of several warps within a block
 // would wait for ever for a warp that has left. So a warp's last lane meets the others there once more, to tell them.
+TANDEM_FN inline void leave_team(team_place place) {
+  if (place.is_whole_block || place.width == machine::warp_size()) return;
+  const unsigned gone = machine::arrive_local(machine::state().lanes_gone[machine::rank() / machine::warp_size()]) + 1;
+  if (gone == machine::warp_size()) machine::any_in_team(place.team, place.width, true);
+}
+
 [[gnu::noinline]] TANDEM_FN inline void abandon_team() {
-  if (const team_place place = place_in_team(); !place.is_whole_block) {
-    worker_state& self = machine::state();
-    machine::store_local(self.team_failed[place.team], 1);
-    const unsigned gone = machine::arrive_local(self.lanes_gone[machine::rank() / machine::warp_size()]) + 1;
-    if (gone == machine::warp_size() && place.width != gone) machine::any_in_team(place.team, place.width, true);
-  }
+  leave_team(place_in_team());
   depart();
 }
 
@@ -76,21 +79,23 @@ TANDEM_FN inline team_place place_in_team() { return place_in_team(machine::load
 TANDEM_FN inline void sync_team(team_place place) {
   if (place.is_whole_block) {
     machine::sync();
-    if (!place.has_failed()) return;
+    if (machine::load_local(machine::state().failed_step) == 0) return;
   } else {
-    machine::sync_warp();
-    const bool failed = place.has_failed();
+    const bool failed = !machine::sync_whole_warp();
     if (!(place.width == machine::warp_size() ? failed : machine::any_in_team(place.team, place.width, failed))) return;
   }
-  depart();
+  if (!place.is_in_launch) depart();
   machine::stop_thread();
 }
 
 // The same over the caller's warp. Afterwards all its lanes are there to shuffle with.
-TANDEM_FN inline void sync_warp(team_place place) {
-  machine::sync_warp();
-  if (!place.has_failed()) return;
-  abandon_team();
+TANDEM_FN inline void sync_lanes(team_place place = {}) {
+  if (machine::sync_whole_warp()) return;
+  if (place.is_in_launch) {
+    leave_team(place);
+  } else {
+    abandon_team();
+  }
   machine::stop_thread();
 }
 

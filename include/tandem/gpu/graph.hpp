@@ -13,6 +13,7 @@
 
 #include <tandem/gpu/graph_layout.hpp>
 #include <tandem/gpu/opening.hpp>
+#include <tandem/gpu/start_gate.hpp>
 #include <tandem/gpu/steps.hpp>
 
 namespace tandem::detail::gpu {
@@ -26,22 +27,36 @@ class graph_worker {
   // Returns whether the graph has no item left to draw, and this worker has given up none.
   TANDEM_FN bool serve() {
     open_once(state().opened, self().ticket + 1, [&] { open(); });
-    if (is_first_thread()) self().drawn_before = static_cast<unsigned>(state().drawn_before);
+    if (is_first_thread()) {
+      self().drawn_before = static_cast<unsigned>(state().drawn_before);
+      self().course = 0;
+    }
     // The next item is drawn while the first thread still reports the last.
     for (unsigned draws = 0;; ++draws) {
       graph_draw& drawn = self().draws[draws % 2];
       if (is_last_thread()) draw(drawn, draws != 0 ? &self().draws[(draws + 1) % 2] : nullptr);
       machine::sync();
-      if (drawn.region.items != 0 && (drawn.lap == 0 || drawn.region.has_laps))
-        stage(self(), at<unsigned char>(drawn.item.payload_at), drawn.item.payload_bytes);
-      if (is_first_thread()) drawn.turn = await_turn(drawn);
-      machine::sync();
+      // The payload, the waits and the course come in one trip.
+      graph_wait own_wait{};
+      if (drawn.region.items != 0 && (drawn.lap == 0 || drawn.region.has_laps)) {
+        own_wait = first_wait(drawn.item.waits_at, drawn.item.wait_count);
+        copy_by_block(self().memory, at<unsigned char>(drawn.item.payload_at), drawn.item.payload_bytes);
+        if (machine::rank() < drawn.item.wait_count && suits_gate(drawn))
+          self().awaited[machine::rank()] = {&counters()[own_wait.counter], count_awaited(own_wait, drawn.lap),
+                                             ~word{0} / 2};
+      }
 
-      bool goes_on = drawn.turn == graph_draw::void_ticket;
-      if (drawn.turn == graph_draw::graph_over) return true;
-      if (drawn.turn == graph_draw::run_item) goes_on = run_item(drawn);
-      if (drawn.turn == graph_draw::leave_region) goes_on = leave_region(drawn);
-      if (goes_on) continue;
+      outcome last = outcome::gate_was_shut;
+      for (bool may_arm = true; last == outcome::gate_was_shut; may_arm = false) {
+        if (is_last_thread()) drawn.turn = await_turn(drawn, may_arm && suits_gate(drawn));
+        machine::sync();
+        const graph_draw::use turn = drawn.turn;
+        if (turn == graph_draw::graph_over) return true;
+        last = turn == graph_draw::run_item ? run_item(drawn, own_wait)
+                                            : outcome_of(turn == graph_draw::void_ticket ||
+                                                         (turn == graph_draw::leave_region && leave_region(drawn)));
+      }
+      if (last == outcome::over) continue;
       if (is_first_thread()) machine::max_relaxed(state().given_up, graph_ticket::from(drawn.ticket).reversed().bits());
       return false;
     }
@@ -54,6 +69,10 @@ class graph_worker {
   }
 
  private:
+  // An item is left if the worker must leave first, or a thread has failed.
+  enum class outcome : std::uint8_t { over, left, gate_was_shut };
+  TANDEM_FN static outcome outcome_of(bool is_over) { return is_over ? outcome::over : outcome::left; }
+
   TANDEM_FN static worker_state& self() { return machine::state(); }
   template <class T>
   TANDEM_FN T* at(std::uint32_t offset) const {
@@ -113,17 +132,44 @@ class graph_worker {
     drawn.is_late = last != nullptr && machine::now() >= self().deadline;
   }
 
-  // For the first thread.
-  TANDEM_FN graph_draw::use await_turn(const graph_draw& drawn) const {
+  TANDEM_FN static bool was_drawn_before(graph_ticket ticket) {
+    return ticket.activation == 1 && ticket.number < self().drawn_before;
+  }
+
+  // The gate needs room for the course too.
+  TANDEM_FN static bool suits_gate(const graph_draw& drawn) {
+    return drawn.region.items != 0 && drawn.item.grid.has_gate && drawn.item.wait_count < most_awaited &&
+           drawn.item.wait_count <= machine::threads() && !drawn.is_late &&
+           !was_drawn_before(graph_ticket::from(drawn.ticket));
+  }
+
+  // For the last thread. Leaves the wait for the item's lap to its entry too, unless the course has reached that.
+  TANDEM_FN void arm_gate(const graph_draw& drawn, graph_course course) const {
+    unsigned count = drawn.item.wait_count;
+    if (drawn.lap >= course.laps) {
+      const word least = graph_course{course.activation, false, drawn.lap + 1}.bits();
+      self().awaited[count++] = {&state().course, least, graph_course{course.activation, true, 0}.bits() - 1 - least};
+    }
+    machine::store_local(self().awaited_count, count);
+  }
+
+  // For the last thread. The course only grows, so the one that it saw last may be enough.
+  TANDEM_FN graph_draw::use await_turn(const graph_draw& drawn, bool arms) const {
     const graph_ticket ticket = graph_ticket::from(drawn.ticket);
-    for (unsigned polls = 1;; ++polls) {
-      // Pairs with the releases in leave_region() and decide().
-      const graph_course course = graph_course::from(machine::load_acquire(state().course));
+    word seen = self().course;
+    // Pairs with the releases in leave_region() and decide().
+    for (unsigned polls = 1;; ++polls, seen = machine::poll(state().course)) {
+      const graph_course course = graph_course::from(seen);
       if (course.activation > ticket.activation) return graph_draw::void_ticket;
-      if (course.activation == ticket.activation) {
-        if (drawn.lap < course.laps) return drawn.is_late ? graph_draw::give_up : prepare(drawn);
-        if (course.is_final && drawn.region.is_last) return graph_draw::graph_over;
-        if (course.is_final && ticket.number == course.laps * drawn.region.items && all_are_rechecked(ticket)) {
+      if (course.activation == ticket.activation && (drawn.lap < course.laps || course.is_final || arms)) {
+        if (polls != 1) machine::end_polling();
+        self().course = seen;
+        if (drawn.lap < course.laps || !course.is_final) {
+          if (arms) arm_gate(drawn, course);
+          return drawn.is_late ? graph_draw::give_up : prepare(drawn);
+        }
+        if (drawn.region.is_last) return graph_draw::graph_over;
+        if (ticket.number == course.laps * drawn.region.items && all_are_rechecked(ticket)) {
           const bool may_leave = !drawn.is_late && ticket.activation != graph_ticket::last_activation;
           return may_leave ? graph_draw::leave_region : graph_draw::give_up;
         }
@@ -138,14 +184,14 @@ class graph_worker {
     return end.activation != 1 || redrawn == 0 || machine::load_acquire(state().rechecked) >= redrawn;
   }
 
-  // For the first thread: tells the item's entry what it needs, unless the item ran before a suspension.
+  // For the last thread: tells the item's entry what it needs, unless the item ran before a suspension.
   TANDEM_FN graph_draw::use prepare(const graph_draw& drawn) const {
     const graph_item& item = drawn.item;
     const graph_ticket ticket = graph_ticket::from(drawn.ticket);
     worker_state& own = self();
     word* const words = counters() + item.counter;
     own.first_step = 0;
-    if (ticket.activation == 1 && ticket.number < own.drawn_before) {
+    if (was_drawn_before(ticket)) {
       const word begun = drawn.lap * node_done, count = machine::load_relaxed(words[0]);
       const bool is_grid = item.grid.entry != 0;
       const bool has_run = count >= begun + node_done ||
@@ -160,30 +206,42 @@ class graph_worker {
     own.share = item.share;
     own.shares = item.shares;
     own.partials = at<unsigned char>(item.partials_at);
-    own.folding = 0;
+    const word all = node_done - 1, weight = item.share == 0 ? all - (item.shares - 1) : 1;
+    plan_fold(own, {item.grid.folds ? words : nullptr, weight, ~word{0}, drawn.lap * node_done + all, 0,
+                    words + node_laps_word + item.share});
     machine::store_local(own.step, 0);
     machine::store_local(own.teams, item.grid.teams);
     return graph_draw::run_item;
   }
 
+  // The waits are dealt out to the threads in turn.
+  TANDEM_FN graph_wait first_wait(std::uint32_t waits_at, unsigned count) const {
+    return machine::rank() < count ? at<graph_wait>(waits_at)[machine::rank()] : graph_wait{};
+  }
+
+  TANDEM_FN static word count_awaited(graph_wait wait, unsigned lap) { return (lap + 1 - wait.laps_back) * node_done; }
+
   // Returns false if the worker must leave first.
-  TANDEM_FN bool await_nodes(std::uint32_t waits_at, unsigned count, unsigned lap) const {
+  TANDEM_FN bool await_nodes(graph_wait wait, std::uint32_t waits_at, unsigned count, unsigned lap) const {
     bool gives_up = false;
     for (unsigned i = machine::rank(); i < count && !gives_up; i += machine::threads()) {
-      const graph_wait wait = at<graph_wait>(waits_at)[i];
-      const word done = (lap + 1 - wait.laps_back) * node_done;
-      // Pairs with the additions in run_batch() and run_grid().
-      for (unsigned polls = 1; !gives_up && machine::load_acquire(counters()[wait.counter]) < done; ++polls) {
-        gives_up = polls % 16 == 0 && must_leave();
+      if (i != machine::rank()) wait = at<graph_wait>(waits_at)[i];
+      const word& counter = counters()[wait.counter];
+      const word done = count_awaited(wait, lap);
+      // Pairs with the additions in run_batch(), run_grid() and end_fold().
+      for (unsigned polls = 1; !gives_up && machine::poll(counter) < done; ++polls) {
+        gives_up = polls % 64 == 0 && must_leave();
       }
+      machine::end_polling();
     }
     return !machine::any(gives_up);
   }
 
-  // This and the next two return false if the item is not over, or a thread has failed.
-  TANDEM_FN bool run_item(const graph_draw& drawn) const {
-    if (!await_nodes(drawn.item.waits_at, drawn.item.wait_count, drawn.lap)) return false;
-    return drawn.item.grid.entry != 0 ? run_grid(drawn) : run_batch(drawn);
+  TANDEM_FN outcome run_item(const graph_draw& drawn, graph_wait own_wait) const {
+    const bool is_armed = machine::load_local(self().awaited_count) != 0;
+    if (!is_armed && !await_nodes(own_wait, drawn.item.waits_at, drawn.item.wait_count, drawn.lap))
+      return outcome::left;
+    return drawn.item.grid.entry != 0 ? run_grid(drawn) : outcome_of(run_batch(drawn));
   }
 
   TANDEM_FN bool run_batch(const graph_draw& drawn) const {
@@ -193,30 +251,32 @@ class graph_worker {
     const unsigned done = run_steps<false>(self(), steps, wanted, call_);
     if (machine::load_local(self().failed_step) != 0) return false;
     if (is_first_thread()) {
-      machine::add_acq_rel(counters()[drawn.item.counter], done == wanted ? node_done - first : done);
       if (done == wanted && drawn.item.decides) decide(drawn);
+      machine::add_release(counters()[drawn.item.counter], done == wanted ? node_done - first : done);
     }
     return done == wanted;
   }
 
-  TANDEM_FN bool run_grid(const graph_draw& drawn) const {
+  TANDEM_FN outcome run_grid(const graph_draw& drawn) const {
     const graph_item& item = drawn.item;
-    if (!run_share(self(), item.grid, self().memory, call_)) return false;
-    word* const words = counters() + item.counter;
-    bool is_last = false;
+    if (!run_share(self(), item.grid, self().memory, call_)) return outcome::left;
+    if (disarm_gate(self())) return outcome::gate_was_shut;
+    if (!is_first_thread()) return outcome::over;
+    if (item.grid.folds) {  // its entry has done the counting
+      if (item.decides && self().folding != 0) decide(drawn);
+      return outcome::over;
+    }
     // An ordered loop ends early when any task of the graph fails, and its successors must not run then.
-    if (is_first_thread() && !(item.is_ordered && packet_has_failed(self()))) {
-      const word all = node_done - (item.grid.folds ? 1 : 0), own = item.share == 0 ? all - (item.shares - 1) : 1;
-      machine::store_relaxed(words[node_laps_word + item.share], drawn.lap + 1);
-      is_last = machine::add_acq_rel(words[0], own) + own == drawn.lap * node_done + all;
-      if (is_last && item.grid.folds) self().folding = 1;
+    if (item.is_ordered && packet_has_failed(self())) return outcome::over;
+    word* const words = counters() + item.counter;
+    const word own = item.share == 0 ? node_done - (item.shares - 1) : 1;
+    machine::store_relaxed(words[node_laps_word + item.share], drawn.lap + 1);
+    if (!item.decides) {
+      machine::add_release(words[0], own);
+    } else if (machine::add_acq_rel(words[0], own) + own == (drawn.lap + 1) * node_done) {
+      decide(drawn);
     }
-    if (item.grid.folds && machine::any(is_last)) {
-      if (!run_share(self(), item.grid, self().memory, call_)) return false;
-      if (is_last) machine::add_acq_rel(words[0]);
-    }
-    if (is_last && item.decides) decide(drawn);
-    return true;
+    return outcome::over;
   }
 
   // For the first thread, once a lap has computed its loop's condition. Before the tickets' numbers run out, the loop
@@ -230,7 +290,8 @@ class graph_worker {
 
   TANDEM_FN bool leave_region(const graph_draw& drawn) const {
     const graph_region& left = drawn.region;
-    if (!await_nodes(left.sinks_at, left.sink_count, drawn.lap)) return false;
+    const graph_wait own_wait = first_wait(left.sinks_at, left.sink_count);
+    if (!await_nodes(own_wait, left.sinks_at, left.sink_count, drawn.lap)) return false;
     const bool holds = left.condition_at != 0 && *at<bool>(left.condition_at);
     const graph_ticket next{graph_ticket::from(drawn.ticket).activation + 1, left.next[holds ? 1 : 0], 0};
     clear_words(counters(), region(next.region).counter_words);

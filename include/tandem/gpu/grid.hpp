@@ -5,6 +5,7 @@
 #pragma once
 
 #include <tandem/gpu/launch.hpp>
+#include <tandem/gpu/start_gate.hpp>
 
 namespace tandem::detail::gpu {
 
@@ -45,27 +46,51 @@ struct chunking {
   }
 };
 
-// Calls body(i) for the calling thread's part of [0, n). Blocks take tiles in turn, each of one to four iterations
-// a thread, so that neighbouring threads touch neighbouring elements.
-template <class Body>
-TANDEM_FN void for_each_in_share(std::size_t n, Body body) {
+// Each block of a grid prefetches its part of so many bytes, but not more than a cache would keep until they are read.
+TANDEM_FN inline void prefetch_by_grid(const void* data, std::size_t bytes) {
+  constexpr unsigned step = line_bytes, most = 16U << 20;
   const worker_state& self = machine::state();
-  const unsigned threads = machine::full_threads();
-  unsigned tile = threads;
-  while (tile < iterations_per_thread * threads && n > std::size_t{tile} * self.shares) tile *= 2;
-  const std::size_t stride = std::size_t{tile} * self.shares;
-  unsigned tiles = 0;
+  const unsigned end = bytes < most ? static_cast<unsigned>(bytes) : most, row = machine::threads() * step;
+
   TANDEM_NO_UNROLL
-  for (std::size_t first = std::size_t{tile} * self.share; first < n; first += stride) {
-    const unsigned count = n - first < tile ? static_cast<unsigned>(n - first) : tile;
-    if (count == iterations_per_thread * threads) {
+  for (unsigned at = self.share * row + machine::rank() * step; at < end; at += self.shares * row)
+    machine::prefetch(static_cast<const char*>(data) + at);
+}
+
+// What a loop calls just before its first iteration, with all the threads of its block. It returns whether to go on.
+struct start_at_once {
+  TANDEM_FN bool operator()() const { return true; }
+};
+
+// Calls body(i) for the calling thread's part of [0, n). Blocks take tiles in turn, so that neighbouring threads touch
+// neighbouring elements. A tile has four iterations a thread, or in the last round as few as will do.
+template <class Body, class Start = start_at_once>
+TANDEM_FN void for_each_in_share(std::size_t n, Body body, Start start = {}) {
+  const worker_state& self = machine::state();
+  const unsigned threads = machine::full_threads(), whole_tile = iterations_per_thread * threads, share = self.share;
+  const std::size_t row = std::size_t{threads} * self.shares;
+  std::size_t round = 0, first = 0;
+  unsigned count = 0;
+  const auto take_tile = [&] {
+    const std::size_t left = n - round;
+    const unsigned tile = threads * (1U + unsigned{left > row} + unsigned{left > 2 * row} + unsigned{left > 3 * row});
+    const std::size_t skipped = std::size_t{tile} * share;
+    first = round + skipped;
+    count = skipped >= left ? 0 : left - skipped < tile ? static_cast<unsigned>(left - skipped) : tile;
+  };
+  take_tile();
+  count = machine::computed_now(count);
+  if (!start()) return;
+  TANDEM_NO_UNROLL
+  for (unsigned tiles = 0;; round += iterations_per_thread * row, take_tile()) {
+    if (count == whole_tile) {
       // The compiler unrolls this if the body is small, and then overlaps its loads.
       for (unsigned k = 0; k < iterations_per_thread; ++k) body(first + machine::rank() + std::size_t{k} * threads);
     } else {
       TANDEM_NO_UNROLL
       for (unsigned k = machine::rank(); k < count; k += threads) body(first + k);
     }
-    if (n - first <= stride || (++tiles % 16 == 0 && is_stopped(self))) return;
+    if (n - round <= iterations_per_thread * row || (++tiles % 16 == 0 && is_stopped(self))) return;
   }
 }
 

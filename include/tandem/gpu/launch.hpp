@@ -23,41 +23,34 @@ TANDEM_FN inline bool begin_launch(const launch_terms& terms, unsigned team_memo
     self.partials = terms.partials;
     self.share = machine::block();
     self.shares = terms.blocks;
+    if (terms.folds) plan_fold(self, {&terms.control->blocks_done, 1, ~word{0}, terms.blocks, 0, nullptr});
+    if (terms.clocks != nullptr && machine::block() == 0) terms.clocks[0] = machine::wall();
   }
   return !machine::any(stopped);
 }
 
-// Whether the caller's grid should end early, because an iteration has failed or the host has cancelled it.
-TANDEM_FN inline bool is_stopped(const worker_state& self) {
-  return self.terms.host == nullptr && machine::load_relaxed(self.terms.launch.control->stop) != 0;
-}
-
-// Returns true in the block that ends last, whose entry must then be called again to combine the partial results.
-TANDEM_FN inline bool begin_fold(const launch_terms& terms) {
-  worker_state& self = machine::state();
+// For the whole block. A large grid has too many blocks for all to cross the bus, so of those that end within a few
+// hundred nanoseconds only the first does.
+TANDEM_FN inline void note_end(const launch_terms& terms) {
+  if (terms.clocks == nullptr) return;
   machine::sync();
-  if (machine::load_local(self.failed_step) != 0) return false;
-  const bool is_last = is_first_thread() && machine::add_acq_rel(terms.control->blocks_done) + 1 == terms.blocks;
-  if (is_last) {
-    machine::store_relaxed(terms.control->blocks_done, 0);
-    self.folding = 1;
-  }
-  return machine::any(is_last && !is_stopped(self));
+  if (!is_first_thread()) return;
+  const word now = machine::wall(), coarse = now >> 8;
+  if (machine::max_relaxed(terms.control->latest_end, coarse) < coarse || machine::block() == 0)
+    machine::store_relaxed(terms.clocks[1], now);
 }
 
-// Has one call of `run`, which may be a large function to inline.
 template <class Run>
 TANDEM_FN void run_launch(const launch_terms& terms, bool may_fold, Run run) {
-  for (bool folds = may_fold && terms.folds;; folds = false) {
-    run();
-    if (!folds) break;
-    if (!begin_fold(terms)) return;
-  }
+  run();
+  note_end(terms);
   if (!may_fold || !terms.folds) return;
   machine::sync();
   const worker_state& self = machine::state();
+  if (!is_first_thread() || self.last_count == 0) return;
+  machine::store_relaxed(terms.control->blocks_done, 0);
   // Pairs with kernel_stream::has_result().
-  if (is_first_thread() && machine::load_local(self.failed_step) == 0)
+  if (self.folding != 0 && machine::load_local(self.failed_step) == 0)
     machine::store_host(terms.news->last_reduction, terms.number);
 }
 

@@ -124,10 +124,18 @@ TANDEM_FN bool claim_next(worker_state& self, gate& from, word first, word (&cla
 }
 
 // For one thread: the worker will run what it has claimed, however long that takes.
-TANDEM_FN inline void commit(worker_state& self) {
-  machine::add_relaxed(self.entered->bits, -gate::one_inside);
+TANDEM_FN inline void commit(worker_state& self, gate& entered) {
+  machine::add_relaxed(entered.bits, -gate::one_inside);
   self.entered = nullptr;
   self.claim = nullptr;
+}
+TANDEM_FN inline void commit(worker_state& self) { commit(self, *self.entered); }
+
+// The same for a share, whose time counts from here.
+TANDEM_FN inline void begin_share(worker_state& self, gate& entered) {
+  commit(self, entered);
+  self.begun = machine::now();
+  if (self.batch.timed && self.share == 0) self.terms.host->clocks[self.batch.buffer][0] = machine::wall();
 }
 
 }  // namespace tandem::detail::gpu

@@ -11,6 +11,7 @@ namespace tandem::detail::gpu::machine {
 TANDEM_FN inline unsigned rank() { return __builtin_amdgcn_workitem_id_x(); }
 TANDEM_FN inline unsigned threads() { return __builtin_amdgcn_workgroup_size_x(); }
 TANDEM_FN inline unsigned full_threads() { return threads(); }
+inline constexpr bool always_divides = false;
 TANDEM_FN inline unsigned block() { return __builtin_amdgcn_workgroup_id_x(); }
 
 TANDEM_FN inline unsigned warp_size() { return __builtin_amdgcn_wavefrontsize(); }
@@ -75,9 +76,15 @@ TANDEM_FN inline void sync_warp() {
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
+TANDEM_FN inline bool sync_whole_warp() {
+  sync_warp();
+  return true;
+}
 TANDEM_FN inline unsigned shuffle(unsigned bits, unsigned from) {
   return static_cast<unsigned>(__builtin_amdgcn_ds_bpermute(static_cast<int>(4 * from), static_cast<int>(bits)));
 }
+
+TANDEM_FN inline unsigned vote(bool own) { return static_cast<unsigned>(__builtin_amdgcn_ballot_w64(own)); }
 
 // A work-group has one barrier, so it is never divided.
 TANDEM_FN inline bool any_in_team(unsigned, unsigned, bool vote) { return any(vote); }
@@ -85,6 +92,7 @@ TANDEM_FN inline bool any_in_team(unsigned, unsigned, bool vote) { return any(vo
 // The clock of constant rate that the agent reports as its timestamp frequency.
 TANDEM_FN inline word now() { return __builtin_readsteadycounter(); }
 TANDEM_FN inline word wall() { return now(); }
+TANDEM_FN inline unsigned computed_now(unsigned value) { return value; }
 TANDEM_FN inline void pause() { __builtin_amdgcn_s_sleep(2); }
 
 TANDEM_FN inline word load_host(const word& from) {
@@ -122,6 +130,14 @@ TANDEM_FN inline word load_cached(const word& from) { return load_relaxed(from);
 
 TANDEM_FN inline word load_acquire(const word& from) {
   return __hip_atomic_load(&from, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT);
+}
+TANDEM_FN inline word poll(const word& from) { return load_relaxed(from); }
+TANDEM_FN inline void end_polling() { __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent"); }
+TANDEM_FN inline void end_polling_host() { __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, ""); }
+TANDEM_FN inline void prefetch(const void*) {}  // there is no instruction for it
+TANDEM_FN inline void add_release(word& to, word value) {
+  release_to_device();
+  add_relaxed(to, value);
 }
 TANDEM_FN inline void max_release(word& to, word value) {
   release_to_device();

@@ -8,6 +8,7 @@ namespace tandem::detail::gpu::machine {
 TANDEM_FN inline unsigned rank() { return threadIdx.x; }
 TANDEM_FN inline unsigned threads() { return blockDim.x; }
 TANDEM_FN constexpr unsigned full_threads() { return 256; }
+inline constexpr bool always_divides = true;
 TANDEM_FN inline unsigned block() { return blockIdx.x; }
 
 TANDEM_FN inline worker_state& state() {
@@ -25,6 +26,14 @@ TANDEM_FN inline unsigned shuffle(unsigned bits, unsigned from) {
   return __shfl_sync(~0U, bits, static_cast<int>(from));
 }
 
+TANDEM_FN inline unsigned vote(bool own) { return __ballot_sync(~0U, own); }
+
+// A lane that has exited votes 0.
+TANDEM_FN inline bool sync_whole_warp() {
+  sync_warp();
+  return __ballot_sync(~0U, true) == ~0U;
+}
+
 template <int Barrier>
 TANDEM_FN inline bool any_at_barrier(unsigned width, bool vote) {
   unsigned outcome;
@@ -40,6 +49,7 @@ TANDEM_FN inline bool any_at_barrier(unsigned width, bool vote) {
 // With a barrier's number in a register, every kernel would be given all sixteen, and fewer would fit.
 // The threads of a warp must come from the same place.
 TANDEM_FN inline bool any_in_team(unsigned team, unsigned width, bool vote) {
+  if (width == threads()) return any(vote);  // in a launch, whose other warps may have returned
   switch (team) {
     case 0: return any_at_barrier<1>(width, vote);
     case 1: return any_at_barrier<2>(width, vote);
@@ -56,6 +66,10 @@ TANDEM_FN inline word wall() {
 
 // The multiprocessor's cycle counter: the global timer is far slower to read.
 TANDEM_FN inline word now() { return static_cast<word>(clock64()); }
+TANDEM_FN inline unsigned computed_now(unsigned value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 TANDEM_FN inline void pause() { __nanosleep(100); }
 
 TANDEM_FN inline word load_host(const word& from) {
@@ -127,6 +141,24 @@ TANDEM_FN inline word load_acquire(const word& from) {
   word value;
   asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(&from) : "memory");
   return value;
+}
+
+// An acquire empties the multiprocessor's L1 cache, under the other blocks there too. Hopper can do that apart from
+// the load, from PTX 8.6 on.
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+TANDEM_FN inline word poll(const word& from) { return load_relaxed(from); }
+TANDEM_FN inline void end_polling() { asm volatile("fence.acquire.sys;" : : : "memory"); }
+#else
+TANDEM_FN inline word poll(const word& from) { return load_host(from); }
+TANDEM_FN inline void end_polling() {}
+#endif
+
+TANDEM_FN inline void end_polling_host() { end_polling(); }
+
+TANDEM_FN inline void prefetch(const void* at) { asm volatile("prefetch.global.L2 [%0];" : : "l"(at)); }
+
+TANDEM_FN inline void add_release(word& to, word value) {
+  asm volatile("red.release.gpu.global.add.u64 [%0], %1;" : : "l"(&to), "l"(value) : "memory");
 }
 
 TANDEM_FN inline void max_release(word& to, word value) {

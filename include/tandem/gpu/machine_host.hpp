@@ -12,6 +12,7 @@ TANDEM_FN worker_state& state();
 TANDEM_FN bool any(bool vote);
 TANDEM_FN bool any_in_team(unsigned team, unsigned width, bool vote);
 TANDEM_FN void sync_warp();
+TANDEM_FN bool sync_whole_warp();
 TANDEM_FN unsigned shuffle(unsigned bits, unsigned from);
 TANDEM_FN word now();
 TANDEM_FN void pause();
@@ -19,7 +20,14 @@ TANDEM_FN void pause();
 
 TANDEM_FN constexpr unsigned warp_size() { return 2; }
 TANDEM_FN inline unsigned full_threads() { return threads(); }
+inline constexpr bool always_divides = false;
 TANDEM_FN inline void sync() { any(false); }
+TANDEM_FN inline unsigned vote(bool own) {
+  const unsigned bit = unsigned{own} << rank() % warp_size();
+  return bit | shuffle(bit, (rank() + 1) % warp_size());
+}
+TANDEM_FN void prefetch(const void* at);
+TANDEM_FN inline unsigned computed_now(unsigned value) { return value; }
 TANDEM_FN inline word wall() { return now(); }
 
 TANDEM_FN inline word load_host(const word& from) { return __atomic_load_n(&from, __ATOMIC_ACQUIRE); }
@@ -40,6 +48,11 @@ TANDEM_FN inline void replace_relaxed(word& at, word expected, word value) {
 
 TANDEM_FN inline word load_acquire(const word& from) { return __atomic_load_n(&from, __ATOMIC_ACQUIRE); }
 TANDEM_FN inline word add_acq_rel(word& at, word value = 1) { return __atomic_fetch_add(&at, value, __ATOMIC_ACQ_REL); }
+
+TANDEM_FN inline void add_release(word& to, word value) { __atomic_fetch_add(&to, value, __ATOMIC_RELEASE); }
+TANDEM_FN inline word poll(const word& from) { return load_acquire(from); }
+TANDEM_FN inline void end_polling() {}
+TANDEM_FN inline void end_polling_host() {}
 
 template <int Order>
 TANDEM_FN word fetch_max(word& at, word value) {

@@ -4,8 +4,8 @@
 // ring of words says which iterations are over. Each word belongs to one group at a time, and only grows.
 //
 // Invariant: an iteration waits only for earlier ones, and groups are drawn in order by threads that are running. So
-// the oldest can always run, however few blocks have started. No lane ever spins on its own, since those of an AMD wave
-// cannot wait for each other.
+// the oldest can always run, however few blocks have started. No lane ever spins for another of its warp, since those
+// of an AMD wave cannot wait for each other.
 #pragma once
 
 #include <tandem/gpu/graph_layout.hpp>
@@ -46,15 +46,23 @@ class order_board {
 
   TANDEM_FN word draw() const { return machine::add_relaxed(words_[0]); }
 
-  // Whether the group that had the word before is over.
-  TANDEM_FN bool has_room_for(word group) const {
-    return group < window_ || machine::load_acquire(word_of(group)) >= bits(group - window_, all_lanes);
+  // What a word must show for some lanes of a group to be over. By default it asks for nothing.
+  struct mark {
+    TANDEM_FN bool is_in(word seen) const { return (seen | other_lanes) >= (word{lap} << 32 | all_lanes); }
+
+    unsigned place = 0, lap = 0, other_lanes = all_lanes;
+  };
+  TANDEM_FN mark mark_of(word group, unsigned lanes) const {
+    return {static_cast<unsigned>(group) & (window_ - 1), static_cast<unsigned>(bits(group, 0) >> 32), ~lanes};
+  }
+  // For the group that had the word before.
+  TANDEM_FN mark mark_of_room(word group) const {
+    return group < window_ ? mark{} : mark_of(group - window_, all_lanes);
   }
 
-  TANDEM_FN bool is_over(word group, unsigned lane) const {
-    const word seen = machine::load_acquire(word_of(group));  // pairs with publish()
-    return seen > bits(group, all_lanes) || (seen > bits(group, 0) && (seen >> lane & 1U) != 0);
-  }
+  // The caller follows these with machine::end_polling(). They pair with publish().
+  TANDEM_FN word poll(mark wanted) const { return machine::poll(words_[order_counter_words + wanted.place]); }
+  TANDEM_FN bool shows(mark wanted) const { return wanted.is_in(poll(wanted)); }
 
   // `lanes` are all of the group's that are over, or have no iteration.
   TANDEM_FN void publish(word group, unsigned lanes) const { machine::max_release(word_of(group), bits(group, lanes)); }

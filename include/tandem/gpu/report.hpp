@@ -75,6 +75,11 @@ class share_of_flag {
     return done_flag::count(flag) == all_ ? flag : 0;
   }
 
+  // The same, for the entry of a reduction to do.
+  TANDEM_FN fold_terms as_fold() const {
+    return {&flag_, weight_, done_flag::stopped - 1, all_, done_flag::failed, nullptr};
+  }
+
  private:
   word& flag_;
   word all_, weight_;

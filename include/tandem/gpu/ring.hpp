@@ -65,7 +65,8 @@ struct alignas(args_alignment) grid_step {
   word entry;                 // 0 for the replay of a graph
   std::uint16_t first_share;  // modulo 2 * share_slots
   std::uint8_t teams;
-  bool folds;  // the last share to end combines the partial results of all
+  bool folds;     // the last share to end combines the partial results of all
+  bool has_gate;  // its entry can do the waiting: see start_gate.hpp
 };
 
 // The packets from `nearest` to `farthest` tickets before this one.
@@ -99,10 +100,11 @@ struct alignas(line_bytes) packet {
   std::uint8_t tail_parity : 1;        // of a grid's second line, which is not written in every lap
   std::uint8_t look_ahead : 4;         // how many workers should poll for later packets, besides the next one's
   std::uint8_t kind : 2;
-  std::uint8_t recalled : 1;  // set by the worker that posts a grid, so that all its shares agree
-  std::uint32_t ticket;       // its low bits
-  std::uint16_t steps;        // of a batch; for a grid, its shares
-  std::uint16_t buffer;       // which payload, completion and clocks are its own
+  std::uint8_t is_awaited : 1;  // probably, by a host thread: see await_quiet_packet()
+  std::uint8_t recalled : 1;    // set by the worker that posts a grid, so that all its shares agree
+  std::uint32_t ticket;         // its low bits
+  std::uint16_t steps;          // of a batch; for a grid, its shares
+  std::uint16_t buffer;         // which payload, completion and clocks are its own
   wait_range waits[max_waits];
   alignas(args_alignment) unsigned char inline_payload[words * sizeof(word) - 32];
 };
@@ -176,10 +178,12 @@ struct gate {
 
 // Of one lease. The last worker to leave clears them for the next.
 struct lease_counters {
+  static constexpr word hush = word{1} << 32;
+
   gate tickets, shares;
   alignas(line_bytes) word received;  // tickets whose packet has arrived
   word settled;                       // of those, the ones that are over
-  word look_ahead;                    // from a recent packet
+  word look_ahead;                    // from a recent packet; `hush` and nothing else for one that is awaited
   word closing;                       // set once: draw no more
   alignas(line_bytes) word departed;  // workers that have left
   word roles_given;
@@ -215,7 +219,8 @@ struct launch_control {
   alignas(line_bytes) word stop;  // the running grid ends early, and later launches do nothing
   alignas(line_bytes) word blocks_done;
   word failures;
-  opening opened;  // for an ordered loop
+  word latest_end;  // of a block of a timed launch, in coarse ticks
+  opening opened;   // for an ordered loop
 };
 
 // In host memory: what the launches of one stream tell the host.
@@ -230,6 +235,7 @@ struct launch_terms {
   launch_control* control;
   launch_news* news;
   void* partials;              // in device memory
+  word* clocks;                // in host memory, for its start and its end; null unless it is timed
   std::ptrdiff_t result_copy;  // from a result's address to that of its copy in device memory, or 0
   word number;
   word duration;        // after which a task that serves for ever should end
@@ -266,7 +272,7 @@ struct lease {
   word duration;
   word idle_limit;
   word overrun_limit;    // how long a batch may go on starting steps, even past the end of the lease
-  word poll_pause;       // how long a lone task keeps others from polling
+  word poll_pause;       // how long a lone task, or a packet that is awaited, keeps others from polling
   word recall_interval;  // how often a batch of several steps asks whether it is recalled
   unsigned workers;
   unsigned grid_workers;  // of those, the ones that run shares
@@ -313,6 +319,21 @@ struct graph_draw {
   bool is_late;  // the lease is over
 };
 
+// How a share of a reduction counts itself. It is the last if that brings the counter's bits in `mask` to `total`.
+struct fold_terms {
+  word* counter;
+  word weight, mask, total;
+  word failed_bit;  // in the counter; with it set there is nothing to combine
+  word* laps_run;   // in a graph, the share's own word
+};
+
+// A word that lets a share start while it is from `least` to `slack` above that.
+struct awaited_word {
+  const word* at;
+  word least, slack;
+};
+inline constexpr unsigned most_awaited = 16;
+
 // One block's fast memory, which all its threads see.
 struct worker_state {
   packet batch;
@@ -322,22 +343,28 @@ struct worker_state {
   gate* entered;  // set while the worker is inside
   word* claim;    // set until it commits
   word claimed;   // that ticket or share
+  word begun;     // when the running share of a packet did
   void* partials;
+  fold_terms fold;
+  word last_count;         // what the last share of a reduction has made its counter, and 0 in the others
   unsigned share, shares;  // of the running grid; 0 and 1 for any other task
-  unsigned folding;        // set while a reduction's entry is called again, to combine its partial results
+  unsigned folding;        // set from when the last share of a reduction begins to combine the partial results
   unsigned step;
   unsigned teams;         // of that step
   unsigned packet_share;  // equals `share`, except within a graph
   unsigned failed_step;   // one more than the step in which a thread failed, or 0
+  unsigned awaited_count;
   unsigned threads_gone;
-  unsigned lone_task_done;                                   // the low bits of one more than its ticket
-  unsigned team_memory_at, team_memory;                      // the part of `memory` that teams share
-  unsigned team_failed[most_teams], lanes_gone[most_teams];  // in a divided block: by team, and by warp
+  unsigned lone_task_done;               // the low bits of one more than its ticket
+  unsigned team_memory_at, team_memory;  // the part of `memory` that teams share
+  unsigned lanes_gone[most_teams];       // by warp, in a divided block
   bool has_seat, serves_grids;
+  awaited_word awaited[most_awaited];
 
   // These are for a graph, and its running item.
   graph_draw draws[2];
   word* node_words;
+  word course;  // the graph's, as last seen
   unsigned node, lap;
   unsigned first_step;  // those before it ran before a suspension
   unsigned drawn_before;

@@ -53,12 +53,13 @@ TANDEM_FN inline bool poll_share(worker_state& self, unsigned lane) {
   bool closing = false;
   for (unsigned i = lane; i < packet::words && !closing; i += machine::warp_size()) {
     for (unsigned polls = 1; !closing; ++polls) {
-      const word bits = machine::load_host(slot[i]);  // pairs with post_shares()
+      const word bits = machine::poll(slot[i]);  // pairs with post_shares()
       keep_word(self, i, bits);
       if ((bits & packet::lap_bit) == lap) break;
       closing = polls % 16 == 0 && lease_is_closing(self);
     }
   }
+  machine::end_polling_host();
   return !closing;
 }
 
@@ -82,9 +83,10 @@ TANDEM_FN inline void open_share(worker_state& self) {
     self.packet_share = self.share;
     self.shares = self.batch.steps;
     self.teams = grid_of(self).teams;
-    self.folding = 0;
+    plan_fold(self, grid_of(self).folds ? share_of_flag(self).as_fold() : fold_terms{});
     self.partials = self.terms.device->results[self.batch.buffer];
     machine::max_relaxed(flag_of(self, self.ticket), done_flag::of(self.ticket));
+    if (grid_of(self).has_gate) arm_gate(self);
   }
   machine::sync();
 }
@@ -95,13 +97,12 @@ struct share_report {
   TANDEM_FN void send(const worker_state& self, bool ran, word flag) const {
     const bool failed = (flag & done_flag::failed) != 0;
     if (timed) self.terms.host->clocks[to.buffer][1] = machine::wall();
-    tell_host(self, to, ran && !failed ? 1 : 0, machine::now() - begun, failed);
+    tell_host(self, to, ran && !failed ? 1 : 0, machine::now() - self.begun, failed);
   }
 
   share_of_flag share;
   reply_address to;
   bool timed;
-  word begun;
 };
 
 // Returns whether the worker should go on to another.
@@ -111,27 +112,24 @@ TANDEM_FN bool serve_share(worker_state& self, Call call) {
   const void* const args = stage_payload(self, sizeof(grid_step));
   // Whatever can be is read before the wait, which leaves less between one grid of a chain and the next.
   const grid_step grid = grid_of(self);
-  share_report report{share_of_flag(self), reply_address(self.batch), self.batch.timed != 0, 0};
-  const go_ahead answer = self.batch.recalled ? go_ahead::predecessor_stopped : await_predecessors(self);
-  const bool runs = answer == go_ahead::yes;
-  if (answer == go_ahead::lease_closing) return false;
-  if (is_last_thread()) commit(self);
-  report.begun = machine::now();
-  if (report.timed && self.share == 0) read_clock(self, 0);
-  if (!runs) {
-    if (is_last_thread()) machine::or_relaxed(flag_of(self, self.ticket), done_flag::stopped);
-    machine::sync();
-  }
-  if (runs && !(grid.entry != 0 ? run_share(self, grid, args, call) : serve_graph(call)))
-    return false;  // depart() reports it
-
-  const word flag = is_first_thread() ? report.share.count() : 0;
-  if (grid.folds) {
-    if (runs && flag != 0 && (flag & done_flag::failed) == 0) self.folding = 1;
-    if (machine::any(flag != 0)) {
-      if (self.folding != 0 && !run_share(self, grid, args, call)) return false;
-      if (is_last_thread()) tell_workers(self, self.folding == 0);
+  const share_report report{share_of_flag(self), reply_address(self.batch), self.batch.timed != 0};
+  bool runs = machine::load_local(self.awaited_count) != 0;
+  if (runs && !run_share(self, grid, args, call)) return false;  // depart() reports it
+  if (!runs || disarm_gate(self)) {
+    const go_ahead answer = self.batch.recalled ? go_ahead::predecessor_stopped : await_predecessors(self);
+    if (answer == go_ahead::lease_closing) return false;
+    runs = answer == go_ahead::yes;
+    if (is_last_thread()) {
+      begin_share(self, *self.entered);
+      if (!runs) machine::or_relaxed(flag_of(self, self.ticket), done_flag::stopped);
     }
+    if (!runs) machine::sync();
+    if (runs && !(grid.entry != 0 ? run_share(self, grid, args, call) : serve_graph(call))) return false;
+  }
+
+  const word flag = !is_first_thread() ? 0 : grid.folds && runs ? self.last_count : report.share.count();
+  if (grid.folds) {
+    if (machine::any(flag != 0) && is_last_thread()) tell_workers(self, self.folding == 0);
   } else if (flag != 0) {
     machine::add_relaxed(counters_of(self).settled);
   }

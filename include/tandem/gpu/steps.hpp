@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tandem/gpu/failure.hpp>
+#include <tandem/gpu/fold.hpp>
 #include <tandem/gpu/lease.hpp>
 
 namespace tandem::detail::gpu {
@@ -95,11 +96,10 @@ TANDEM_FN unsigned run_steps(worker_state& self, const unsigned char* at, unsign
   return steps;
 }
 
-// Returns false if a thread has failed.
+// Returns false if a thread has failed. The entry of a loop of teams ends with a barrier of each.
 template <class Call>
 TANDEM_FN bool run_share(worker_state& self, const grid_step& grid, const void* args, Call call) {
   call(grid.entry, args);
-  if (grid.teams > 1) sync_team(place_in_team());
   machine::sync();
   return machine::load_local(self.failed_step) == 0;
 }
@@ -108,10 +108,12 @@ TANDEM_FN bool run_share(worker_state& self, const grid_step& grid, const void* 
 TANDEM_FN inline void reset_state(worker_state& self, word duration, unsigned team_memory_at, unsigned team_memory) {
   self.deadline = machine::now() + duration;
   self.ticket = 0;
-  self.share = self.folding = self.step = self.failed_step = 0;
+  self.share = self.folding = self.step = self.failed_step = self.awaited_count = 0;
   self.shares = self.teams = 1;
   self.team_memory_at = team_memory_at;
   self.team_memory = team_memory;
+  self.fold.counter = nullptr;
+  for (unsigned& each : self.lanes_gone) each = 0;
 }
 
 }  // namespace tandem::detail::gpu

@@ -1,7 +1,7 @@
 // Waiting on the device for the earlier packets that a batch or a grid depends on.
 #pragma once
 
-#include <tandem/gpu/lease.hpp>
+#include <tandem/gpu/start_gate.hpp>
 
 namespace tandem::detail::gpu {
 
@@ -12,12 +12,29 @@ TANDEM_FN inline go_ahead await_flag(const worker_state& self, word ticket, bool
   word& flag = flag_of(self, ticket);
   const word own = done_flag::of(ticket);
   for (unsigned polls = 1;; ++polls) {
-    const word seen = machine::load_acquire(flag);  // pairs with tell_workers() and share_of_flag::count()
+    const word seen = machine::poll(flag);  // pairs with tell_workers() and share_of_flag::count()
     if (seen >= own + done_flag::stopped) return go_ahead::predecessor_stopped;
-    if (seen == own + done_flag::done) return go_ahead::yes;
+    if (seen == own + done_flag::done) {
+      machine::end_polling();
+      return go_ahead::yes;
+    }
     if (is_abandoned) machine::replace_relaxed(flag, seen, (seen > own ? seen : own) | done_flag::stopped);
     if (polls % 16 == 0 && lease_is_closing(self)) return go_ahead::lease_closing;
   }
+}
+
+// For one thread. Leaves the same wait to the entry of a grid, if that has room for it.
+TANDEM_FN inline void arm_gate(worker_state& self) {
+  if (self.batch.recalled || self.ticket < self.terms.abandoned_before) return;
+  unsigned count = 0;
+  for (unsigned i = 0; i < self.batch.wait_count; ++i) {
+    for (unsigned back = self.batch.waits[i].nearest; back <= self.batch.waits[i].farthest; ++back) {
+      if (count == most_awaited) return;
+      const word ticket = self.ticket - back;
+      self.awaited[count++] = {&flag_of(self, ticket), done_flag::of(ticket) + done_flag::done, 0};
+    }
+  }
+  machine::store_local(self.awaited_count, count);
 }
 
 TANDEM_FN inline go_ahead await_predecessors(const worker_state& self) {

@@ -29,6 +29,17 @@ class idle_watch {
   word since_ = 0;
 };
 
+// Keeps the bus quiet for the fence with which the packet before reports, unless that takes long.
+TANDEM_FN inline void await_quiet_packet(const worker_state& self) {
+  const word over = done_flag::of(self.ticket - 1) + done_flag::done;
+  word until = machine::now() + 3 * self.terms.poll_pause;
+  while (machine::load_relaxed(flag_of(self, self.ticket - 1)) < over) {
+    if (machine::now() > until) return;
+  }
+  until = machine::now() + self.terms.poll_pause;
+  while (machine::now() < until) {}
+}
+
 // Claims a ticket, and returns when it is near the front. Until then a worker watches device memory, because every read
 // across the bus slows the fences of others.
 TANDEM_FN inline bool draw_ticket(worker_state& self) {
@@ -41,9 +52,12 @@ TANDEM_FN inline bool draw_ticket(worker_state& self) {
     return false;
   self.ticket = self.claimed;
   const word drawn = self.ticket - self.terms.first_ticket;
-  for (unsigned polls = 1;
-       drawn != 0 && drawn > machine::load_relaxed(counters.received) + machine::load_relaxed(counters.look_ahead);
-       ++polls) {
+  for (unsigned polls = 1; drawn != 0; ++polls) {
+    const word received = machine::load_relaxed(counters.received), ahead = machine::load_relaxed(counters.look_ahead);
+    if (drawn <= received + ahead % lease_counters::hush) {
+      if (ahead == lease_counters::hush) await_quiet_packet(self);
+      break;
+    }
     if (polls % 8 == 0 && lease_is_closing(self)) return false;
     machine::pause();
   }
@@ -83,7 +97,8 @@ TANDEM_FN inline bool poll_packet(worker_state& self) {
 
 // For the last thread.
 TANDEM_FN inline void let_next_poll(const worker_state& self) {
-  machine::store_relaxed(counters_of(self).look_ahead, self.batch.look_ahead);
+  machine::store_relaxed(counters_of(self).look_ahead,
+                         self.batch.is_awaited ? lease_counters::hush : self.batch.look_ahead);
   machine::add_relaxed(counters_of(self).received);
 }
 
@@ -158,12 +173,14 @@ TANDEM_FN bool serve_one_packet(worker_state& self, Call call) {
   if (machine::any(is_first_thread() && !draw_ticket(self)) || !poll_packet(self)) return false;
   const unsigned kind = self.batch.kind;
   if (kind == batch_packet) return serve_batch(self, call);
+
   if (is_last_thread()) {
     let_next_poll(self);
     commit(self);
     if (kind != grid_packet) serve_control_packet(self);
   }
   if (kind == grid_packet) post_shares(self);
+
   return !machine::any(is_last_thread() && lease_is_closing(self));
 }
 
@@ -180,7 +197,6 @@ TANDEM_FN void serve(const lease& terms, Call call = {}) {
     self.threads_gone = self.lone_task_done = 0;
     self.has_seat = self.serves_grids = false;
     self.batch.timed = self.batch.recallable = 0;
-    for (unsigned i = 0; i < most_teams; ++i) self.team_failed[i] = self.lanes_gone[i] = 0;
   }
   machine::sync();
 

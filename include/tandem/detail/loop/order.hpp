@@ -37,6 +37,8 @@ struct diagonals {
     return {row != 0 ? left - 1 : -1, column != 0 ? left : -1};
   }
 
+  TANDEM_FN std::size_t shorter() const { return rows < columns ? rows : columns; }
+
   std::size_t rows, columns;
 
  private:
@@ -50,7 +52,6 @@ struct diagonals {
     return side;
   }
 
-  TANDEM_FN std::size_t shorter() const { return rows < columns ? rows : columns; }
   TANDEM_FN std::size_t first_row(std::size_t diagonal) const {
     return diagonal < columns ? 0 : diagonal - columns + 1;
   }

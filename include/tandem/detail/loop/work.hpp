@@ -3,7 +3,7 @@
 
 #include <tandem/detail/kind.hpp>
 #include <tandem/detail/loop/cores.hpp>
-#include <tandem/detail/loop/grid.hpp>
+#include <tandem/detail/loop/device_loop.hpp>
 #include <tandem/detail/loop/ordered_work.hpp>
 #include <tandem/detail/loop/space.hpp>
 
@@ -34,7 +34,7 @@ class loop_work : Call {
   static std::optional<std::size_t> length_of(const void* payload) {
     return payload_layout<loop_work>::work(payload).space_.length();
   }
-  static constexpr grid_kind grid{&length_of, Space::results == 0, Team, device::most_chunks};
+  static constexpr grid_kind grid{&length_of, Space::results == 0, Team, device::most_chunks, false, true};
 
   template <class Length, class C, class... Parts>
   loop_work(binding_site site, Length&& length, T identity, C&& combine, Parts&&... call)

@@ -1,0 +1,79 @@
+// Lets a loop's entry wait for its predecessors itself, after it has read its arguments and worked out its indices.
+// One warp runs an instruction in about five cycles, so doing those after the wait would add half a microsecond to each
+// link of a chain.
+//
+// The gate is only a short cut. It opens if every awaited word says that all is well. Otherwise, or after a while, the
+// entry returns having done nothing, and the worker waits in the ordinary way and calls it again.
+// Invariant: worker_state::awaited_count is 0 except from arming the gate until it opens or is disarmed.
+#pragma once
+
+#include <tandem/gpu/lease.hpp>
+
+namespace tandem::detail::gpu {
+
+// For all the threads of a block.
+class start_gate {
+ public:
+  TANDEM_FN explicit start_gate(bool is_in_launch) {
+    const worker_state& self = machine::state();
+    count_ = is_in_launch ? 0 : machine::load_local(self.awaited_count);
+    if (count_ == 0) return;
+    for (unsigned k = 0; k < words_of_lane; ++k) {
+      const unsigned index = machine::rank() + k * machine::warp_size();
+      own_[k] = self.awaited[index < count_ ? index : 0];
+    }
+    entered_ = self.entered;
+  }
+
+  TANDEM_FN bool is_armed() const { return count_ != 0; }
+
+  // Returns whether the entry may go on.
+  TANDEM_FN bool pass() const {
+    if (count_ == 0) return true;
+    if (machine::any(machine::rank() < machine::warp_size() && !poll())) return false;
+    if (is_last_thread()) {
+      worker_state& self = machine::state();
+      machine::store_local(self.awaited_count, 0);
+      if (entered_ != nullptr) begin_share(self, *entered_);
+    }
+    return true;
+  }
+
+ private:
+  // About 400 µs, after which the time that the gate saves hardly counts. The ordinary wait has more reasons to end.
+  static constexpr unsigned most_polls = 2048;
+  static constexpr unsigned words_of_lane = TANDEM_DEVICE_PASS ? 1 : most_awaited / 2;  // a warp of sim has two lanes
+
+  TANDEM_FN bool poll() const {
+    TANDEM_NO_UNROLL
+    for (unsigned polls = 1; polls < most_polls; ++polls) {
+      bool is_outside = false, is_past = false;
+      for (const awaited_word& each : own_) {
+        const word seen = machine::poll(*each.at);  // pairs with the same releases as the ordinary wait
+        is_outside |= seen - each.least > each.slack;
+        is_past |= seen > each.least + each.slack;
+      }
+      if (machine::vote(is_outside) == 0) {
+        machine::end_polling();
+        return true;
+      }
+      if (machine::vote(is_past || (polls % 32 == 0 && lease_is_closing(machine::state()))) != 0) break;
+    }
+    return false;
+  }
+
+  unsigned count_;
+  awaited_word own_[words_of_lane]{};
+  gate* entered_ = nullptr;
+};
+
+// For all the threads of a block, after the barrier that follows an entry. Returns whether the gate has stayed shut.
+TANDEM_FN inline bool disarm_gate(worker_state& self) {
+  if (machine::load_local(self.awaited_count) == 0) return false;
+  machine::sync();
+  if (is_first_thread()) machine::store_local(self.awaited_count, 0);
+  machine::sync();
+  return true;
+}
+
+}  // namespace tandem::detail::gpu
