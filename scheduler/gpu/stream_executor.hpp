@@ -41,6 +41,9 @@ class stream_executor {
   // For a task with no unfinished predecessor.
   void send(task_record&);
 
+  // Wakes the first thread for work that is likely to come. Waking takes 70 µs or more.
+  void expect_work();
+
   bool broken() const { return broken_; }
   bool is_idle() const { return tasks_.load(relaxed) == 0; }
   bool has_free_streams() const { return tasks_.load(relaxed) < tuning::native_streams; }
@@ -86,9 +89,9 @@ class stream_executor {
   std::atomic<std::size_t> tasks_{0};
   std::atomic<std::int64_t> load_{0};  // the sum of theirs
 
-  std::mutex mutex_;  // guards the next five
+  std::mutex mutex_;  // guards the next six
   std::vector<stream_task> arrivals_;
-  bool stopping_ = false;
+  bool stopping_ = false, expects_work_ = false;
   std::vector<os_thread> threads_;
   std::condition_variable arrived_, backlog_;
   relaxed_atomic<bool> has_arrivals_;

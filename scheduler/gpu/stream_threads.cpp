@@ -35,6 +35,13 @@ void stream_executor::start_threads() {
   started_.store(true, release);
 }
 
+void stream_executor::expect_work() {
+  if (!has_started()) return;
+  const std::lock_guard lock(mutex_);
+  expects_work_ = true;
+  arrived_.notify_one();
+}
+
 void stream_executor::stop() {
   {
     const std::lock_guard lock(mutex_);
@@ -60,6 +67,7 @@ void stream_executor::serve(bool helps) {
     const clock::duration quiet = helps ? clock::duration{} : clock::now() - last_progress;
     if (quiet > tuning::progress_idle_time && is_idle() && !wants_room) {
       if (!await_work()) break;
+      last_progress = clock::now();
     } else if (quiet > tuning::progress_patience) {
       std::this_thread::sleep_for(tuning::progress_nap);
     } else {
@@ -103,7 +111,7 @@ bool stream_executor::step() {
 // These two return false when it is time to stop.
 bool stream_executor::await_work() {
   std::unique_lock lock(mutex_);
-  arrived_.wait(lock, [&] { return stopping_ || !is_idle(); });
+  arrived_.wait(lock, [&] { return stopping_ || std::exchange(expects_work_, false) || !is_idle(); });
   return !stopping_;
 }
 

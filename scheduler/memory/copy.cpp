@@ -1,5 +1,4 @@
 // runtime::copy.
-
 #include "scheduler/core/execute.hpp"
 #include "scheduler/gpu/devices.hpp"
 #include "scheduler/memory/copy_work.hpp"
@@ -23,6 +22,7 @@ struct copying {
   std::size_t copy_now() const {
     const auto [target, source] = ends(detail::enclosing_task()->uses_device_copies ? &cache_of(owner) : nullptr);
     memory_of(owner).space.copy(target, source, from.size());
+    if (is_device_memory(memory_of(owner), target)) devices_of(owner).streams.expect_work();
     return from.size();
   }
 
