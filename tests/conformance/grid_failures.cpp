@@ -34,6 +34,20 @@ struct announce {
   }
 };
 
+struct no_predecessor {
+  TANDEM_FN int operator()(std::size_t) const { return -1; }
+};
+
+// The other warps never meet this one again.
+struct fail_in_first_warp {
+  static constexpr unsigned team_size = 64;
+  static constexpr bool heavy = true;
+  TANDEM_FN void operator()(tandem::team& team) const {
+    if (tandem::detail::team_access::place_of(team).rank < tandem::detail::gpu::machine::warp_size())
+      tandem::fail("a warp");
+  }
+};
+
 struct high_half {
   TANDEM_FN std::size_t operator()(std::size_t i) const { return i >> 32; }
 };
@@ -71,16 +85,21 @@ TEST_CASE("a failing iteration fails its grid and that grid's dependants, and no
   }
 }
 
+TEST_CASE("a kernel of one narrow team ends when a whole warp of it fails") {
+  tandem::runtime rt(test::on_device());
+  CHECK(test::message_of([&] { rt.submit(on_gpu, fail_in_first_warp{}).get(); }) == "a warp");
+}
+
 TEST_CASE("cancelling ends a loop of SIZE_MAX iterations" * doctest::skip(test::launches_block())) {
   tandem::runtime rt(test::on_device());
-  for (const bool reduces : {false, true}) {
+  for (int form = 0; form < 3; ++form) {
+    CAPTURE(form);
     auto started = rt.alloc<tandem::detail::gpu::word>(1);
     const tandem::group endless;
-    if (reduces) {
-      rt.reduce(on_gpu.within(endless), SIZE_MAX, 0, std::plus<>{}, announce{started.data()});
-    } else {
-      rt.for_each(on_gpu.within(endless), SIZE_MAX, announce{started.data()});
-    }
+    const announce body{started.data()};
+    if (form == 0) rt.for_each(on_gpu.within(endless), SIZE_MAX, body);
+    if (form == 1) rt.reduce(on_gpu.within(endless), SIZE_MAX, 0, std::plus<>{}, body);
+    if (form == 2) rt.for_each(on_gpu.within(endless), tandem::ordered(SIZE_MAX / 2, no_predecessor{}), body);
     while (std::atomic_ref(started[0]).load() == 0) std::this_thread::yield();
     endless.cancel();
     CHECK_THROWS_AS(endless.wait(), tandem::cancelled);

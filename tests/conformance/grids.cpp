@@ -2,6 +2,8 @@
 #include "support/support.hpp"
 #include "support/tasks.hpp"
 
+#include <tandem/profile.hpp>
+
 #include <algorithm>
 #include <numeric>
 
@@ -18,6 +20,23 @@ struct number_cells {
 
 struct product_of_indices {
   TANDEM_FN std::size_t operator()(std::size_t row, std::size_t column) const { return row * column; }
+};
+
+struct add_tile {
+  TANDEM_FN void operator()(std::size_t i, tandem::in<int> tile, tandem::inout<int> totals) const {
+    for (const int each : tile) totals[i] += each;
+  }
+};
+
+// No device's clock has more than a billion ticks a second.
+struct spin_for {
+  static constexpr bool heavy = true;
+  tandem::detail::gpu::word ticks;
+  TANDEM_FN void operator()(std::size_t, tandem::inout<int> runs) const {
+    namespace machine = tandem::detail::gpu::machine;
+    for (const auto begun = machine::wall(); machine::wall() - begun < ticks;) machine::pause();
+    ++runs[0];
+  }
 };
 
 struct sum_with_halo {
@@ -169,6 +188,41 @@ TEST_CASE("a team runs each iteration, on its own tile and halo") {
       CHECK(total == std::accumulate(x.begin(), x.end(), 0L));
     }
   });
+}
+
+TEST_CASE("tiles that are prefetched while their writer runs are read as it leaves them") {
+  tandem::runtime rt(test::on_device());
+  constexpr int steps = 20, tile = 7;
+  const std::size_t n = test::scaled(test::device() == "cuda" ? 30'000 : 3000);
+  auto x = rt.alloc<int>(n * tile - 1, tandem::memory::device), totals = rt.alloc<int>(n);
+  for (int step = 0; step < steps; ++step) {
+    rt.for_each(on_gpu, x.size(), test::add_one{}, x);
+    rt.for_each(on_gpu, n, add_tile{}, tandem::tiled(x, tile), totals);
+  }
+  rt.wait();
+  constexpr int each = steps * (steps + 1) / 2;
+  CHECK(std::count(totals.begin(), totals.end(), tile * each) == static_cast<std::ptrdiff_t>(n - 1));
+  CHECK(totals[n - 1] == (tile - 1) * each);
+}
+
+TEST_CASE("a trace gives each kernel of a chain its own time") {
+  tandem::options traced = test::on_device();
+  traced.trace = "/dev/null";
+  tandem::runtime rt(traced);
+  auto runs = rt.alloc<int>(1);
+  for (int round = 0; round < 2; ++round) {  // the second is known to be short, and so has few marks
+    for (int step = 0; step < 40; ++step) {
+      const bool is_long = round == 1 && step == 21;
+      rt.for_each(on_gpu.named(is_long ? "long" : "short"), 1, spin_for{is_long ? 2'000'000U : 0U}, runs);
+    }
+    rt.wait();
+  }
+  double longest = 0;
+  tandem::read_profile(rt, [&](const tandem::profile::run& each) {
+    if (each.name == "long") longest = each.actual;
+  });
+  CHECK(runs[0] == 80);
+  CHECK(longest > 0.0019);
 }
 
 TEST_CASE("the halo of a tile in two dimensions is cut off at the edges") {

@@ -39,13 +39,13 @@ struct gather_in_kernel : gather {
 };
 
 struct random_lists {
-  // Each iteration has up to three predecessors among the last `reach`.
-  random_lists(tandem::runtime& rt, std::size_t n, std::size_t reach)
-      : offsets(rt.alloc<int>(n + 1)), indices(rt.alloc<int>(3 * n + 1)) {
+  // Each iteration has up to `most` predecessors among the last `reach`.
+  random_lists(tandem::runtime& rt, std::size_t n, std::size_t reach, std::size_t most)
+      : offsets(rt.alloc<int>(n + 1)), indices(rt.alloc<int>(most * n + 1)) {
     std::minstd_rand random(static_cast<unsigned>(n + reach));
     std::size_t end = 0;
     for (std::size_t i = 1; i < n; ++i) {
-      for (std::size_t count = random() % 4; count-- != 0;)
+      for (std::size_t count = random() % (most + 1); count-- != 0;)
         indices[end++] = static_cast<int>(i - 1 - random() % std::min(i, reach));
       offsets[i + 1] = static_cast<int>(end);
     }
@@ -55,10 +55,11 @@ struct random_lists {
 };
 
 template <class Policy, class Body>
-void check_lists(tandem::runtime& rt, const Policy& policy, Body body, std::size_t n, std::size_t reach) {
+void check_lists(tandem::runtime& rt, const Policy& policy, Body body, std::size_t n, std::size_t reach,
+                 std::size_t most = 3) {
   CAPTURE(n);
   CAPTURE(reach);
-  const random_lists lists(rt, n, reach);
+  const random_lists lists(rt, n, reach, most);
   auto x = rt.alloc<unsigned>(n);
   const auto submit_to = [&](auto& target) {
     target.for_each(policy, tandem::ordered(lists.offsets, lists.indices), body, lists.offsets, lists.indices, x);
@@ -113,6 +114,9 @@ TEST_CASE("an iteration runs once, after those that its list names") {
       check_lists(rt, policy, gather_in_team{{0}}, n / 2, reach);
       check_lists(rt, policy, gather_in_kernel{{0}}, n / 4, reach);
     }
+    // More predecessors than a thread polls at once.
+    check_lists(rt, policy, gather{0}, n / 20, 100, 20);
+    check_lists(rt, policy, gather_in_team{{0}}, n / 20, 100, 20);
   });
 }
 
