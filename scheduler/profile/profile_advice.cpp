@@ -21,6 +21,8 @@ constexpr double bus_latency_ns = tuning::round_trip_ns / 4;
 // What it takes to submit a task with a view or two, as measured on a Xeon. A small task runs for less than ten of
 // these.
 constexpr double task_overhead_ns = 150;
+// A task for a GPU is also sent and collected.
+constexpr double device_task_overhead_ns = 350;
 constexpr double small_task_ns = 10 * task_overhead_ns;
 // Handing half of a task to another thread takes a few microseconds.
 constexpr double least_worth_splitting_ns = 10'000;
@@ -147,7 +149,8 @@ class adviser {
     const std::string_view remedy = kind == kinds_.end()              ? "do ten times the work in each, or use for_each"
                                     : kind->second == work_kind::loop ? "give each loop ten times the iterations"
                                                                       : "copy ten times as much at once";
-    suggest(seconds_from(0.9 * static_cast<double>(small.tasks) * task_overhead_ns),
+    const double overhead = ran_on_cores_alone(type) ? task_overhead_ns : device_task_overhead_ns;
+    suggest(seconds_from(0.9 * static_cast<double>(small.tasks) * overhead),
             fmt::format("{} ran {} for {:.0f} ns each, too small to pay for a task: {}", name_of_type(type),
                         how_often(small.tasks), small.mean(), remedy));
   }

@@ -36,7 +36,7 @@ TANDEM_FN inline void await_quiet_packet(const worker_state& self) {
   while (machine::load_relaxed(flag_of(self, self.ticket - 1)) < over) {
     if (machine::now() > until) return;
   }
-  until = machine::now() + self.terms.poll_pause;
+  until = machine::now() + self.terms.poll_pause / 3;
   while (machine::now() < until) {}
 }
 

@@ -142,22 +142,23 @@ class block_reduction {
     loop_.run_range(range, total);
   }
 
-  // A compiler may not regroup floating-point operations, so in one chain each would wait for the last. Four chains
-  // over consecutive quarters keep the operands' order. Unless flattened, a large body would be a call for each index.
+  // A compiler may not regroup floating-point operations, so in one chain each would wait for the last. Short chains
+  // overlap, and keep the order of the operands and of the accesses, which a core prefetches. Unless flattened, a large
+  // body would be a call for each index.
   [[gnu::flatten]] void fold_in_chains(index_range range, T& total) const {
     if (checking) __builtin_unreachable();  // lets the tests of element accesses fall away
+    constexpr std::size_t chain = 4;
     Loop& loop = loop_;
-    const std::size_t quarter = range.size() / 4;
-    T first = total, second = loop.identity(), third = second, fourth = second;
-    for (std::size_t i = range.begin; i < range.begin + quarter; ++i) {
-      run_iteration(loop, i, first);
-      run_iteration(loop, i + quarter, second);
-      run_iteration(loop, i + 2 * quarter, third);
-      run_iteration(loop, i + 3 * quarter, fourth);
+    const T identity = loop.identity();
+    T sum = total;
+    std::size_t i = range.begin;
+    for (; range.end - i >= chain; i += chain) {
+      T part = identity;
+      for (std::size_t k = 0; k < chain; ++k) run_iteration(loop, i + k, part);
+      sum = loop.combine()(sum, part);
     }
-    for (std::size_t i = range.begin + 4 * quarter; i < range.end; ++i) run_iteration(loop, i, fourth);
-    auto&& combine = loop.combine();
-    total = combine(T(combine(first, second)), T(combine(third, fourth)));
+    for (; i < range.end; ++i) run_iteration(loop, i, sum);
+    total = sum;
   }
 
   T&& take(std::size_t block) {

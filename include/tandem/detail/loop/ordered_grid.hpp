@@ -75,7 +75,7 @@ class ordered_lanes {
                         first_ready = least(has_iteration && own.lanes == 0 ? own.after_newest : first);
       if (oldest != first && !await_mark(mark_of(oldest), true)) return;
       if (first_ready != 0 && !await_mark(mark_of(first_ready - 1), false)) return;
-      if (!run_group(group, own, has_iteration, [&] { body(i); })) return;
+      if (!run_group(group, own, has_iteration, body)) return;
     }
   }
 
@@ -137,8 +137,8 @@ class ordered_lanes {
 
   // In every round, the lanes whose predecessors are over run their iterations together. Returns false if the loop is
   // abandoned.
-  template <class Run>
-  TANDEM_FN bool run_group(gpu::word group, needs& own, bool waits, Run run) {
+  template <class Body>
+  TANDEM_FN bool run_group(gpu::word group, needs& own, bool waits, Body& body) {
     unsigned over = ~gpu::machine::vote(waits);
     for (bool waits_outside = waits; over != gpu::order_board::all_lanes;) {
       if (waits_outside) waits_outside = !own.outside.are_shown();
@@ -150,7 +150,7 @@ class ordered_lanes {
         continue;
       }
       gpu::machine::end_polling();
-      if (is_ready) run();
+      if (is_ready) body(group * lanes() + lane_);
       waits = waits && !is_ready;
       over |= ready;
       gpu::sync_lanes();
