@@ -30,6 +30,16 @@ std::size_t grid_plan::busy_blocks(unsigned teams) const {
   return std::max<std::size_t>(1, divided_up(*length_, grid_.takes_team ? teams : device_.team_size));
 }
 
+// The warps of a block take turns at one cache, so a short loop that loads much ends sooner on more multiprocessors.
+std::optional<unsigned> grid_plan::spread_blocks(unsigned workers) const {
+  if (!takes_tiles() || length_.value_or(0) <= device_.team_size) return std::nullopt;
+  for (const unsigned busy_threads : {device_.team_size / 4, device_.team_size / 2}) {
+    const std::size_t blocks = divided_up(length_.value_or(0), busy_threads);
+    if (blocks <= workers / 2) return static_cast<unsigned>(blocks);
+  }
+  return std::nullopt;
+}
+
 bool grid_plan::choose_stream(bool workers_leave_room) const {
   if (kind_.result_size > gpu::line_bytes || (reduces() && chunks() * kind_.result_size > gpu::resident_partial_bytes))
     return true;
@@ -69,6 +79,8 @@ bool grid_plan::takes_one_worker() const {
 unsigned grid_plan::shares(unsigned workers) const {
   const std::size_t blocks = busy_blocks(teams_in_block(kind_, device_));
   workers = usable_workers(workers);
+  const bool is_long = costs_ != nullptr && costs_->times_on(side_)[task_costs::alone] > tuning::longest_resident_ns;
+  if (const std::optional<unsigned> spread = spread_blocks(workers); spread && is_long) return *spread;
   // With half of them, the other half can be waiting for the next grid already.
   if (takes_tiles() && workers > 1 && blocks <= std::size_t{gpu::iterations_per_thread} * (workers / 2) && is_brief())
     workers /= 2;
@@ -94,7 +106,9 @@ kernel_stream::shape grid_plan::in_launch() const {
   // Its blocks draw iterations until none is left, so one that started later would find nothing.
   if (grid_.is_ordered)
     blocks = std::min<std::size_t>(blocks, std::size_t{device_.blocks_at_once} * teams_in_block(kind_, device_));
-  if (takes_tiles()) {
+  if (const std::optional<unsigned> spread = spread_blocks(device_.workers)) {
+    blocks = *spread;
+  } else if (takes_tiles()) {
     const float time = costs_ != nullptr ? costs_->time_on(side_) : 0;
     const bool is_cheap = length_ && time != 0 &&
                           time < tuning::native_call_ns + tuning::cheap_iteration_ns * static_cast<float>(*length_);

@@ -49,6 +49,9 @@ class grid_plan {
   std::size_t busy_blocks(unsigned teams) const;
   // Whether a block takes stretches of iterations, one to a few for each thread.
   bool takes_tiles() const { return !reduces() && !grid_.takes_team && !grid_.is_ordered; }
+  // How many blocks would each have a quarter or half of their threads busy, if `workers` have a multiprocessor for
+  // each.
+  std::optional<unsigned> spread_blocks(unsigned workers) const;
   // How many iterations a resident worker runs at once.
   std::size_t side_by_side() const { return grid_.takes_team ? teams_in_block(kind_, device_) : device_.team_size; }
   // Whether a share has been timed, and takes less than starting one does.

@@ -43,6 +43,18 @@ TEST_CASE("a grid has at least one share, and never more than there are workers"
   }
 }
 
+TEST_CASE("a short loop is spread over the multiprocessors in a kernel, and on the workers if it was slow") {
+  tandem::runtime rt({.threads = 1, .devices = "sim"});
+  test::unsubmitted tasks(rt);
+  auto& loop = tasks.loop(6400);
+  CHECK(grid_plan(loop, large).in_launch().blocks == 100);
+  CHECK(grid_plan(tasks.loop(12'800), large).in_launch().blocks == 100);
+  CHECK(grid_plan(tasks.loop(25'600), large).in_launch().blocks == 100);
+  CHECK(grid_plan(loop, large).shares(240) == 25);
+  test::teach(tasks.attach_costs(loop), device, 1e4F);
+  CHECK(grid_plan(loop, large).shares(240) == 100);
+}
+
 TEST_CASE("a loop that was slow takes a kernel, and returns to the workers when it has become quick") {
   tandem::runtime rt({.threads = 1, .devices = "sim"});
   test::unsubmitted tasks(rt);

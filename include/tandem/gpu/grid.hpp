@@ -63,7 +63,8 @@ struct start_at_once {
 };
 
 // Calls body(i) for the calling thread's part of [0, n). Blocks take tiles in turn, so that neighbouring threads touch
-// neighbouring elements. A tile has four iterations a thread, or in the last round as few as will do.
+// neighbouring elements. A tile has four iterations a thread, or in the last round as few as will do. If half
+// or a quarter of each block's threads are enough for the whole loop, it has only so many.
 template <class Body, class Start = start_at_once>
 TANDEM_FN void for_each_in_share(std::size_t n, Body body, Start start = {}) {
   const worker_state& self = machine::state();
@@ -71,18 +72,19 @@ TANDEM_FN void for_each_in_share(std::size_t n, Body body, Start start = {}) {
   const std::size_t row = std::size_t{threads} * self.shares;
   std::size_t round = 0, first = 0;
   unsigned count = 0;
-  const auto take_tile = [&] {
+  const auto take_tile = [&](unsigned halvings) {
     const std::size_t left = n - round;
-    const unsigned tile = threads * (1U + unsigned{left > row} + unsigned{left > 2 * row} + unsigned{left > 3 * row});
+    const unsigned rows = 1U + unsigned{left > row} + unsigned{left > 2 * row} + unsigned{left > 3 * row};
+    const unsigned tile = threads * rows >> halvings;
     const std::size_t skipped = std::size_t{tile} * share;
     first = round + skipped;
     count = skipped >= left ? 0 : left - skipped < tile ? static_cast<unsigned>(left - skipped) : tile;
   };
-  take_tile();
+  take_tile(unsigned{n <= row / 2} + unsigned{n <= row / 4});
   count = machine::computed_now(count);
   if (!start()) return;
   TANDEM_NO_UNROLL
-  for (unsigned tiles = 0;; round += iterations_per_thread * row, take_tile()) {
+  for (unsigned tiles = 0;; round += iterations_per_thread * row, take_tile(0)) {
     if (count == whole_tile) {
       // The compiler unrolls this if the body is small, and then overlaps its loads.
       for (unsigned k = 0; k < iterations_per_thread; ++k) body(first + machine::rank() + std::size_t{k} * threads);
