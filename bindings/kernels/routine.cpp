@@ -45,7 +45,11 @@ routine::routine(const signature& takes, const usage& use, const wire::exports& 
       results(results_of(takes, use)) {
   const bool is_loop = shape != form::single;
   const bool is_team = is_loop || !takes.team_name.empty();
-  grid_ = {&bound_call::length, true, false, shape == form::reduce ? wire::most_chunks : 0};
+  grid_ = {.length = &bound_call::length,
+           .has_fixed_length = true,
+           .takes_team = false,
+           .most_chunks = shape == form::reduce ? wire::most_chunks : 0,
+           .has_gate = true};
   on_device_ = {.host_entry = code.serve,
                 .device_symbol = for_gpu ? code.entry_symbol : nullptr,
                 .launch_symbol = for_gpu && is_loop ? code.launch_symbol : nullptr,

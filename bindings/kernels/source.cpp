@@ -27,6 +27,7 @@ constexpr std::string_view contents_pattern = R"(
 #line 1 "tandem.call"
 struct tandem_call {{
   static constexpr std::size_t slot_count = {slot_count};
+  static constexpr bool takes_results = {takes_results};
   forms::loop_space<{rank}> space;
   {members}
   TANDEM_FN explicit tandem_call(const wire::slot* slots, bool in_launch = false)
@@ -145,7 +146,8 @@ class call_writer {
                        "rank"_a = std::max<std::size_t>(takes_.index_names.size(), 1),
                        "space_at"_a = takes_.fixed_slots() - takes_.space_slots(), "members"_a = members_,
                        "initialisers"_a = initialisers_, "lead"_a = lead_, "arguments"_a = fmt::join(arguments_, ", "),
-                       "reach"_a = reach_, "combine"_a = combine(), "form"_a = form_type());
+                       "reach"_a = reach_, "takes_results"_a = results_added_ != 0, "combine"_a = combine(),
+                       "form"_a = form_type());
   }
 
  private:

@@ -97,6 +97,14 @@ def test_a_tasks_result_is_an_argument(rt, first, second, is_pending):
     assert y.tolist() == [100, 100, (ramp(50) ** 2).sum()]
 
 
+def test_each_loop_of_a_chain_reads_the_result_of_the_one_before(rt):
+    x, expected = rt.array(np.ones(1000)), 0
+    total = rt.reduce(4, square, rt.zeros(4, np.float32), where=WHERE, after=rt.submit(time.sleep, 0.005))
+    for _ in range(5):
+        total, expected = rt.reduce(1000, subtract, x, total, where=WHERE), 1000 * (1 - expected)
+    assert total.get() == expected
+
+
 def test_a_result_that_does_not_fit_or_that_failed_fails_its_reader(rt):
     y, large = rt.zeros(3, complex), whole_number(rt, 128)
     with pytest.raises(tandem.Error, match='result does not fit "k"'):

@@ -1,9 +1,9 @@
 // The ways to run a kernel's body, on a core and on a device.
 //
 // The library writes a Call for each kernel. It is made from the slots and whether it runs in a launch, and has
-// operator() for the body, slot_count, `space`, and reaches(end) for whether the views cover the loop. In a loop,
-// operator() takes the flat index, its point, and whether the views have both. The Call of a reduction also has
-// combine(a, b) and `commutes`.
+// operator() for the body, slot_count, `takes_results`, `space`, and reaches(end) for whether the views cover the loop.
+// In a loop, operator() takes the flat index, its point, and whether the views have both. The Call of a reduction also
+// has combine(a, b) and `commutes`.
 #pragma once
 
 #include <tandem/detail/loop/grid.hpp>
@@ -65,6 +65,52 @@ TANDEM_FN T result_in(const slot& given, const slot& source, prelude::refusal re
   return type == number_type::uint64 ? narrowed<T>(first, refuse) : narrowed<T>(from_bits<int64_t>(first), refuse);
 }
 
+// A GPU has no instruction to divide, and needs two for most 64-bit arithmetic. So a loop with several indices has its
+// fast copy there only if it is narrow, with at most so many iterations. Masks show that to the compiler.
+inline constexpr std::uint32_t most_narrow = 0x7fff'ffff;
+
+// Divides 32-bit numbers by multiplying.
+class narrow_divisor {
+ public:
+  narrow_divisor() = default;
+  TANDEM_FN explicit narrow_divisor(std::uint32_t by)
+      : by_(by), reciprocal_(detail::gpu::machine::computed_now(~0U / (by != 0 ? by : 1))) {}
+
+  // Leaves the quotient in `number`. The reciprocal is short by at most 1, and so the first guess is too.
+  TANDEM_FN std::uint32_t take_remainder(std::uint32_t& number) const {
+    const auto guess = static_cast<std::uint32_t>(std::uint64_t{number} * reciprocal_ >> 32);
+    const std::uint32_t rest = number - guess * by_;
+    number = rest >= by_ ? guess + 1 : guess;
+    return rest >= by_ ? rest - by_ : rest;
+  }
+
+ private:
+  std::uint32_t by_, reciprocal_;
+};
+
+// Gives the point of each iteration of a narrow loop.
+template <std::size_t Rank>
+class narrow_points {
+ public:
+  TANDEM_FN explicit narrow_points(const detail::index_space<Rank>& space) {
+    for (std::size_t axis = 1; axis < Rank; ++axis)
+      extents_[axis] = narrow_divisor(static_cast<std::uint32_t>(space.inner[axis - 1]));
+  }
+
+  TANDEM_FN point operator()(std::size_t i) const {
+    if constexpr (Rank == 1) return {{static_cast<int64_t>(i)}};
+    point at{};
+    auto outer = static_cast<std::uint32_t>(i);
+    for (std::size_t axis = Rank - 1; axis != 0; --axis)
+      at.along[axis] = extents_[axis].take_remainder(outer) & most_narrow;
+    at.along[0] = outer & most_narrow;
+    return at;
+  }
+
+ private:
+  narrow_divisor extents_[Rank]{};
+};
+
 template <std::size_t Rank>
 struct loop_space : detail::index_space<Rank> {
   TANDEM_FN explicit loop_space([[maybe_unused]] const slot* given) : detail::index_space<Rank>{} {
@@ -79,6 +125,9 @@ struct loop_space : detail::index_space<Rank> {
   TANDEM_FN point point_of(std::size_t i) const {
     return this->visit(i, [](auto... at) { return point{{static_cast<int64_t>(at)...}}; });
   }
+
+  TANDEM_FN bool is_narrow() const { return Rank == 1 || this->size <= most_narrow; }
+  TANDEM_FN narrow_points<Rank> points() const { return narrow_points<Rank>(*this); }
 
   // Whether an array with these extents has every point below `end`.
   TANDEM_FN bool is_within(prelude::coordinates<Rank> extents, std::size_t end) const {
@@ -123,9 +172,7 @@ using loop_result = std::invoke_result_t<Call, std::size_t, point, bool>;
 
 template <class Call, bool InAll>
 struct loop_body {
-  TANDEM_FN auto operator()(std::size_t i) const { return call(i, call.space.point_of(i), InAll); }
-
-  // For a core, which goes row by row and so divides nothing. Gives `take` a function for each iteration.
+  // A core goes row by row, and so divides nothing. Gives `take` a function for each iteration.
   template <class Take>
   void each(std::size_t begin, std::size_t end, Take take) const {
     call.space.visit_range(begin, end, [&, i = begin](auto... at) mutable {
@@ -138,23 +185,42 @@ struct loop_body {
 };
 
 // Returns use(body). Where the views cover the loop, that is a copy of the loop from which the tests of `x[i]` and
-// `u(r, c)` fall away, so that a core can vectorise it and a GPU can keep several loads in flight.
+// `u(r, c)` fall away, so that a core can vectorise it.
 template <class Call, class Use>
-[[gnu::flatten]] TANDEM_FN auto with_body(const Call& call, std::size_t end, Use use) {
+[[gnu::flatten]] auto with_body(const Call& call, std::size_t end, Use use) {
   if (!call.reaches(end)) return use(loop_body<Call, false>{call});
   return use(loop_body<Call, true>{call});
 }
 
-// The same on a device. Sim gets one copy of the body, since every kernel waits for its code to be compiled.
+// The same on a device, where body(i) runs an iteration, and the copy without tests must also be narrow. Sim gets one
+// copy of the body, since every kernel waits for its code to be compiled.
 template <class Call, class Use>
-TANDEM_FN void with_body_on_device(const Call& call, std::size_t end, Use use) {
+[[gnu::flatten]] TANDEM_FN void with_body_on_device(const Call& call, std::size_t end, Use use) {
+  const bool in_all = call.reaches(end) && call.space.is_narrow();
+  const auto points = call.space.points();
 #if TANDEM_DEVICE_PASS
-  with_body(call, end, use);
+  if (!in_all) return use([&](std::size_t i) { return call(i, call.space.point_of(i), false); });
+  use([&](std::size_t i) { return call(i, points(i), true); });
 #else
-  const bool in_all = call.reaches(end);
-  use([&](std::size_t i) __attribute__((noinline)) { return call(i, call.space.point_of(i), in_all); });
+  use([&](std::size_t i)
+          __attribute__((noinline)) { return call(i, in_all ? points(i) : call.space.point_of(i), in_all); });
 #endif
 }
+
+// How a loop on a device waits for its predecessors: as late as it can, so that it has read its arguments by then. But
+// making a Call reads the results that it takes, so such a loop waits before that.
+template <class Call>
+class loop_start {
+ public:
+  TANDEM_FN explicit loop_start(bool in_launch) : gate_(in_launch) {}
+
+  // Both return whether to go on.
+  TANDEM_FN bool before_call() const { return !Call::takes_results || gate_.pass(); }
+  TANDEM_FN bool operator()() const { return Call::takes_results || gate_.pass(); }
+
+ private:
+  detail::gpu::start_gate gate_;
+};
 
 template <class Call, class... Team>
 struct single {
@@ -201,8 +267,10 @@ struct for_each {
   }
 
   TANDEM_FN static void serve(const header& loop, bool in_launch = false) {
+    const loop_start<Call> start(in_launch);
+    if (!start.before_call()) return;
     with_body_on_device(Call(slots_after(loop), in_launch), loop.iterations,
-                        [&](const auto& body) { detail::gpu::for_each_in_share(loop.iterations, body); });
+                        [&](const auto& body) { detail::gpu::for_each_in_share(loop.iterations, body, start); });
   }
 };
 
@@ -252,12 +320,14 @@ struct reduce {
   }
 
   TANDEM_FN static void serve(const header& loop, bool in_launch = false) {
+    const loop_start<Call> start(in_launch);
+    if (!start.before_call()) return;
     const slot* const values = slots_after(loop);
     combiner<Call> combine_totals;
     with_body_on_device(Call(values, in_launch), loop.iterations, [&](const auto& body) {
-      detail::reduce_by_threads<false>(loop.iterations, wire::most_chunks, value_in<total>(values[Call::slot_count]),
-                                       combine_totals, loop.result,
-                                       [&](std::size_t i) { return static_cast<total>(body(i)); });
+      detail::reduce_by_threads<false>(
+          loop.iterations, wire::most_chunks, value_in<total>(values[Call::slot_count]), combine_totals, loop.result,
+          [&](std::size_t i) { return static_cast<total>(body(i)); }, start, in_launch);
     });
   }
 };
@@ -277,8 +347,10 @@ class along {
   }
 
   TANDEM_FN static void serve(const header& loop, bool in_launch = false) {
+    const loop_start<Call> start(in_launch);
+    if (!start.before_call()) return;
     const along pass(slots_after(loop), in_launch);
-    detail::gpu::for_each_in_share(loop.iterations, [&](std::size_t each) { pass.fold(each); });
+    detail::gpu::for_each_in_share(loop.iterations, [&](std::size_t each) { pass.fold(each); }, start);
   }
 
  private:
