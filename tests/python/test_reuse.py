@@ -28,8 +28,9 @@ def test_a_chain_of_maps_takes_turns_on_a_few_buffers_and_copies_nothing_more(rt
     np.testing.assert_array_equal(y, -12 * expected)
 
 
-def test_the_old_values_are_copied_to_neither_side(rt):
-    ones = np.ones(N)
+@pytest.mark.parametrize("n", [N // 8, N])
+def test_the_old_values_are_copied_to_neither_side(rt, n):
+    ones = np.ones(n)
     for _ in range(3):
         x = rt.array(ones)
         y = rt.map(subtract, x, rt.map(subtract, x, x, where=WHERE), where=WHERE)
@@ -37,6 +38,22 @@ def test_the_old_values_are_copied_to_neither_side(rt):
         rt.wait()
         del x, y
     assert rt.stats().bytes_copied == (0 if DEVICE == "none" else 6 * ones.nbytes)
+
+
+def test_small_arrays_are_reused_without_clearing_and_displace_no_large_one(rt):
+    rt.array(np.full(N, 7.0))
+    small = [rt.array(np.full(N // 8, 3.0)) for _ in range(10)]
+    small.clear()
+    assert (rt.empty(N // 8)[-1], rt.zeros(N // 8)[-1], rt.empty(N)[-1]) == (3, 0, 7)
+
+
+def test_a_new_array_gets_the_spare_that_was_last_used_on_its_own_side(rt):
+    read, unread = (rt.map(subtract, x, x, where=WHERE) for x in [rt.zeros(N, name="not reused")] * 2)
+    addresses = address_of(read), address_of(unread)
+    rt.wait()
+    np.asarray(read)
+    del unread, read
+    assert (address_of(rt.array(np.ones(N))), address_of(rt.empty(N))) == addresses
 
 
 def test_only_empty_shows_the_old_values(rt):

@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t most_spares = 8;
 // A chain of calls gets this far ahead of the GPU, which is enough to keep it busy.
 constexpr std::size_t most_busy_spares = 3;
+// Up to this size the runtime has a pool of its own, so that a new buffer needs only clearing.
+constexpr std::size_t most_cheap_bytes = std::size_t{2} << 20;
 std::size_t most_spare_bytes() {
   static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)) / 16;
   return bytes;
@@ -49,6 +51,7 @@ struct buffer_pool::block {
   memory kind;
   std::weak_ptr<buffer_pool> home;
   std::deque<user> users = {};
+  bool was_last_on_host = false;
 };
 
 buffer_pool::buffer_pool() = default;
@@ -59,6 +62,7 @@ nb::object buffer_pool::adopt(buffer<std::byte> fresh, memory kind) {
 }
 
 void buffer_pool::await_spare(std::size_t bytes, memory kind) {
+  if (bytes <= most_cheap_bytes) return;
   std::vector<const block*> busy;
   for (const std::unique_ptr<block>& each : spare_) {
     if (!each->is_like(bytes, kind)) continue;
@@ -72,9 +76,13 @@ void buffer_pool::await_spare(std::size_t bytes, memory kind) {
   });
 }
 
-nb::object buffer_pool::take(std::size_t bytes, memory kind) {
-  const auto found = std::ranges::find_if(
-      spare_, [&](const std::unique_ptr<block>& each) { return each->is_like(bytes, kind) && each->can_be_reused(); });
+nb::object buffer_pool::take(std::size_t bytes, memory kind, bool is_for_host) {
+  const auto fits = [&](const std::unique_ptr<block>& each) {
+    return each->is_like(bytes, kind) && each->can_be_reused();
+  };
+  auto found = std::ranges::find_if(
+      spare_, [&](const std::unique_ptr<block>& each) { return each->was_last_on_host == is_for_host && fits(each); });
+  if (found == spare_.end()) found = std::ranges::find_if(spare_, fits);
   if (found == spare_.end()) return nb::none();
   std::unique_ptr<block> taken = std::move(*found);
   spare_.erase(found);
@@ -101,17 +109,30 @@ void buffer_pool::keep(std::unique_ptr<block>& dropped) {
   spare_bytes_ += dropped->storage.size();
   spare_.push_back(std::move(dropped));
   while (spare_.size() > most_spares || spare_bytes_ > most_spare_bytes()) {
-    std::unique_ptr<block> oldest = std::move(spare_.front());
-    spare_.pop_front();
+    const auto cheap = std::ranges::find_if(
+        spare_, [](const std::unique_ptr<block>& each) { return each->storage.size() <= most_cheap_bytes; });
+    const auto chosen = cheap != spare_.end() ? cheap : spare_.begin();
+    std::unique_ptr<block> oldest = std::move(*chosen);
+    spare_.erase(chosen);
     spare_bytes_ -= oldest->storage.size();
     free_without_gil(std::move(oldest));
   }
 }
 
-void buffer_pool::note_use(const std::byte* address, const detail::handle& user) {
+buffer_pool::block* buffer_pool::lent_at(const std::byte* address) const {
   const auto next = lent_.upper_bound(address);
-  if (next == lent_.end() || std::less{}(address, next->second->bytes().data())) return;
-  std::deque<block::user>& users = next->second->users;
+  return next == lent_.end() || std::less{}(address, next->second->bytes().data()) ? nullptr : next->second;
+}
+
+void buffer_pool::note_use_by_host(const std::byte* address) {
+  if (block* const used = lent_at(address)) used->was_last_on_host = true;
+}
+
+void buffer_pool::note_use(const std::byte* address, const detail::handle& user) {
+  block* const used = lent_at(address);
+  if (used == nullptr) return;
+  used->was_last_on_host = false;
+  std::deque<block::user>& users = used->users;
   while (!users.empty() && users.front().is_settled()) users.pop_front();
   users.push_back({user, !task_body::on_this_thread()});
 }

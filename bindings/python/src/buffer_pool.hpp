@@ -1,5 +1,6 @@
 // Keeps the memory of large arrays that have been dropped, for new ones of the same size. Pinning 256 MiB, and
-// allocating its copy on the GPU, takes hundreds of times as long as a loop over it.
+// allocating its copy on the GPU, takes hundreds of times as long as a loop over it. Smaller ones are spared the
+// clearing.
 //
 // Invariant: a block knows every unsettled task that was given an Array on it. Guarded by the GIL.
 #pragma once
@@ -14,8 +15,8 @@
 
 namespace tandem::python {
 
-// The runtime has a pool of its own for anything smaller.
-inline constexpr std::size_t least_pooled_bytes = (std::size_t{2} << 20) + 1;
+// The runtime clears new memory on both sides. Below this size, that costs about as little as reusing some.
+inline constexpr std::size_t least_pooled_bytes = std::size_t{256} << 10;
 
 class buffer_pool : public std::enable_shared_from_this<buffer_pool> {
  public:
@@ -27,13 +28,15 @@ class buffer_pool : public std::enable_shared_from_this<buffer_pool> {
   // Returns a new buffer as an ndarray of bytes. It comes back here when that is gone.
   nb::object adopt(buffer<std::byte>, memory kind);
 
-  // The same for a spare one whose tasks are over, or None.
-  nb::object take(std::size_t bytes, memory kind);
-  // If several such are still in use, waits for the oldest, since that is quicker than allocating another.
+  // The same for a spare one whose tasks are over, or None. It prefers one that was last used from the same side,
+  // since to discard the other side's values takes a task on a core.
+  nb::object take(std::size_t bytes, memory kind, bool is_for_host);
+  // If several such are still in use, waits for the oldest, if that is quicker than allocating another.
   void await_spare(std::size_t bytes, memory kind);
 
   // The address may be any.
   void note_use(const std::byte* address, const detail::handle& user);
+  void note_use_by_host(const std::byte* address);
 
   // Frees the spare ones, and returns whether there were any.
   bool clear();
@@ -46,6 +49,7 @@ class buffer_pool : public std::enable_shared_from_this<buffer_pool> {
  private:
   struct block;
 
+  block* lent_at(const std::byte* address) const;  // or null
   nb::object lend(std::unique_ptr<block>);
   void keep(std::unique_ptr<block>&);
 

@@ -59,7 +59,7 @@ nb::object session::allocate(std::size_t bytes, memory kind, std::string_view na
   if (is_pooled && wanted != new_contents::zeros && !is_closed()) {
     // A Python function may be waiting for what the caller does next, and kernels for it.
     if (wanted == new_contents::for_tasks && functions_.use_count() == 1) pool_->await_spare(bytes, kind);
-    if (nb::object spare = pool_->take(bytes, kind); !spare.is_none()) {
+    if (nb::object spare = pool_->take(bytes, kind, wanted == new_contents::for_host); !spare.is_none()) {
       if (kind != memory::cached || task_body::on_this_thread()) return spare;
       const std::span<std::byte> old = view(spare).bytes;
       const auto writer = wanted == new_contents::for_host ? kernels::placement::cpu : kernels::placement::gpu;
@@ -283,6 +283,7 @@ void session::wait() {
 
 void session::wait(extent where) {
   refuse_in_recording("waiting for an array, or using it in Python,");
+  pool_->note_use_by_host(bytes_at(where).data());
   // In a task, a wait covers only its children. Reaching for the bytes, as a buffer does, fetches what others wrote.
   const bool reaches = has_cached_memory() && task_body::on_this_thread();
   kernels::gpu_loans& lent = open_state()->lent_on_gpu;
