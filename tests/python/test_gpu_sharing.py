@@ -73,6 +73,26 @@ def test_a_tensor_that_overlaps_the_output_is_read_as_it_was(rt, other):
     np.testing.assert_array_equal(other.numpy(x)[1:], 2 * ramp(4999) + 1)
 
 
+def test_an_array_and_its_view_on_the_gpu_are_known_to_overlap(rt, other, memory):
+    x = rt.array(ramp(5002), memory=memory)
+    seen, expected = other.view(x[2:]), ramp(5002)
+    rt.for_each(4999, saxpy, 1, seen[:-1], x[3:])
+    rt.for_each(4999, saxpy, 1, x[2:-1], seen[1:])
+    rt.for_each(4999, saxpy, 1, rt.share(seen[:-1]), x[3:])
+    for _ in range(3):
+        expected[3:] += expected[2:-1].copy()
+    np.testing.assert_array_equal(other.numpy(seen), expected[2:])
+    del seen
+    assert fetch(rt, x) == expected.tolist()
+
+
+def test_a_shared_view_of_a_cached_array_is_part_of_that_array(rt, other):
+    y = rt.array(ramp(4))
+    shared = rt.share(other.view(y)[1:])
+    rt.for_each(3, saxpy, 1, ones(rt), shared, after=slow_task(rt))
+    assert np.asarray(y, copy=False).tolist() == [0, 2, 3, 4]
+
+
 def test_what_a_tensor_cannot_be_used_for_is_refused(rt, other):
     y = other.array(ramp(8))
     with pytest.raises(tandem.ArgumentError, match='"y" .* strided'):

@@ -277,9 +277,16 @@ def _settled(operand: object) -> object:
 
 
 def borrowed_from_gpu(runtime: _core.Session, elements: NDArray[Any], subject: str, name: str = "") -> Array:
-    """Another library's memory, once that has done its work so far."""
+    """Another library's memory, once that has done its work so far.
+
+    Its view of a cached Array gives that part of the Array, since tasks tell what overlaps by the host's addresses.
+    """
     if not elements.flags.c_contiguous:
         raise _core.ArgumentError(f"{subject} is strided, and must be C-contiguous; copy it with Runtime.array")
+    if found := _dlpack.cached_original(elements, runtime):
+        whole, own = found
+        own.flags.writeable = elements.flags.writeable
+        return Array._part_of(whole, runtime, own)
     own = np.ndarray(elements.shape, elements.dtype, runtime._borrow_from_gpu(_core.View(elements), name))
     own.flags.writeable = elements.flags.writeable
     return Array(runtime, own, "device", borrowed=True)
@@ -293,7 +300,8 @@ def for_one_call(runtime: _core.Session, data: Any, subject: str, *, is_written:
     if not is_written and not (elements.ndim and elements.flags.c_contiguous and elements.flags.aligned):
         return to_read(data, subject, from_gpu=True)
     made = borrowed_from_gpu(runtime, elements, subject)
-    made._expose_for_good()
+    if made.memory == "device":  # calls on cached memory wait already, for as long as the tensor is alive
+        made._expose_for_good()
     return made
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+import weakref
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.typing import NDArray
 
 from . import _core
@@ -13,6 +15,17 @@ from ._foreign import DLPACK_REFUSALS
 HOST = (1, 0)
 _CUDA, _CUDA_MANAGED = 2, 13
 _DEFAULT_STREAM = 1  # CUDA's legacy one
+
+
+class _LentCopy(NamedTuple):
+    """The GPU's copy of some cached elements, of which another library has a view."""
+
+    runtime: weakref.ref[_core.Session]
+    bounds: tuple[int, int]  # on the GPU
+    original: _core.Exposure
+
+
+_lent_copies: dict[int, _LentCopy] = {}  # by the id of the array that the library keeps
 
 
 class _Capsule:
@@ -55,6 +68,15 @@ def elements_of(tensor: Any, subject: str) -> NDArray[Any]:
         raise _core.ArgumentError(f"{subject} cannot be used through DLPack ({why})") from why
 
 
+def cached_original(elements: NDArray[Any], runtime: _core.Session) -> tuple[_core.Exposure, NDArray[Any]] | None:
+    """If a tensor's contiguous elements are the GPU's copy of cached memory, gives that and the same elements of it."""
+    low, high = byte_bounds(elements)
+    for owner, (begin, end), original in _lent_copies.copy().values():
+        if owner() is runtime and begin <= low < high <= end:
+            return original, np.ndarray(elements.shape, elements.dtype, original.elements, low - begin)
+    return None
+
+
 def capsule_of(
     own: _core.View,
     runtime: _core.Session,
@@ -68,6 +90,9 @@ def capsule_of(
     layout = own._elements
     lent = np.ndarray(layout.shape, layout.dtype, runtime._lend_on_gpu(own, stream in (None, 0, _DEFAULT_STREAM)))
     lent.flags.writeable = layout.flags.writeable
+    if own._memory == "cached":
+        _lent_copies[id(lent)] = _LentCopy(weakref.ref(runtime), byte_bounds(lent), _core.Exposure(own))
+        weakref.finalize(lent, _lent_copies.pop, id(lent))
     capsule = lent.__dlpack__(max_version=max_version)
     _core.relabel(capsule, device)
     return capsule
