@@ -33,6 +33,7 @@ parallel_loop::parallel_loop(worker& leader, loop_signals& signals, step_functio
   if (grain != 0) {
     const double expected = 1.25 * static_cast<double>(each) / static_cast<double>(grain) * (tuning::chunk_time / 1ns);
     stealing_begins_ += std::llround(std::min<double>(expected, tuning::longest_without_stealing / 1ns)) * 1ns;
+    small_rest_ = std::min(each / 3, 2 * grain);
   }
 
   loop_share* const first =
@@ -51,7 +52,7 @@ parallel_loop::~parallel_loop() {
 }
 
 std::size_t parallel_loop::run() {
-  member me{leader_, first_grain_, begun_};
+  member me{leader_, first_grain_, begun_, stealing_begins_};
   const std::size_t first_share = shares_.front().size();
   const bool finds_sleepers = task_.costs() != nullptr && 2 * threads_.counts(relaxed).active <= threads_.places();
   do {
@@ -91,11 +92,11 @@ void parallel_loop::lead(member& me) {
 // Until stealing begins, the leader runs the shares that nobody has come for. Returns true if all are done by then.
 bool parallel_loop::see_shares_through(member& me) {
   loop_board::slot* const slot = slot_.load(relaxed);
-  if (slot == nullptr || me.now >= stealing_begins_) return false;
+  if (slot == nullptr || may_steal(me, me.now)) return false;
   for (const loop_share& each : shares_) {
     while (each.size() != 0) {
       const clock::time_point now = clock::real_now();
-      if (now >= stealing_begins_ || signals_.failed.load(relaxed)) return false;
+      if (may_steal(me, now) || signals_.failed.load(relaxed)) return false;
       if (now - begun_ >= tuning::share_reserved_time && !each.is_owned() && own_a_share(me, true)) {
         if (!run_share(me)) return false;
       } else {
@@ -137,22 +138,33 @@ clock::time_point parallel_loop::visit(worker& self, bool first) noexcept {
   for (std::size_t line = 0; line < 3; ++line)
     __builtin_prefetch(reinterpret_cast<const char*>(&task_) + line * cache_line);
   observed_span traced(span_kind::part, &self.owner, &task_);
-  member me{self, first_grain_, clock::real_now()};
+  member me{self, first_grain_, clock::real_now(), stealing_begins_};
   // open() is about to store it.
   for (unsigned turn = 0; slot_.load(relaxed) == nullptr; ++turn) back_off(turn);
   own_first_share(me, first);
   // A thread that comes so late was asleep, and so are others.
   if (first && me.share != nullptr && me.now - begun_ > tuning::late_visit) threads_.source().add_searchers(2);
-  if (run_share(me) && me.now >= stealing_begins_) run_others_steps(me);
+  if (run_share(me) && may_steal(me, me.now)) run_others_steps(me);
   if (me.chunks_run == 0) traced.discard();
-  if (me.share == nullptr) return stealing_begins_;
+  if (me.share == nullptr) return me.steals_from;
   const bool leaves_steps = me.share->size() != 0 && !signals_.failed.load(relaxed);
   me.share->disown();
   if (leaves_steps) {
     abandoned_.store(true, relaxed);
     advertise();
   }
-  return stealing_begins_;
+  return me.steals_from;
+}
+
+// Stolen steps take their data to another core, which makes their owner late again in the next loop over that data. So
+// owners that are nearly done get as long again.
+bool parallel_loop::may_steal(member& me, clock::time_point now) const {
+  if (now < me.steals_from) return false;
+  const clock::time_point later = stealing_begins_ + (stealing_begins_ - begun_);
+  const auto is_small = [&](const loop_share& each) { return each.size() <= small_rest_; };
+  if (small_rest_ == 0 || now >= later || !std::ranges::all_of(shares_, is_small)) return true;
+  me.steals_from = later;
+  return false;
 }
 
 void parallel_loop::own_first_share(member& me, bool first) {

@@ -37,7 +37,7 @@ class parallel_loop final : open_loop {
   struct member {
     worker& self;
     std::size_t grain;
-    clock::time_point now;
+    clock::time_point now, steals_from;
     loop_share* share = nullptr;
     std::size_t costly_grain = 0;           // of its last chunk, if that had costly steps
     std::size_t reported_grain = SIZE_MAX;  // what it has passed on to the loop, so that it seldom takes the lock
@@ -57,6 +57,8 @@ class parallel_loop final : open_loop {
   bool run_share(member&);
   bool run_others_steps(member&);
   bool may_go_on(member&);
+
+  bool may_steal(member&, clock::time_point now) const;
 
   void own_first_share(member&, bool first);
   bool own_a_share(member&, bool with_steps);
@@ -81,6 +83,7 @@ class parallel_loop final : open_loop {
   const std::size_t first_grain_, end_;
   const clock::time_point begun_ = clock::real_now();
   clock::time_point stealing_begins_ = begun_ + tuning::share_reserved_time;
+  std::size_t small_rest_ = 0;  // of a share, in steps
   worker& leader_;
   std::atomic<loop_board::slot*> slot_{nullptr};  // written by the leader while it has no visitors
   const priority level_;
