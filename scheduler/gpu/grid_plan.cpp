@@ -60,8 +60,10 @@ bool grid_plan::choose_stream(bool workers_leave_room) const {
   if (expected <= limit) return false;
   if (costs_->time_on(side_) > tuning::close_to_limit * limit) return true;
   // First runs are cold, and later ones may have shared the device.
-  return resident.samples() >= tuning::samples_to_trust &&
-         (costs_->grids_streamed = costs_->grids_streamed + 1) % tuning::grids_between_trials != 0;
+  if (resident.samples() < tuning::samples_to_trust) return false;
+  const unsigned streamed = costs_->grids_streamed = costs_->grids_streamed + 1;
+  const bool is_early_trial = streamed >= tuning::grids_before_trial && std::has_single_bit(streamed);
+  return !is_early_trial && streamed % tuning::grids_between_trials != 0;
 }
 
 bool grid_plan::is_brief() const {
@@ -82,8 +84,7 @@ unsigned grid_plan::shares(unsigned workers) const {
   const bool is_long = costs_ != nullptr && costs_->times_on(side_)[task_costs::alone] > tuning::longest_resident_ns;
   if (const std::optional<unsigned> spread = spread_blocks(workers); spread && is_long) return *spread;
   // With half of them, the other half can be waiting for the next grid already.
-  if (takes_tiles() && workers > 1 && blocks <= std::size_t{gpu::iterations_per_thread} * (workers / 2) && is_brief())
-    workers /= 2;
+  if (takes_tiles() && workers > 1 && is_brief()) workers /= 2;
 
   // Teams that share a worker share its arithmetic units too.
   if (const std::size_t teams = busy_blocks(1); grid_.takes_team && blocks < workers / 2) {

@@ -36,7 +36,7 @@ inline constexpr unsigned most_steps = gpu::timed_steps;
 inline constexpr std::size_t most_open_batches = 8;
 // A batch costs the host 0.8 µs, so short teams share one, and wait this long for each other at most. Those of a chain
 // would wait anyway.
-inline constexpr float short_batch_ns = 8000, chained_batch_ns = 32'000;
+inline constexpr float short_batch_ns = 8000, chained_batch_ns = 64'000;
 inline constexpr unsigned most_rounds = 8;
 // Learning from a batch costs as much as sending it. With this many out, one batch in so many pays that.
 inline constexpr unsigned established_stream = 16, batches_per_look = 7;
@@ -54,8 +54,9 @@ inline constexpr float longest_resident_ns = 5000, longest_resident_reduction_ns
 inline constexpr std::size_t most_resident_rounds = 24, most_resident_reduction_rounds = 64;
 // A loop that the workers run in one round gains only better code from a kernel, which must make up for the launch.
 inline constexpr float longest_resident_round_ns = 15'000;
-// One in so many of the loops that are within this factor of a limit runs on the workers, to be timed there again.
-inline constexpr unsigned grids_between_trials = 1024;
+// A loop that is within this factor of a limit runs on the workers now and then, to be timed there again. The gap
+// between those runs doubles from the first number to the second.
+inline constexpr unsigned grids_before_trial = 16, grids_between_trials = 1024;
 inline constexpr float close_to_limit = 8;
 // A kernel has up to so many times the blocks that fill the device, which evens out its end.
 inline constexpr std::size_t waves_in_launch = 16;

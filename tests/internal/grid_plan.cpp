@@ -24,8 +24,9 @@ TEST_CASE("short loops stay on the resident workers, and long ones take a kernel
   test::unsubmitted tasks(rt);
   CHECK(grid_plan(tasks.loop(256), large).takes_one_worker());
   CHECK_FALSE(grid_plan(tasks.loop(300'000), large).choose_stream(false));
-  CHECK(grid_plan(tasks.loop(300'000), large).choose_stream(true));
-  CHECK(grid_plan(tasks.loop(1'000'000), large).choose_stream(false));
+  CHECK_FALSE(grid_plan(tasks.loop(1'000'000), large).choose_stream(false));
+  CHECK(grid_plan(tasks.loop(1'000'000), large).choose_stream(true));
+  CHECK(grid_plan(tasks.loop(2'000'000), large).choose_stream(false));
   CHECK_FALSE(grid_plan(tasks.reduction(1'000'000), large).choose_stream(false));
   CHECK(grid_plan(tasks.loop(SIZE_MAX), large).in_launch().blocks <= large.most_blocks);
 }
@@ -63,5 +64,12 @@ TEST_CASE("a loop that was slow takes a kernel, and returns to the workers when 
   test::teach(costs, device, 1e6F);
   CHECK(grid_plan(loop, large).choose_stream(false));
   test::teach(costs, device, 1e4F, task_costs::streamed);
-  CHECK_FALSE(grid_plan(loop, large).choose_stream(false));
+  int kernels = 0;
+  for (int run = 0; run < 1000; ++run) {
+    const bool takes_kernel = grid_plan(loop, large).choose_stream(false);
+    kernels += takes_kernel ? 1 : 0;
+    if (!takes_kernel) costs.add_sample(device, task_costs::alone, 2000, 2000, tandem::detail::clock::now());
+  }
+  CHECK(kernels > 0);
+  CHECK(kernels < 64);
 }
