@@ -291,22 +291,21 @@ figures all_sizes(const setting& given) {
 }
 
 // The GPU hashes for next to nothing and streams across the bus, so its time follows the share of streaming.
-recipe balance(const setting& given, double seconds) {
+figures balanced_point(const setting& given, size each) {
   double streaming = 0.35;
-  for (int attempt = 0; attempt < 3; ++attempt) {
-    trial work(given, {1 - streaming, streaming}, seconds, false);
+  for (int attempts_left = 5;; --attempts_left) {
+    trial work(given, {1 - streaming, streaming}, each.seconds, false);
+    gpu_slowness(given, work.as_point());  // the first passes find the caches cold
     const double slowness = gpu_slowness(given, work.as_point());
+    if ((slowness > 0.7 && slowness < 1.4) || attempts_left == 0 || given.quick)
+      return compare_policies(given, std::string("balanced, independent, ") + each.name, work.as_point());
     streaming = std::clamp(streaming / slowness, 0.01, 0.99);
-    if (slowness > 0.7 && slowness < 1.4) break;
   }
-  return {1 - streaming, streaming};
 }
 
 figures balanced(const setting& given) {
   figures found;
-  for (const size each : {size{"30 us", 3e-5}, size{"100 us", 1e-4}}) {
-    add_point(found, given, {"balanced", balance(given, each.seconds)}, each, false);
-  }
+  for (const size each : {size{"30 us", 3e-5}, size{"100 us", 1e-4}}) append(found, balanced_point(given, each));
   return found;
 }
 

@@ -11,6 +11,13 @@ bool has_many_threads(const task_kind& kind) {
   return kind.is_native() || (kind.gpu != nullptr && kind.gpu->is_team());
 }
 
+// A loop shows its speed on the cores only when their threads have woken and their caches hold its data.
+float part_of_trial(const task_kind& kind, unsigned side, float took) {
+  constexpr float least = tuning::waking_ns / tuning::longest_trial,
+                  most = tuning::waking_ns / tuning::samples_to_trust;
+  return kind.loop && side == task_costs::cores ? std::clamp(took, least, most) : most;
+}
+
 }  // namespace
 
 task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t bytes, unsigned devices,
@@ -52,8 +59,8 @@ void task_costs::add_sample(unsigned side, conditions of, float took, float work
 
   // A type's first runs are cold, as is a loop's after any pause, so a short one is repeated. So is one that is
   // unusually fast, since outliers are slow.
-  timed.runs_left = timed.runs_left != 0 && took < tuning::long_task_ns ? timed.runs_left - 1 : 0;
-  const bool wants_another = timed.runs_left != 0 || took < timed.quickest / 2;
+  timed.trial_left_ns = took < tuning::long_task_ns ? timed.trial_left_ns - part_of_trial(kind, side, took) : 0;
+  const bool wants_another = timed.trial_left_ns > 0 || took < timed.quickest / 2;
   if (wants_another) trials_due_.fetch_or(1U << side, relaxed);
   if (!wants_another && has_trial_due(side)) trials_due_.fetch_and(~(1U << side), relaxed);
   for (unsigned other = 0; other < sides() && kind.gpu != nullptr; ++other) {
@@ -73,7 +80,7 @@ void task_costs::earn_trial(unsigned side, float work, clock::time_point now) {
   if (has_trial_due(side) || earned <= loser.price_of(presumed_time_on(side))) return;
   loser.timed_at = now;
   loser.trials = std::min(loser.trials + 1, tuning::trial_patience);
-  loser.runs_left = kind.loop ? tuning::samples_to_trust : 0;
+  loser.trial_left_ns = kind.loop ? tuning::waking_ns : 0;
   submitting_to(side).forget();
   trials_due_.fetch_or(1U << side, relaxed);
 }
@@ -91,7 +98,7 @@ void task_costs::guess(unsigned side, conditions of, float time) {
   sides_[side].under[of].guess(time);
   sides_[side].quickest = least_of(sides_[side].under);
   sides_[side].trials = std::max<unsigned>(sides_[side].trials, tuning::trials_credited_to_guess);
-  sides_[side].runs_left = 0;
+  sides_[side].trial_left_ns = 0;
   trials_due_.fetch_and(~(1U << side), relaxed);
 }
 

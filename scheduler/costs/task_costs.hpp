@@ -94,7 +94,7 @@ class task_costs {
     relaxed_atomic<float> others_work;  // since it was last timed or tried
     clock::time_point timed_at;
     relaxed_atomic<unsigned> trials;
-    unsigned runs_left = tuning::samples_to_trust;  // of its latest trial
+    float trial_left_ns = tuning::waking_ns;
 
     // How long the others must work before a trial that takes this long.
     float price_of(float trial) const;

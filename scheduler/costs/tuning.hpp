@@ -23,6 +23,8 @@ inline constexpr unsigned trial_patience_step = 8, trial_patience = 128;
 inline constexpr float waking_ns = 300'000;
 // A first run is cold, so it alone must not move a whole chain of tasks to the other side.
 inline constexpr unsigned samples_to_trust = 3;
+// A trial of a loop on the cores lasts as long as waking them, but for this many runs at most.
+inline constexpr unsigned longest_trial = 24;
 // One run of a task this long is enough to trust.
 inline constexpr float long_task_ns = 200'000;
 inline constexpr unsigned trials_credited_to_guess = 4;

@@ -176,7 +176,7 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
     const cached_bytes to_move = cached->to_move(parent);
     const bool is_on_both_sides = to_move.for_cores == 0 && to_move.for_device == 0 && devices_.count() == 1;
     if (cached->writes() || !(is_on_both_sides || task.kind->starts_on_core))
-      placer_.place_with_cached_memory(task, cached->join_buffers(), to_move);
+      placer_.place_with_cached_memory(task, views, cached->join_buffers(), to_move);
   }
   cached->make_coherent(task, parent);
   if (parent != nullptr && task.uses_device_copies && !has_made_loans_) has_made_loans_ = true;

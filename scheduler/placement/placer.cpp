@@ -6,6 +6,15 @@
 
 namespace tandem::detail {
 
+namespace {
+
+bool is_short_loop(const task_costs& costs) {
+  const float on_cores = costs.time_on(task_costs::cores);
+  return costs.kind.loop && costs.crosses_bus && on_cores != 0 && on_cores < tuning::short_loop_ns;
+}
+
+}  // namespace
+
 placer::placer(const pool& threads, const device_set& devices, std::uint64_t model_serial)
     : pool_(threads), devices_(devices), serial_(model_serial), threads_(static_cast<float>(threads.limit())) {}
 
@@ -17,6 +26,7 @@ void placer::note_predictions(task_record& task, unsigned device_side) {
 [[gnu::noinline]] void placer::start_window(memo& mine, task_costs& costs) {
   mine.meter.start_window(costs);
   mine.keeps_window = false;
+  mine.gain_in_window.reset();
   mine.uses_left = 0;
 }
 
@@ -40,7 +50,12 @@ std::optional<float> placer::gain_on_device(const task_costs& costs, unsigned de
   const float queueing = queue.unserved_ns + static_cast<float>(queue.length) * running / threads_;
   // Tasks that a device could not start yet are better left where both sides can get them.
   const float on_cores = running + (there.has_room() ? queueing : 0);
-  const float gain = on_cores - there.time_to_finish();
+
+  // The loops that follow would have to fetch the data into the cores' caches again.
+  const float refetching = costs.kind.loop && costs.crosses_bus
+                               ? std::min(costs.viewed_bytes / tuning::bus_bytes_per_ns, tuning::longest_refetching_ns)
+                               : 0;
+  const float gain = on_cores - there.time_to_finish() - refetching;
   return gain > 0 ? std::optional(gain) : std::nullopt;
 }
 
@@ -123,7 +138,16 @@ bool placer::keep_if_tiny(const task_costs& costs, memo& mine) const {
     // Cores that are all busy may stay so. Until they have been timed, they get what the devices leave, which is no
     // loop.
     const bool needs_trial = costs.time_on(cores) != 0 || costs.kind.loop;
-    if (needs_trial && !pool_.saturated() && run_as_trial(task, cores)) return placement::cpu;
+    if (needs_trial && !pool_.saturated() && run_as_trial(task, cores)) {
+      if (is_short_loop(costs)) joining_trial_ = tuning::loops_joining_trial;
+      return placement::cpu;
+    }
+  }
+  // A loop that alternates with ones on a device finds the cores asleep and their caches cold, so all are tried
+  // together.
+  if (const unsigned left = joining_trial_; left != 0 && is_short_loop(costs)) {
+    joining_trial_ = left - 1;
+    return assign(task, cores, reason::trial);
   }
 
   const std::optional<unsigned> for_stream = side_for_stream(costs, mine);

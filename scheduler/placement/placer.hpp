@@ -10,6 +10,7 @@
 #include "scheduler/core/offload.hpp"
 #include "scheduler/gpu/devices.hpp"
 #include "scheduler/memory/device_cache.hpp"
+#include "scheduler/placement/chain_count.hpp"
 #include "scheduler/placement/submit_meter.hpp"
 
 #include <optional>
@@ -61,7 +62,7 @@ class placer final : public work_source {
 
   // May leave it to place_ready().
   void place_waiting(task_record&, const predecessor_summary&);
-  void place_with_cached_memory(task_record&, buffer_group&, cached_bytes to_move);
+  void place_with_cached_memory(task_record&, std::span<const viewed_range>, buffer_group&, cached_bytes to_move);
 
   // Judges by a task that is or was lately in the queue.
   bool device_might_take(unsigned device, queue_state) const override;
@@ -88,6 +89,10 @@ class placer final : public work_source {
     float chains = 1e9F;          // that the tasks form, as the last one with a predecessor showed
     unsigned idle_decisions = 0;  // since `takings` grew
     std::uint64_t takings = 0;    // from the cores' queue
+
+    // Users of cached memory are placed before their predecessors are known.
+    chain_count cached_chains{};
+    std::optional<float> gain_in_window{};
   };
 
   memo& memo_of(task_costs& costs) const {
@@ -116,6 +121,7 @@ class placer final : public work_source {
   std::optional<unsigned> side_for_stream(task_costs&, memo&) const;
   unsigned soonest_side(const task_record&, const task_costs&) const;
   bool run_as_trial(task_record&, unsigned side, float copying = 0) const;
+
   bool keep_if_tiny(const task_costs&, memo&) const;
 
   float core_occupancy(const task_costs& costs) const {
@@ -123,7 +129,7 @@ class placer final : public work_source {
   }
   float loss_of_pace(task_costs&, unsigned device, float chains) const;
   std::optional<float> gain_on_device(const task_costs&, unsigned device, queue_state) const;
-  float gain_with_copies(const task_costs&) const;
+  float gain_with_copies(task_costs&, memo&) const;
   reason reason_for(const task_costs&, unsigned side) const;
 
   static thread_local constinit std::array<memo, 8> memos_;
@@ -134,6 +140,7 @@ class placer final : public work_source {
   const std::uint64_t serial_;
   const float threads_;
   relaxed_atomic<bool> memory_matters_;
+  relaxed_atomic<unsigned> joining_trial_;  // how many more loops follow the last that was tried on the cores
   std::atomic<const task_costs*> lately_queued_{nullptr};  // released, since a reader may never have met them
 };
 

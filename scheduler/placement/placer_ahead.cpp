@@ -44,7 +44,11 @@ void placer::place_waiting(task_record& task, const predecessor_summary& earlier
 }
 
 // How much sooner the first device would finish a task than the cores, if each had the data. Negative for a loss.
-float placer::gain_with_copies(const task_costs& costs) const {
+float placer::gain_with_copies(task_costs& costs, memo& mine) const {
+  if (mine.gain_in_window) return *mine.gain_in_window;
+  if (mine.meter.is_stream() && !costs.kind.loop && costs.time_on(cores) < tuning::short_task_ns &&
+      costs.time_on(task_costs::side_of(0)) != 0)
+    return mine.gain_in_window.emplace(-loss_of_pace(costs, 0, mine.cached_chains.chains()));
   const device_estimate there(devices_, costs, 0);
   // A device that is busy gets the task ahead of time.
   const float sending = there.is_idle() ? there.round_trip() : tuning::device_link_ns;
@@ -53,11 +57,14 @@ float placer::gain_with_copies(const task_costs& costs) const {
   return std::max(alone, gain_on_device(costs, 0, {pool_.for_cores.rough_size(), 0}).value_or(alone));
 }
 
-void placer::place_with_cached_memory(task_record& task, buffer_group& group, cached_bytes to_move) {
+void placer::place_with_cached_memory(task_record& task, std::span<const viewed_range> views, buffer_group& group,
+                                      cached_bytes to_move) {
   task_costs& costs = *task.costs();
+  memo& mine = memo_of(costs);
+  mine.cached_chains.add_task(views);
   constexpr unsigned device = task_costs::side_of(0);
   const float move_to_cores = time_to_move(to_move.for_cores), move_to_device = time_to_move(to_move.for_device);
-  const float gain = costs.time_on(cores) != 0 ? gain_with_copies(costs) : 0;
+  const float gain = costs.time_on(cores) != 0 ? gain_with_copies(costs, mine) : 0;
   // Whoever asked for a cache expects the device to win, so it has the benefit of the doubt.
   const bool is_measured = costs.time_on(cores) != 0 && costs.time_on(device) != 0;
   group.start_on(is_measured && gain < move_to_device - move_to_cores ? copy_side::host : copy_side::device);
@@ -76,6 +83,7 @@ void placer::place_with_cached_memory(task_record& task, buffer_group& group, ca
   const float loss = is_on_device ? -gain : gain;
   group.add_loss(std::min(loss, visit));
   const unsigned side = loss > visit || is_on_device != (group.side() == copy_side::device) ? away : home;
+  if (side == device) mine.meter.count_sent_to_device();
   assign(task, side, side == home && loss > 0 ? reason::cached_data : reason::sooner);
 }
 

@@ -7,6 +7,12 @@ namespace tandem::detail::tuning {
 
 // Below this, the cores' own queue is enough cheaper than the one that devices take from to matter.
 inline constexpr float short_task_ns = 20'000;
+// Whether the cores are awake and hold its data decides the time of a loop shorter than this.
+inline constexpr float short_loop_ns = 40'000;
+// So many of those follow one that is tried on the cores, which covers an iteration of most solvers.
+inline constexpr unsigned loops_joining_trial = 8;
+// The cores fetch the data of a longer loop while they work, or have no room for it anyway.
+inline constexpr float longest_refetching_ns = 10'000;
 // Sleeping threads wake within this many decisions. If the cores take nothing for longer, they have other work.
 inline constexpr unsigned most_idle_decisions = 16;
 // What a task with views costs its submitter. A side that runs tasks faster than this keeps up with any stream.
@@ -15,6 +21,8 @@ inline constexpr float host_task_ns = 250;
 inline constexpr float stream_interval_ns = 1500;
 // A decision stands for tasks that keep a side busy this long, and for a window of them at most.
 inline constexpr float decision_ns = 8000;
+// With this many chains of short tasks, neither side waits for a predecessor.
+inline constexpr unsigned most_chains = 64;
 // What following a predecessor costs on a device, beyond what it costs on a core.
 inline constexpr float device_link_ns = 300;
 // When no core has taken from their queue for this long, a device looks at its oldest task whatever the others are.

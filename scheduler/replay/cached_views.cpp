@@ -67,7 +67,7 @@ std::vector<viewed_range> cached_views::use::admit(task_record& child) {
   } else {
     cached_bytes to_move = held_ ? held_->to_move(views) : cached_bytes{0, out_of_reach};
     if (held_ && !cores_have_inputs_) to_move.for_cores = out_of_reach;
-    placer_of(scheduler_).place_with_cached_memory(child, cached->join_buffers(), to_move);
+    placer_of(scheduler_).place_with_cached_memory(child, views, cached->join_buffers(), to_move);
     // If the group has just moved out of reach, the next replay follows it.
     if (!held_ || !cores_have_inputs_) child.where = held_ ? placement::gpu : placement::cpu;
   }

@@ -39,7 +39,7 @@ class program {
     buffer_.note_placed_write();
     const bool is_on_host = holder_ == placement::cpu;
     placer_of(core_of(rt_))
-        .place_with_cached_memory(loop, buffer_.join(buffer_), {is_on_host ? 0 : bytes_, is_on_host ? bytes_ : 0});
+        .place_with_cached_memory(loop, {}, buffer_.join(buffer_), {is_on_host ? 0 : bytes_, is_on_host ? bytes_ : 0});
     move_to(loop.where);
     return loop.where;
   }

@@ -118,6 +118,29 @@ TEST_CASE("one chain goes where a task is quickest, and many go where the stream
   CHECK(settles_on_device(3000, 5000, 300ns, 256));
 }
 
+TEST_CASE("a stream on cached memory settles on the side with the better pace too") {
+  const auto settles_on_device = [](std::uintptr_t chains) {
+    bench with(3000, 1000);
+    tandem::detail::placer& placer = placer_of(core_of(with.rt));
+    tandem::detail::group_membership buffer(1024 * chains);
+    int sent = 0;
+    for (std::uintptr_t i = 0; i < 9000; ++i) {
+      const std::uintptr_t block = 1024 * (1 + i % chains);
+      const tandem::detail::viewed_range view{{block, block + 1024}, tandem::detail::access::read_write, 1};
+      const bool was_on_device = with.streamed.where == placement::gpu;
+      placer.keep_on_cores(with.streamed, with.costs);
+      placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer),
+                                      {was_on_device ? 1024U : 0, was_on_device ? 0 : 1024U});
+      sent += i >= 8000 && with.streamed.where == placement::gpu ? 1 : 0;
+      with.time.advance(with.streamed.where == placement::gpu ? 800ns : 400ns);
+    }
+    return sent;
+  };
+  CHECK(settles_on_device(1) == 1000);
+  CHECK(settles_on_device(16) == 0);
+  CHECK(settles_on_device(4096) == 0);
+}
+
 TEST_CASE("a loop that suits idle cores goes straight to them, however long it is") {
   bench with(1, 1);
   tandem::detail::task_record& loop = with.tasks.loop(1000);
@@ -137,6 +160,28 @@ TEST_CASE("a loop of a new length is timed on both sides, whatever its neighbour
   with.tasks.attach_costs(second);
   CHECK(placer_of(core_of(with.rt)).place_ready(first) == placement::gpu);
   CHECK(placer_of(core_of(with.rt)).place_ready(second) == placement::cpu);
+}
+
+TEST_CASE("a few short loops follow one that is tried on the cores") {
+  bench with(1, 1);
+  const auto place_reduction = [&] {
+    tandem::detail::task_record& sum = with.tasks.reduction(1000);
+    with.tasks.attach_costs(sum);
+    return placer_of(core_of(with.rt)).place_ready(sum);
+  };
+  task_costs& on_device = with.tasks.attach_costs(with.tasks.reduction(1000));
+  for (int i = 0; i < 10; ++i) test::teach(on_device, cores, 3e4F);
+  test::teach(on_device, device, 9e3F);
+  CHECK(place_reduction() == placement::gpu);
+
+  tandem::detail::task_record& tried = with.tasks.loop(1000);
+  task_costs& costs = with.tasks.attach_costs(tried);
+  test::teach(costs, device, 1e3F);
+  test::teach(costs, cores, 1e4F);
+  REQUIRE(placer_of(core_of(with.rt)).place_ready(tried) == placement::cpu);
+  int followers = 0;
+  while (followers < 100 && place_reduction() == placement::cpu) ++followers;
+  CHECK(followers == tandem::detail::tuning::loops_joining_trial);
 }
 
 TEST_CASE("a guess from another size is not passed on to a third") {
