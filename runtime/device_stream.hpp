@@ -22,8 +22,8 @@ class device_stream {
   virtual void make_current() {}
   // What a task's native_stream converts to.
   virtual void* handle() = 0;
-  // Enqueues the workers' kernel, for terms that have no ring, with room for the gpu_kind::own_stack of their task.
-  virtual void launch(const gpu::lease&, std::size_t own_stack) = 0;
+  // Enqueues the workers' kernel, for terms that have no ring.
+  virtual void launch(const gpu::lease&) = 0;
   // Enqueues a task type's own kernel. Only a back end whose compiler makes such kernels is asked to.
   virtual void launch(const void* /*kernel*/, const gpu::launch_terms&, const gpu::launch_args&) { std::terminate(); }
   // How many blocks of that kernel fit on the device together.

@@ -70,7 +70,7 @@ kernel_stream::launched kernel_stream::launch(const gpu_kind& kind, shape blocks
     terms.args_bytes = alignment == gpu::args_alignment
                            ? static_cast<unsigned>(std::min<std::size_t>(args_bytes, UINT_MAX))
                            : UINT_MAX;
-    stream_->launch(whole, kind.own_stack);
+    stream_->launch(whole);
   }
   return made;
 }

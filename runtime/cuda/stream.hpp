@@ -60,8 +60,7 @@ class marked_stream final : public device_stream {
 
   void* handle() override { return stream_.get(); }
 
-  // Only trees need more stack, and they have kernels of their own.
-  void launch(const gpu::lease& terms, std::size_t) override {
+  void launch(const gpu::lease& terms) override {
     gpu::lease argument = terms;
     void* arguments[] = {&argument};
     start(nullptr, terms.launch, gpu::payload_bytes, arguments);

@@ -101,6 +101,7 @@ gpu_agent describe_gpu(hsa_agent_t agent, host_pools host) {
           .is_apu = (ask_if_known<std::uint64_t>(agent, memory_properties).value_or(0) & property_is_apu) != 0,
           .profile = ask<hsa_profile_t>(agent, HSA_AGENT_INFO_PROFILE),
           .compute_units = ask<std::uint32_t>(agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT),
+          .waves_in_unit = ask<std::uint32_t>(agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU),
           .largest_group = ask<std::uint32_t>(agent, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE),
           .wave_size = ask<std::uint32_t>(agent, HSA_AGENT_INFO_WAVEFRONT_SIZE),
           .smallest_queue = ask<std::uint32_t>(agent, HSA_AGENT_INFO_QUEUE_MIN_SIZE),
@@ -111,6 +112,12 @@ gpu_agent describe_gpu(hsa_agent_t agent, host_pools host) {
 }
 
 }  // namespace
+
+unsigned gpu_agent::groups_at_once(unsigned threads, std::uint32_t group_bytes) const {
+  constexpr std::uint32_t unit_bytes = 65536;  // of group memory; gfx950 has more
+  const unsigned waves = (threads + wave_size - 1) / wave_size;
+  return compute_units * std::max(std::min(waves_in_unit / waves, unit_bytes / group_bytes), 1U);
+}
 
 platform discover() {
   require_same_process();

@@ -17,30 +17,19 @@ namespace {
 // Each is a queue, of which a process has few in hardware.
 constexpr unsigned lease_slots = 4;
 
-kernel workers_kernel(const executable& code, std::size_t stack_bytes) {
-  kernel workers = code.find_kernel(workers_symbol());
-  if (workers.group_bytes > gpu::group_memory_at) {
-    throw error("a function that GPU tasks can reach declares __shared__ memory; use team::scratch instead");
-  }
-  if (stack_bytes > largest_stack || stack_bytes + workers.private_bytes > largest_stack) {
-    throw error(fmt::format("options::gpu_stack is {} bytes, and this GPU allows {}", stack_bytes,
-                            largest_stack - workers.private_bytes));
-  }
-  workers.group_bytes = gpu::group_bytes;
-  // The code object counts no stack behind an indirect call, and lanes without one overwrite each other's silently.
-  workers.private_bytes += static_cast<std::uint32_t>((stack_bytes + 15) / 16 * 16);
-  return workers;
-}
+// A dispatch counts its work-items in 32 bits.
+constexpr unsigned most_groups = 1U << 20;
 
 device_description describe_device(const platform& machine, unsigned ordinal) {
   const gpu_agent& gpu = machine.gpus[ordinal];
+  const unsigned team_size = std::min(gpu.largest_group, largest_team);
   return {.name = fmt::format("{} ({}{})", gpu.product, gpu.isas.front(), gpu.is_apu ? ", APU" : ""),
           // A worker takes most of a compute unit's 64 KiB of group memory.
           .workers = std::clamp(gpu.compute_units, 2U, gpu::most_workers),
           .lease_slots = lease_slots,
-          .blocks_at_once = gpu.compute_units,
-          .most_blocks = 4 * gpu.compute_units,
-          .team_size = std::min(gpu.largest_group, largest_team),
+          .blocks_at_once = gpu.groups_at_once(team_size, gpu::group_bytes_with(0)),
+          .most_blocks = most_groups,
+          .team_size = team_size,
           .ordinal = ordinal,
           .warp_size = gpu.wave_size,
           .devices_alike = static_cast<unsigned>(machine.gpus.size()),
@@ -58,8 +47,9 @@ class hsa_backend final : public backend {
         description_(describe_device(machine, ordinal)),
         memory_(machine, gpu_),
         code_(gpu_),
-        workers_(workers_kernel(code_, settings.stack_bytes)) {
-    leases_[0] = std::make_shared<queue>(gpu_, memory_, workers_);
+        kernels_(code_, settings.stack_bytes),
+        stack_in_use_(kernels_.workers().private_bytes) {
+    leases_[0] = std::make_shared<queue>(gpu_, memory_);
   }
 
   const device_description& description() const override { return description_; }
@@ -90,33 +80,38 @@ class hsa_backend final : public backend {
     if (rows < 2 || bytes == 0 || !memory_.has_pinned_all()) return backend::copy_rows(to, from, bytes, rows, pitch);
     throw_if_failed();
     const std::lock_guard lock(copies_mutex_);
-    if (!copies_) copies_.emplace(gpu_, memory_, code_.find_kernel(row_copy_symbol()));
+    if (!copies_) copies_.emplace(gpu_, memory_);
     const unsigned group_size = description_.team_size;
     const auto groups =
-        static_cast<unsigned>(std::min<std::size_t>(rows * bytes / 16 / group_size + 1, description_.most_blocks));
+        static_cast<unsigned>(std::min<std::size_t>(rows * bytes / 16 / group_size + 1, description_.blocks_at_once));
     const row_copy terms{to, from, bytes, rows, pitch, std::size_t{groups} * group_size};
-    copies_->dispatch(groups, static_cast<std::uint16_t>(group_size), std::as_bytes(std::span(&terms, 1)));
+    copies_->dispatch(row_copy_, groups, group_size, terms);
     copies_->drain();
     copies_->throw_if_failed();
   }
 
   gpu::word entry_address(const gpu_kind& kind) override {
+    const auto& symbols = *static_cast<const gpu::entry_symbols*>(kind.device_symbol());
+    await_stack(kernels_.make_room_for(symbols));
     gpu::word entry = 0;
-    copy(&entry, code_.find_variable(kind.device_symbol()), sizeof entry);
+    copy(&entry, code_.find_variable(symbols.address), sizeof entry);
     return entry;
   }
 
   void launch(const gpu::lease& terms) override {
+    const std::lock_guard my_turn(launch_mutex_);
     std::unique_lock lock(mutex_);
     std::shared_ptr<queue>& in_slot = leases_[terms.slot];
-    if (!in_slot) in_slot = std::make_shared<queue>(gpu_, memory_, workers_);
+    if (!in_slot) in_slot = std::make_shared<queue>(gpu_, memory_);
     lock.unlock();
-    in_slot->dispatch(terms.workers, static_cast<std::uint16_t>(description_.team_size),
-                      std::as_bytes(std::span(&terms, 1)));
+    in_slot->dispatch(kernels_.workers(), terms.workers, description_.team_size, terms);
   }
 
+  // A tree's kernel has as much group memory as a worker.
+  unsigned workers_at_once(const void* /*kernel*/) override { return gpu_.compute_units; }
+
   std::unique_ptr<device_stream> open_stream(bool urgent) override {
-    return std::make_unique<stream>(gpu_, memory_, workers_, urgent);
+    return std::make_unique<stream>(gpu_, memory_, kernels_, urgent);
   }
 
   void drain() noexcept override {
@@ -139,6 +134,16 @@ class hsa_backend final : public backend {
     return leases_;
   }
 
+  // Returns when no lease with a smaller stack is left, since such a one could take the next task.
+  void await_stack(std::uint32_t bytes) {
+    std::unique_lock between_launches(launch_mutex_);
+    if (bytes <= stack_in_use_) return;
+    between_launches.unlock();
+    drain();
+    between_launches.lock();
+    stack_in_use_ = std::max(stack_in_use_, bytes);
+  }
+
   void throw_if_failed() {
     for (const std::shared_ptr<queue>& each : leases()) {
       if (each) each->throw_if_failed();
@@ -149,7 +154,10 @@ class hsa_backend final : public backend {
   device_description description_;
   memory memory_;
   executable code_;
-  const kernel workers_;
+  const kernel row_copy_ = code_.find_kernel(row_copy_symbol());
+  kernels kernels_;
+  std::mutex launch_mutex_;     // held from choosing a lease's stack until it is dispatched
+  std::uint32_t stack_in_use_;  // no lease has less
   std::mutex mutex_, copies_mutex_;
   // Last, so that the kernels have ended before their code goes.
   std::optional<queue> copies_;

@@ -6,14 +6,12 @@
 
 namespace tandem::detail::hsa {
 
-// ROCr gives a wave at most 8,387,584 bytes (MAX_WAVE_SCRATCH), here shared by 64 lanes.
-inline constexpr std::size_t largest_stack = 131'056;
-
 struct kernel {
   std::uint64_t object;
   std::uint32_t kernarg_bytes;
   std::uint32_t group_bytes;    // for a work-group
   std::uint32_t private_bytes;  // for a work-item
+  bool has_dynamic_stack;       // it may use more than that: it recurses, or calls through a pointer
 };
 
 // Leaves out the GPUs that the program has no code for. If that is all, the error lists what there is on either side.

@@ -2,24 +2,32 @@
 #pragma once
 
 #include "runtime/device_stream.hpp"
+#include "runtime/hsa/kernels.hpp"
 #include "runtime/hsa/queue.hpp"
 
 namespace tandem::detail::hsa {
 
 class stream final : public device_stream {
  public:
-  stream(const gpu_agent& gpu, const memory& pools, const kernel& workers, bool urgent)
-      : queue_(gpu, pools, workers, HSA_QUEUE_TYPE_MULTI) {
+  stream(const gpu_agent& gpu, const memory& pools, kernels& code, bool urgent)
+      : gpu_(gpu), kernels_(code), queue_(gpu, pools, HSA_QUEUE_TYPE_MULTI) {
     if (urgent)
       check(api().amd_queue_set_priority(queue_.ring().get(), HSA_AMD_QUEUE_PRIORITY_HIGH), "raise a queue's priority");
   }
 
   void* handle() override { return queue_.ring().get(); }
 
-  using device_stream::launch;
-  void launch(const gpu::lease& terms, std::size_t own_stack) override {
-    queue_.dispatch(terms.workers, static_cast<std::uint16_t>(terms.launch.threads),
-                    std::as_bytes(std::span(&terms, 1)), own_stack);
+  void launch(const gpu::lease& terms) override {
+    queue_.dispatch(kernels_.workers(), terms.workers, terms.launch.threads, terms);
+  }
+
+  void launch(const void* symbol, const gpu::launch_terms& terms, const gpu::launch_args& args) override {
+    queue_.dispatch(kernel_for(symbol, terms), terms.blocks, terms.threads, gpu::launch_parameters{0, terms, args});
+  }
+
+  // HSA does not tell a kernel's registers, which may allow fewer.
+  unsigned blocks_at_once(const void* symbol, const gpu::launch_terms& terms) override {
+    return gpu_.groups_at_once(terms.threads, kernel_for(symbol, terms).group_bytes);
   }
 
   void wait() override {
@@ -47,6 +55,12 @@ class stream final : public device_stream {
   }
 
  private:
+  kernel kernel_for(const void* symbol, const gpu::launch_terms& terms) {
+    return kernels_.for_launch(*static_cast<const gpu::launch_symbols*>(symbol), terms);
+  }
+
+  const gpu_agent& gpu_;
+  kernels& kernels_;
   hsa_signal_value_t untaken_ = INT64_MAX;
   owned_signal countdown_ = make_signal(untaken_);
   queue queue_;  // last, so that it goes before what its packets point to

@@ -21,7 +21,7 @@ void stream::enqueue(std::function<void()> work) {
   changed_.notify_one();
 }
 
-void stream::launch(const gpu::lease& terms, std::size_t) {
+void stream::launch(const gpu::lease& terms) {
   if (!blocks_) blocks_.emplace(blocks_in_launch, team_size, faults_);
   enqueue([this, terms] {
     blocks_->launch(terms);

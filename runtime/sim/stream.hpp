@@ -24,7 +24,7 @@ class stream final : public device_stream {
 
   void* handle() override { return this; }
   using device_stream::launch;
-  void launch(const gpu::lease&, std::size_t own_stack) override;
+  void launch(const gpu::lease&) override;
   void copy(void* to, const void* from, std::size_t bytes, std::size_t rows, std::size_t pitch) override;
   void wait() override;
   std::optional<std::string> add_mark() override;

@@ -20,7 +20,7 @@ INTERNAL = {
     *("TANDEM_NO_UNROLL", "TANDEM_UNDER_TSAN"),
     *("core_of", "state_of", "policy::compiler", "policy::where", "view::mode", "view2d::mode"),
     *("TANDEM_ABI", "TANDEM_BUILT_WITH", "TANDEM_COMPILER", "TANDEM_DEVICE_PASS", "TANDEM_MEMBERS", "TANDEM_VERSION"),
-    *("TANDEM_HSA_FIND", "TANDEM_HSA_FUNCTIONS", "TANDEM_HSA_MEMBER"),
+    *("TANDEM_HSA_FIND", "TANDEM_HSA_FUNCTIONS", "TANDEM_HSA_MEMBER", "TANDEM_OWN_KERNEL"),
     *("TANDEM_CUDA_LIBRARIES", "TANDEM_FIND", "TANDEM_MINIMAL_STD", "TANDEM_REMOVER"),
     *("TANDEM_BUILT_IN", "TANDEM_EITHER", "TANDEM_GLOBAL", "TANDEM_MATH", "TANDEM_REAL", "TANDEM_TEST"),
     *("tandem_add_lua_module", "tandem_bundle_for_nvcc", "tandem_bundle_tests", "tandem_install_pc"),

@@ -6,6 +6,9 @@
 #include "runtime/hsa/row_copy.hpp"
 #include "support/tasks.hpp"
 
+#include <dlfcn.h>
+#include <tandem/gpu/group_memory.hpp>
+
 #include <numeric>
 #include <set>
 #include <vector>
@@ -73,6 +76,34 @@ std::string go_on_after_failure() {
   return lost + "; " + refused + "; a core wrote " + std::to_string(x[0]) + ".";
 }
 
+using gauge = std::uint32_t (*)();
+
+// Its device code has an array of this many bytes. Its host code, which the test double runs, reads the gauge.
+template <unsigned Bytes, bool Heavy = false>
+struct with_locals {
+  static constexpr bool heavy = Heavy;
+  TANDEM_FN std::uint32_t operator()([[maybe_unused]] std::uintptr_t address) const {
+#if TANDEM_DEVICE_PASS
+    volatile unsigned char table[Bytes];
+    table[address % Bytes] = 1;
+    return table[address / Bytes % Bytes];
+#else
+    return reinterpret_cast<gauge>(address)();
+#endif
+  }
+};
+
+// What the gauge says while `Task` runs. Any `Earlier` tasks have just started a lease.
+template <class Task, class... Earlier>
+std::uint32_t measured(const char* gauge_name) {
+  return static_cast<std::uint32_t>(std::stoul(outcome_on("", [&] {
+    tandem::runtime rt(on_hsa());
+    const auto address = reinterpret_cast<std::uintptr_t>(dlsym(dlopen(HSA_DOUBLE_FILE, RTLD_NOW), gauge_name));
+    (rt.submit(on_gpu, Earlier{}, address).get(), ...);
+    return std::to_string(rt.submit(on_gpu, Task{}, address).get());
+  })));
+}
+
 // The GPU's name, and the CPU agents whose memory it was given.
 std::string gpu_and_nodes(unsigned first_gpu) {
   namespace hsa = tandem::detail::hsa;
@@ -120,6 +151,17 @@ TEST_CASE("a stack that no GPU could give is refused at the start") {
     return tandem::runtime({.devices = "hsa", .gpu_stack = 1 << 20}).wait_for_devices().front();
   };
   CHECK_MENTIONS(outcome_on("", greedy), "options::gpu_stack is 1048576 bytes");
+}
+
+TEST_CASE("no worker with too small a stack is left when a task with large locals runs") {
+  CHECK(measured<with_locals<16>>("hsa_double_least_stack") < 8000);
+  CHECK(measured<with_locals<20'000>, with_locals<16>>("hsa_double_least_stack") >= 20'000);
+}
+
+TEST_CASE("a heavy task's kernel has the stack and the group memory that its type needs") {
+  CHECK(measured<with_locals<20'000, true>>("hsa_double_least_stack") >= 20'000);
+  CHECK(measured<with_locals<16, true>>("hsa_double_least_stack") < 1000);
+  CHECK(measured<with_locals<16, true>>("hsa_double_least_group_memory") == tandem::detail::gpu::group_bytes_with(0));
 }
 
 TEST_CASE("an APU says so, and only there does a plain vector need no registration") {

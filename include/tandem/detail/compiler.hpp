@@ -3,6 +3,9 @@
 
 #include <tandem/detail/kernel_list.hpp>
 #include <tandem/gpu/launch.hpp>
+#if defined(__HIP__)
+#include <tandem/gpu/launch_amdgpu.hpp>
+#endif
 
 #include <string_view>
 #include <type_traits>
@@ -26,9 +29,7 @@ struct host_compiler {
   template <class Entry, std::size_t Bytes>
   static constexpr const void* (*launch_symbol)() = nullptr;
 
-  // A tree of spawned tasks has an entry for the workers' kernel, or a kernel of its own.
-  template <class Types>
-  static constexpr symbol_getter tree_device_symbol = nullptr;
+  // The kernel of a tree of spawned tasks.
   template <class Types>
   static constexpr symbol_getter tree_launch_symbol = nullptr;
 };
@@ -126,8 +127,6 @@ struct cuda_compiler {
   static constexpr const void* (*launch_symbol)() = &launch_entry_symbol<Entry, Bytes>;
 
   template <class Types>
-  static constexpr symbol_getter tree_device_symbol = nullptr;
-  template <class Types>
   static constexpr symbol_getter tree_launch_symbol = &tree_entry_symbol<Types>;
 };
 
@@ -135,42 +134,80 @@ struct cuda_compiler {
 #define TANDEM_COMPILER amdgpu_compiler
 
 template <class Entry>
-__attribute__((device)) void device_entry(const void* args) {
+__attribute__((device, noinline)) void device_entry(const void* args) {
 #if TANDEM_DEVICE_PASS
-  gpu::machine::group().in_team_task = Entry::is_team;
+  gpu::machine::group().failure_ends_wave = Entry::is_team;
 #endif
   Entry::run(args);
 }
 
-// The back end reads this from the loaded code. A kernel would need HIP's launch functions declared in every file.
+// The back end reads this from the loaded code.
 template <class Entry>
 __attribute__((device)) gpu::entry_function device_entry_address = &device_entry<Entry>;
 
-#if TANDEM_DEVICE_PASS
-// Never launched. Clang reports a call to a function that lacks TANDEM_FN only if it can trace it from a kernel.
+// Never launched. The code object records its stack, which is the entry's. And Clang reports a call to a function that
+// lacks TANDEM_FN only if it can trace it from a kernel, whose name the message then has.
 template <class Entry>
-__attribute__((global)) void task_must_be_marked_tandem_fn() {
-  if (bool run = false; run) Entry::run(nullptr);
+__attribute__((global)) void task_must_be_marked_tandem_fn(const void* args) {
+  device_entry<Entry>(args);
 }
-#endif
 
 template <class Entry>
 const void* device_entry_symbol() {
+  static const gpu::entry_symbols symbols{static_cast<const void*>(&device_entry_address<Entry>),
+                                          reinterpret_cast<const void*>(&task_must_be_marked_tandem_fn<Entry>)};
+  return &symbols;
+}
+
+// A kernel for one type, which so has the registers, the stack and the group memory that it needs and no more.
+// Only a heavy type, which has no entry, takes arguments that are too large for the parameter.
+template <class Entry>
+TANDEM_OWN_KERNEL void launch_entry(gpu::group_pointer, gpu::launch_terms, gpu::launch_args) {
 #if TANDEM_DEVICE_PASS
-  static_cast<void>(&task_must_be_marked_tandem_fn<Entry>);
+  const auto& [unused, terms, given] = gpu::own_parameters();
+  if (!gpu::begin_own_launch(terms) || !(Entry::is_team || gpu::is_first_thread())) return;
+  const void* const args = Entry::is_heavy && terms.args != nullptr ? terms.args : &given;
+  gpu::run_launch(terms, Entry::may_fold, [=] { Entry::run_in(true, args); });
 #endif
-  return static_cast<const void*>(&device_entry_address<Entry>);
+}
+
+template <class Entry>
+const void* launch_entry_symbol() {
+  static const gpu::launch_symbols symbols{reinterpret_cast<const void*>(&launch_entry<Entry>), 0};
+  return &symbols;
+}
+
+// The same for the types of a tree of spawned tasks, whose warps keep their state in the teams' memory.
+template <class Types>
+TANDEM_OWN_KERNEL void tree_entry(gpu::group_pointer, gpu::launch_terms, gpu::launch_args) {
+#if TANDEM_DEVICE_PASS
+  if (gpu::begin_own_launch(gpu::own_parameters().terms)) Types::run(&gpu::own_parameters().args);
+#endif
+}
+
+template <class Types>
+const void* tree_entry_symbol() {
+  static const gpu::launch_symbols symbols{reinterpret_cast<const void*>(&tree_entry<Types>), gpu::fast_bytes};
+  return &symbols;
 }
 
 // Clang compiles every lambda for both sides, and itself refuses a function object that lacks TANDEM_FN.
 struct amdgpu_compiler : host_compiler {
+  // The workers' kernel has the registers of every entry, so a heavy type has none.
   template <class Entry>
   static constexpr symbol_getter device_symbol() {
-    return &device_entry_symbol<Entry>;
+    if constexpr (Entry::is_heavy) {
+      return nullptr;
+    } else {
+      return &device_entry_symbol<Entry>;
+    }
   }
 
+  template <class Entry, std::size_t>
+  static constexpr const void* (*launch_symbol)() = &launch_entry_symbol<Entry>;
+
   template <class Types>
-  static constexpr symbol_getter tree_device_symbol = &device_entry_symbol<Types>;
+  static constexpr symbol_getter tree_launch_symbol = &tree_entry_symbol<Types>;
 };
 
 #else

@@ -61,7 +61,6 @@ struct gpu_kind {
 
   std::size_t args_size = 0, result_size = 0, alignment = 1;
   std::size_t team_memory = 0;         // bytes of fast memory
-  std::size_t own_stack = 0;           // bytes that Tandem's part of the entry needs, if that is much
   unsigned team_size = 0;              // the threads that it asks for; 0 for one thread, and all a block's for any loop
   bool needs_stream = false;           // the resident workers cannot run it
   bool takes_pending_results = false;  // it has task<R> arguments, and a device can read them all by itself

@@ -1,8 +1,8 @@
 // What tandem::fail and a false assertion do on an AMD GPU. Only workers.cpp includes this.
 //
-// No instruction ends one lane. A team's wave ends as a whole. Otherwise the other lanes are other tasks, so the lane
-// sets its flag and returns, and runtime/hsa/compiler/unwinding.hpp has each of its callers return at the sight of
-// that.
+// No instruction ends one lane. A wave of a team or of a launch ends as a whole. Otherwise the other lanes are other
+// tasks, so the lane sets its flag and returns, and runtime/hsa/compiler/unwinding.hpp has each of its callers return
+// at the sight of that.
 #pragma once
 
 #include <tandem/gpu/failure.hpp>
@@ -24,7 +24,7 @@ extern "C" [[gnu::always_inline]] __attribute__((device)) bool tandem_lane_has_f
 
 extern "C" [[gnu::noinline]] __attribute__((device)) void tandem_fail_lane(const char* why) {
   gpu::note_failure(why);
-  if (gpu::machine::group().in_team_task) {
+  if (gpu::machine::group().failure_ends_wave) {
     gpu::depart();
     gpu::machine::stop_thread();
   }

@@ -55,3 +55,17 @@ __device__ inline void* tandem_refuse_heap(__SIZE_TYPE__) {
 __device__ inline void* tandem_free_nothing(void*) { return nullptr; }
 #endif
 }
+
+// Clang gives every kernel a host stub that calls two of HIP's functions, and takes the parameters of one from whatever
+// is declared by its name. Nothing calls the stubs of Tandem's kernels. This is an overload of HIP's own declaration,
+// with the same layout, which no call in the application can match.
+namespace tandem::detail::hsa {
+class launch_extent {
+  unsigned x_, y_, z_;
+};
+}  // namespace tandem::detail::hsa
+int hipLaunchKernel(const void*, tandem::detail::hsa::launch_extent, tandem::detail::hsa::launch_extent, void**,
+                    __SIZE_TYPE__, void*);
+#if !defined(__HIP_DEVICE_COMPILE__)
+asm(".weak hipLaunchKernel, __hipPopCallConfiguration");
+#endif

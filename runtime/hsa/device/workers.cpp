@@ -5,20 +5,6 @@
 
 #include <tandem/gpu/worker.hpp>
 
-// Clang gives every kernel a host stub that calls these two of HIP's functions. Nothing calls the stub.
-struct dim3 {
-  unsigned x, y, z;
-};
-extern "C" {
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
-[[gnu::weak]] int hipLaunchKernel(const void*, dim3, dim3, void**, std::size_t, void*);
-[[gnu::weak]] int __hipPopCallConfiguration(dim3*, dim3*, std::size_t*, void**);
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
-}
-#if !TANDEM_DEVICE_PASS
-asm(".weak hipLaunchKernel, __hipPopCallConfiguration");
-#endif
-
 namespace tandem::detail::hsa {
 
 extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, largest_team))) void tandem_workers(gpu::lease terms) {

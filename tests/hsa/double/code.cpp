@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <sys/auxv.h>
 #include <tandem/detail/core.hpp>
+#include <tandem/gpu/symbols_amdgpu.hpp>
 
 #include <algorithm>
 #include <fstream>
@@ -50,7 +51,8 @@ class elf_file {
   std::string_view bytes_;
 };
 
-// For the name of each entry variable, the same task's host code: the program's symbol table lists every gpu_kind.
+// For the name of each entry variable and each type's kernel, the same task's host code. The program's symbol table
+// lists every gpu_kind.
 std::map<std::string, detail::gpu::entry_function> find_host_entries() {
   std::ostringstream file;
   file << std::ifstream("/proc/self/exe").rdbuf();
@@ -60,22 +62,29 @@ std::map<std::string, detail::gpu::entry_function> find_host_entries() {
   program.for_each_symbol(SHT_SYMTAB, [&](std::string_view name, const Elf64_Sym& symbol) {
     if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || !name.starts_with("_ZN6tandem6detail11gpu_kind_of")) return;
     const auto& kind = *reinterpret_cast<const detail::gpu_kind*>(load_bias + symbol.st_value);
-    // The kind of a tree's root has no code.
-    if (kind.host_entry != nullptr && kind.device_symbol != nullptr)
-      entries[detail::hsa::find_symbol(kind.device_symbol()).name] = kind.host_entry;
+    if (kind.host_entry == nullptr) return;  // the kind of a tree's root
+    if (kind.device_symbol != nullptr) {
+      const auto& symbols = *static_cast<const detail::gpu::entry_symbols*>(kind.device_symbol());
+      entries[detail::hsa::find_symbol(symbols.address).name] = kind.host_entry;
+    }
+    if (kind.launch_symbol != nullptr) {
+      const auto& symbols = *static_cast<const detail::gpu::launch_symbols*>(kind.launch_symbol());
+      entries[detail::hsa::find_symbol(symbols.kernel).name + std::string(".kd")] = kind.host_entry;
+    }
   });
   return entries;
 }
 
 struct symbol {
   const kernel_descriptor* kernel;
-  detail::gpu::entry_function variable;
+  detail::gpu::entry_function host_code;
 };
 
 struct executable {
   const std::string_view* reader = nullptr;
   bool frozen = false;
   std::map<std::string, symbol> symbols;
+  std::map<std::uint64_t, std::string> kernel_names;
 };
 
 std::list<executable> executables;
@@ -87,15 +96,22 @@ T& behind(Handle handle) {
 
 std::uint64_t handle_of(const void* object) { return reinterpret_cast<std::uint64_t>(object); }
 
+const executable* executable_with(std::uint64_t kernel) {
+  const auto has_it = [&](const executable& each) { return each.frozen && each.kernel_names.contains(kernel); };
+  const auto found = std::ranges::find_if(executables, has_it);
+  return found != executables.end() ? &*found : nullptr;
+}
+
 }  // namespace
 
 std::string_view hsa_double::name_of_kernel(std::uint64_t object) {
-  for (const executable& each : executables) {
-    for (const auto& [name, found] : each.symbols) {
-      if (each.frozen && found.kernel != nullptr && handle_of(found.kernel) == object) return name;
-    }
-  }
-  return {};
+  const executable* const owner = executable_with(object);
+  return owner != nullptr ? owner->kernel_names.at(object) : std::string_view();
+}
+
+detail::gpu::entry_function hsa_double::task_of_kernel(std::uint64_t object) {
+  const executable* const owner = executable_with(object);
+  return owner != nullptr ? owner->symbols.at(owner->kernel_names.at(object)).host_code : nullptr;
 }
 
 const kernel_descriptor* hsa_double::kernel_at(std::uint64_t object) {
@@ -141,9 +157,11 @@ hsa_status_t hsa_executable_load_agent_code_object(hsa_executable_t into, hsa_ag
 
   const elf_file code(*loading.reader);
   code.for_each_symbol(SHT_DYNSYM, [&](const std::string& name, const Elf64_Sym& found) {
-    if (name.ends_with(".kd"))
+    if (name.ends_with(".kd")) {
       loading.symbols[name].kernel = static_cast<const kernel_descriptor*>(code.contents_of(found));
-    if (host_entries.contains(name)) loading.symbols[name].variable = host_entries.at(name);
+      loading.kernel_names[handle_of(code.contents_of(found))] = name;
+    }
+    if (host_entries.contains(name)) loading.symbols[name].host_code = host_entries.at(name);
   });
   return HSA_STATUS_SUCCESS;
 }
@@ -182,11 +200,12 @@ hsa_status_t hsa_executable_symbol_get_info(hsa_executable_symbol_t of, hsa_exec
   require((found.kernel == nullptr) == (attribute == HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS),
           "kernels and variables have attributes of their own");
   switch (attribute) {
-    case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS: return answer(value, &found.variable);
+    case HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS: return answer(value, &found.host_code);
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT: return answer(value, handle_of(found.kernel));
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE: return answer(value, found.kernel->kernarg_bytes);
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE: return answer(value, found.kernel->group_bytes);
     case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE: return answer(value, found.kernel->private_bytes);
+    case HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_DYNAMIC_CALLSTACK: return answer(value, found.kernel->has_dynamic_stack());
     default: return HSA_STATUS_ERROR_INVALID_ARGUMENT;
   }
 }

@@ -68,5 +68,11 @@ struct kernel_descriptor {
 // Null unless `object` is a kernel of a frozen executable.
 const kernel_descriptor* kernel_at(std::uint64_t object);
 std::string_view name_of_kernel(std::uint64_t object);
+// The host's code for the kernel of a task type, and null for any other kernel.
+void (*task_of_kernel(std::uint64_t object))(const void*);
 
 }  // namespace hsa_double
+
+// For a task that asks how it is run: the least private bytes, and the least group bytes, of the unfinished dispatches.
+extern "C" std::uint32_t hsa_double_least_stack();
+extern "C" std::uint32_t hsa_double_least_group_memory();

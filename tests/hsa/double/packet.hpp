@@ -5,6 +5,9 @@
 #include "runtime/hsa/row_copy.hpp"
 
 #include <tandem/gpu/group_memory.hpp>
+#include <tandem/gpu/symbols_amdgpu.hpp>
+
+#include <climits>
 
 namespace hsa_double {
 
@@ -34,7 +37,7 @@ inline void check_header(const hsa_kernel_dispatch_packet_t& packet) {
   require(packet.reserved0 == 0 && packet.reserved2 == 0, "reserved fields are zero");
 }
 
-// This and the next two return the dispatch's argument.
+// Returns the dispatch's argument.
 template <class Terms>
 Terms check_packet(hsa_agent_t agent, const hsa_kernel_dispatch_packet_t& packet) {
   check_header(packet);
@@ -42,6 +45,7 @@ Terms check_packet(hsa_agent_t agent, const hsa_kernel_dispatch_packet_t& packet
   require(kernel != nullptr, "a packet names a kernel of a frozen executable");
   require(!kernel->has_dynamic_stack() || packet.private_segment_size > kernel->private_bytes,
           "the host adds a stack to a kernel that makes indirect calls");
+  require(packet.private_segment_size >= kernel->private_bytes, "a dispatch has the stack that its kernel records");
 
   require(pool_reaching(agent, packet.kernarg_address, kernel->kernarg_bytes) == pool::kernarg,
           "kernargs come from the kernarg pool, at the size that the symbol reports, and the GPU may access them");
@@ -61,17 +65,33 @@ inline tandem::detail::hsa::row_copy check_row_copy(hsa_agent_t agent, const hsa
   return terms;
 }
 
+// The terms on which the workers' code does what a task type's own kernel would.
+inline tandem::detail::gpu::lease as_lease(hsa_agent_t agent, const hsa_kernel_dispatch_packet_t& packet) {
+  namespace ring = tandem::detail::gpu;
+  ring::lease terms{};
+  terms.launch = check_packet<ring::launch_parameters>(agent, packet).terms;
+  terms.workers = terms.launch.blocks;
+  terms.launch.entry = reinterpret_cast<ring::word>(task_of_kernel(packet.kernel_object));
+  terms.launch.args_bytes = UINT_MAX;
+  if (terms.launch.args == nullptr)
+    terms.launch.args = &static_cast<const ring::launch_parameters*>(packet.kernarg_address)->args;
+  return terms;
+}
+
 inline tandem::detail::gpu::lease check_workers(hsa_agent_t agent, const hsa_kernel_dispatch_packet_t& packet) {
   namespace ring = tandem::detail::gpu;
-  const auto terms = check_packet<ring::lease>(agent, packet);
+  const bool is_typed = task_of_kernel(packet.kernel_object) != nullptr;
+  const auto terms = is_typed ? as_lease(agent, packet) : check_packet<ring::lease>(agent, packet);
   require(packet.grid_size_x == terms.workers * packet.workgroup_size_x && packet.grid_size_y == 1 &&
               packet.grid_size_z == 1,
           "grid sizes count work-items");
-  require(read_at<std::uint32_t>(packet.kernarg_address, sizeof terms) == terms.workers &&
-              read_at<std::uint16_t>(packet.kernarg_address, sizeof terms + 12) == packet.workgroup_size_x,
+  const std::size_t hidden_at = is_typed ? sizeof(ring::launch_parameters) : sizeof terms;
+  require(read_at<std::uint32_t>(packet.kernarg_address, hidden_at) == terms.workers &&
+              read_at<std::uint16_t>(packet.kernarg_address, hidden_at + 12) == packet.workgroup_size_x,
           "the launcher fills the hidden arguments");
 
-  require(packet.group_segment_size >= ring::group_bytes && packet.group_segment_size <= 65536,
+  const std::uint32_t group_bytes = is_typed ? ring::group_bytes_with(terms.launch.team_memory) : ring::group_bytes;
+  require(packet.group_segment_size >= group_bytes && packet.group_segment_size <= 65536,
           "the group segment holds a worker's state");
   const bool is_lease = terms.host != nullptr;
   require(is_lease ? is_fine_grained(agent, terms.notes, sizeof *terms.notes * packet.grid_size_x) &&

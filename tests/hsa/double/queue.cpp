@@ -98,6 +98,12 @@ class queue : public hsa_queue_t {
     return !failed_ && std::ranges::any_of(running_, [&](const dispatch& each) { return each.uses(data, bytes); });
   }
 
+  std::uint32_t least(std::uint32_t packet::* size) const {
+    std::uint32_t found = UINT32_MAX;
+    for (const dispatch& each : running_) found = std::min(found, each.launched.*size);
+    return found;
+  }
+
   void stop(std::unique_lock<std::mutex>& lock) {
     require(failed_ || running_.empty(), "the workers stop before their queue is destroyed");
     stopping_ = true;
@@ -195,7 +201,17 @@ std::list<queue> queues;
 
 queue& own(const hsa_queue_t* handle) { return *static_cast<queue*>(const_cast<hsa_queue_t*>(handle)); }
 
+std::uint32_t least_of_all(std::uint32_t packet::* size) {
+  const auto lock = enter();
+  std::uint32_t found = UINT32_MAX;
+  for (const queue& each : queues) found = std::min(found, each.least(size));
+  return found;
+}
+
 }  // namespace
+
+std::uint32_t hsa_double_least_stack() { return least_of_all(&packet::private_segment_size); }
+std::uint32_t hsa_double_least_group_memory() { return least_of_all(&packet::group_segment_size); }
 
 bool hsa_double::is_in_use(const void* data, std::size_t bytes) {
   return std::ranges::any_of(queues, [&](const queue& each) { return each.uses(data, bytes); });

@@ -120,6 +120,7 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t agent, hsa_agent_info_t attribute, v
     case HSA_AGENT_INFO_WORKGROUP_MAX_SIZE: return answer(value, largest_group);
     case HSA_AGENT_INFO_QUEUE_MIN_SIZE: return answer(value, smallest_queue);
     case HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT: return answer(value, std::uint32_t{3});
+    case HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU: return answer(value, std::uint32_t{1});
     case HSA_AMD_AGENT_INFO_PRODUCT_NAME:
       return answer(value, is_second ? name{"Second HSA test double"} : name{"HSA test double"});
     case 0xA016: return answer(value, std::uint64_t{1'000'000'000});  // timestamp frequency

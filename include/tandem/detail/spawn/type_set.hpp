@@ -97,7 +97,6 @@ struct task_type_set<type_list<void, Kinds...>> {
   }
 
   // What every thread of a block runs. A task that fails ends its warp, as in a team.
-  static constexpr bool is_team = true;
   TANDEM_FN static void run(const void* lease) {
     constexpr gpu::task_type_traits known = traits();
     gpu::warp_worker(*static_cast<const gpu::tree_lease*>(lease), known)
@@ -119,10 +118,8 @@ struct root_signature<Fn, type_list<Parameters...>> {
 template <class Types, class Compiler>
 inline constexpr gpu_kind gpu_kind_of<task_type_set<Types>, Compiler> = {
     .host_entry = &task_type_set<Types>::run,
-    .device_symbol = Compiler::template tree_device_symbol<task_type_set<Types>>,
     .launch_symbol = Compiler::template tree_launch_symbol<task_type_set<Types>>,
     .args_size = sizeof(gpu::tree_lease),
-    .own_stack = (gpu::most_children + 2) * task_type_set<Types>::frame_bytes,  // see run_kind()
     .team_size = gpu::most_warps_in_block * 32};
 
 // A root is never sent through a ring. Its kind only tells placement whether there is code for the device.

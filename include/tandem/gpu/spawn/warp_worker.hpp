@@ -22,7 +22,7 @@ TANDEM_FN inline warp_state& state_of_warp() {
 #if defined(__CUDA_ARCH__)
   __shared__ warp_state states[most_warps_in_block];
 #else
-  // The workers' kernel has room for a team's scratch memory, which no spawned task uses.
+  // The kernel has room for a team's scratch memory, which no spawned task uses.
   static_assert(most_warps_in_block * sizeof(warp_state) <= team_bytes);
   auto* const states = reinterpret_cast<warp_state*>(machine::state().memory + payload_bytes);
 #endif
