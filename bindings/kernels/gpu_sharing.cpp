@@ -27,7 +27,7 @@ struct lent_part {
 std::optional<gpu_identity> gpu_of(runtime& rt) {
   if (rt.wait_for_devices().empty()) return std::nullopt;
   const detail::device_description& first = detail::memory_of(rt)->space.device().description();
-  return gpu_identity{first.runs_host_code, first.ordinal};
+  return gpu_identity{first.streams == detail::stream_api::cuda, first.ordinal};
 }
 
 std::shared_ptr<const void> borrow_from_gpu(runtime& rt, std::span<std::byte> bytes, std::string_view name) {

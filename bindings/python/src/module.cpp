@@ -132,12 +132,12 @@ nb::object share(session& self, const view& lent, std::string_view name) {
   return as_ndarray(self.with_runtime([&](runtime& rt) { return rt.share(lent.bytes, name); }), lent.elements);
 }
 
-// DLPack calls sim an extension, so that no library takes its memory for CUDA's.
+// DLPack calls any other device an extension, so that no library takes its memory for CUDA's.
 std::optional<dlpack_device> gpu_of(session& self) {
   constexpr std::int32_t cuda = 2, extension = 12;
   const std::optional<kernels::gpu_identity> found = self.gpu();
   if (!found) return std::nullopt;
-  return dlpack_device(found->is_simulated ? extension : cuda, static_cast<std::int32_t>(found->ordinal));
+  return dlpack_device(found->is_cuda ? cuda : extension, static_cast<std::int32_t>(found->ordinal));
 }
 
 nb::object lend_on_gpu(session& self, const view& own, bool to_default_stream) {

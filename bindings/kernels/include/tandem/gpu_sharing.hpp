@@ -10,7 +10,7 @@
 namespace tandem::kernels {
 
 struct gpu_identity {
-  bool is_simulated;
+  bool is_cuda;  // sim and AMD GPUs share no memory with other libraries
   unsigned ordinal;
 };
 
