@@ -1,4 +1,4 @@
-# Builds one small program for all the default AMD targets, as a user's project would on a machine with ROCm and no GPU.
+# Builds one small program for the default AMD targets, as a user's project would on a machine with ROCm and no GPU.
 # LIBRARY is libtandem.a, and DOUBLE the test double.
 cmake_minimum_required(VERSION 3.25)
 project(targets CXX)
@@ -19,6 +19,9 @@ if(NOT TANDEM_GPU_BACKEND STREQUAL "hsa")
   _tandem_find_hsa_tools(obstacle)
   message(FATAL_ERROR "TANDEM_GPU=auto chose ${TANDEM_GPU_BACKEND}: ${obstacle}")
 endif()
+
+# For the compiler, each of these has the instructions of another in the list.
+list(REMOVE_ITEM TANDEM_HSA_ARCHITECTURES gfx1101 gfx1102 gfx1150 gfx1200)
 
 add_executable(every_kind every_kind.cpp)
 set_target_properties(every_kind PROPERTIES ENABLE_EXPORTS ON)
