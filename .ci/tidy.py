@@ -77,11 +77,13 @@ def outside_the_build() -> list[list[str]]:
     flags = ["--", "-std=c++20", *(f"-I{ROOT / folder}" for folder in (".", "include", "examples", "tests", "tools"))]
     kernels = ROOT / "bindings/kernels/include"
     cuda = f"-isystem{Path(nvcc).resolve().parents[1]}/include"
+    for_hsa = [f'-DTANDEM_HSA_{name}=""' for name in ("COMPILER", "DEVICE_LIBS", "CODE_VERSION")]
     return [
         *([str(file), *flags] for file in [*ROOT.glob("tests/package/**/*.cpp"), *ROOT.glob("tests/fuzz/*.cpp")]),
         [str(kernels / "tandem/kernels/forms.hpp"), *flags, f"-I{kernels}"],
         [str(ROOT / "runtime/cuda/linked_backend.cpp"), *flags, cuda],
         [str(ROOT / "bindings/kernels/cuda_tools.cpp"), *flags, cuda, '-DTANDEM_CUDA_LIBRARIES=""'],
+        [str(ROOT / "bindings/kernels/amdgpu_code.cpp"), *flags, f"-I{kernels}", *for_hsa],
     ]
 
 

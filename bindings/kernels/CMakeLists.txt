@@ -32,6 +32,27 @@ elseif(CUDAToolkit_FOUND)
   target_link_options(tandem_kernels PRIVATE LINKER:--exclude-libs,libcudart_static.a)
 endif()
 
+# The workers are linked in, and each kernel is compiled for them by this build's Clang. What that needs goes among
+# the headers, which count towards a kernel's name in the cache.
+if(TANDEM_GPU_BACKEND STREQUAL "hsa")
+  _tandem_add_hsa_backend()
+  get_property(plugin GLOBAL PROPERTY tandem_clang_plugin)
+  add_dependencies(tandem_kernels tandem_plugin)
+  # To link the target itself would name the whole archive twice.
+  target_sources(tandem_kernels PRIVATE $<TARGET_OBJECTS:tandem_hsa> $<TARGET_OBJECTS:tandem_hsa_workers>)
+  target_link_options(tandem_kernels PRIVATE $<TARGET_PROPERTY:tandem_hsa,INTERFACE_LINK_OPTIONS>)
+  _tandem_code_object_version(version ${TANDEM_HSA_ARCHITECTURES})
+  target_compile_definitions(tandem_kernels PRIVATE TANDEM_HSA_COMPILER="${CMAKE_CXX_COMPILER}"
+    TANDEM_HSA_DEVICE_LIBS="${TANDEM_HSA_DEVICE_LIBS}" TANDEM_HSA_CODE_VERSION="${version}")
+  set(hsa_files ${plugin} ${PROJECT_SOURCE_DIR}/runtime/hsa/device/failing.hpp)
+  set_target_properties(tandem_kernels PROPERTIES TANDEM_HSA_FILES "${hsa_files}")
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/include/hsa)
+  foreach(file IN LISTS hsa_files)
+    cmake_path(GET file FILENAME name)
+    file(CREATE_LINK ${file} ${PROJECT_BINARY_DIR}/lib/include/hsa/${name} SYMBOLIC)
+  endforeach()
+endif()
+
 # In the build folder the headers are links, so that they are never stale.
 foreach(folder ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/include)
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.hpp)
@@ -48,4 +69,8 @@ function(tandem_install_kernels destination)
   install(TARGETS tandem_kernels LIBRARY DESTINATION ${destination} ${ARGN})
   install(DIRECTORY ${tandem_SOURCE_DIR}/include ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include
     DESTINATION ${destination} ${ARGN})
+  get_target_property(hsa_files tandem_kernels TANDEM_HSA_FILES)
+  if(hsa_files)
+    install(FILES ${hsa_files} DESTINATION ${destination}/include/hsa ${ARGN})
+  endif()
 endfunction()

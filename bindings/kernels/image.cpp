@@ -70,9 +70,11 @@ fs::path link_for(unsigned architecture, const std::vector<fs::path>& parts) {
   return make({.maker = device_linker(), .arguments = std::move(arguments), .extension = ".image", .inputs = parts});
 }
 
+#if !defined(TANDEM_HSA_COMPILER)
 bool has_gpu() { return gpu_architecture != 0; }
 fs::path compile_for_gpu(const std::string& source) { return compile_for(gpu_architecture, source); }
-void add_to_image(const fs::path& compiled) { image::get().add(gpu_architecture, compiled); }
+void add_to_image(const fs::path& compiled, const wire::exports&) { image::get().add(gpu_architecture, compiled); }
+#endif
 
 }  // namespace tandem::kernels
 

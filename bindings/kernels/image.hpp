@@ -1,7 +1,10 @@
 // The GPU's code: the resident workers, linked with every kernel that this process has built for them.
 //
 // A worker can call only what is in its own image, so each new kernel means a new image. See linked_code.hpp.
+// That is for CUDA. On AMD GPUs each kernel is loaded by itself, and amdgpu_code.cpp has the functions that need a GPU.
 #pragma once
+
+#include <tandem/kernels/wire.hpp>
 
 #include <filesystem>
 #include <string>
@@ -18,6 +21,6 @@ std::filesystem::path link_for(unsigned architecture, const std::vector<std::fil
 
 // These two need a GPU, and throw a tool_failure.
 std::filesystem::path compile_for_gpu(const std::string& source);
-void add_to_image(const std::filesystem::path& compiled);
+void add_to_image(const std::filesystem::path& compiled, const wire::exports&);
 
 }  // namespace tandem::kernels

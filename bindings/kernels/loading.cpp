@@ -73,7 +73,7 @@ const wire::exports& compile_and_load(const std::string& source, bool for_gpu) {
   std::future<std::filesystem::path> on_gpu;
   if (for_gpu) on_gpu = std::async(std::launch::async, compile_for_gpu, source);
   const wire::exports& code = load_exports(compile_for_cores(source));
-  if (for_gpu) add_to_image(on_gpu.get());
+  if (for_gpu) add_to_image(on_gpu.get(), code);
   return code;
 }
 

@@ -46,6 +46,12 @@ constexpr std::string_view combine_pattern = R"(static constexpr bool commutes =
 
   ; }})";
 
+#if defined(TANDEM_HSA_COMPILER)
+constexpr int for_hsa = 1;
+#else
+constexpr int for_hsa = 0;
+#endif
+
 // Kernels are linked together for a GPU, so each has a namespace and symbols of its own.
 constexpr std::string_view file_pattern = R"(#include <tandem/kernels/forms.hpp>
 namespace tandem::kernels::prelude::{symbol} {{
@@ -63,11 +69,22 @@ __global__ void
 }}
 #endif
 }}
+#elif defined(__HIP__)
+TANDEM_AMDGPU_ENTRY({symbol}, {is_team})
+#if {is_launched}
+TANDEM_AMDGPU_LAUNCH({symbol}, {may_fold})
+#endif
 #else
+#if {for_hsa}
+constexpr detail::gpu::entry_symbols tandem_entry{{"{symbol}_entry", "{symbol}_caller"}};
+constexpr detail::gpu::launch_symbols tandem_launch{{"{symbol}_launch", 0}};
+#else
+constexpr char tandem_entry[] = "{symbol}_entry", tandem_launch[] = "{symbol}_launch";
+#endif
 extern "C" [[gnu::visibility("default")]] const wire::exports tandem_exports = forms::exports_of<tandem_form>(
     [] {{ return {spelling}; }},
-    []() -> const void* {{ return "{symbol}_entry"; }},
-    []() -> const void* {{ return "{symbol}_launch"; }});
+    []() -> const void* {{ return &tandem_entry; }},
+    []() -> const void* {{ return &tandem_launch; }});
 #endif
 }}
 )";
@@ -285,6 +302,7 @@ source write_source(const definition& kernel, const signature& takes, const usag
   const std::string symbol = "kernel_" + digest_of(kernel.name + contents);
   const int is_launched = use.shape != form::single ? 1 : 0;
   return {symbol, fmt::format(file_pattern, "symbol"_a = symbol, "contents"_a = contents, "is_launched"_a = is_launched,
+                              "is_team"_a = is_launched != 0 || !takes.team_name.empty(), "for_hsa"_a = for_hsa,
                               "may_fold"_a = use.shape == form::reduce,
                               "spelling"_a = literal("[Callable = " + kernel.name + "]"))};
 }

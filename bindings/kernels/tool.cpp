@@ -74,9 +74,9 @@ tool::outcome tool::run(const fs::path& folder, const std::vector<std::string>& 
   return work(folder, arguments);
 }
 
-host_compiler::host_compiler() : tool(chosen_compiler()) {}
+program host_compiler() { return program(chosen_compiler()); }
 
-tool::outcome host_compiler::work(const fs::path& folder, std::vector<std::string> arguments) const {
+tool::outcome program::work(const fs::path& folder, std::vector<std::string> arguments) const {
   const fs::path log = folder / "log";
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -85,8 +85,8 @@ tool::outcome host_compiler::work(const fs::path& folder, std::vector<std::strin
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
 
-  std::string program = file();
-  std::vector<char*> words{program.data()};
+  std::string name = file();
+  std::vector<char*> words{name.data()};
   for (std::string& each : arguments) words.push_back(each.data());
   words.push_back(nullptr);
 
@@ -95,8 +95,8 @@ tool::outcome host_compiler::work(const fs::path& folder, std::vector<std::strin
   posix_spawn_file_actions_destroy(&actions);
   int status = 0;
   if (cause == 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) cause = errno;
-  if (cause != 0) throw error(fmt::format("cannot run {}: {}", program, std::generic_category().message(cause)));
-  if (WIFSIGNALED(status)) throw error(fmt::format("{} was ended by signal {}", program, WTERMSIG(status)));
+  if (cause != 0) throw error(fmt::format("cannot run {}: {}", name, std::generic_category().message(cause)));
+  if (WIFSIGNALED(status)) throw error(fmt::format("{} was ended by signal {}", name, WTERMSIG(status)));
   return {WEXITSTATUS(status) == 0, contents_of(log)};
 }
 

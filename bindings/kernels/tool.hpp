@@ -32,14 +32,17 @@ class tool {
   std::filesystem::path file_;
 };
 
-// The program TANDEM_CXX, or else c++, which is looked for along PATH unless its name has a slash. It gets no shell.
-class host_compiler final : public tool {
+// It gets no shell.
+class program : public tool {
  public:
-  host_compiler();
+  explicit program(std::filesystem::path file) : tool(std::move(file)) {}
 
  private:
   outcome work(const std::filesystem::path& folder, std::vector<std::string> arguments) const override;
 };
+
+// TANDEM_CXX, or else c++, which is looked for along PATH unless its name has a slash.
+program host_compiler();
 
 // Empty if it is not set.
 std::string environment(const char* variable);

@@ -171,5 +171,8 @@ extern "C" [[gnu::visibility("default")]] tandem::detail::backend* tandem_open_h
     const tandem::detail::backend_settings& settings) {
   namespace hsa = tandem::detail::hsa;
   const hsa::platform machine = hsa::usable_part_of(hsa::discover());
-  return new hsa::hsa_backend(machine, settings.index % static_cast<unsigned>(machine.gpus.size()), settings);
+  auto opened = std::make_unique<hsa::hsa_backend>(machine, settings.index % static_cast<unsigned>(machine.gpus.size()),
+                                                   settings);
+  for (const hsa::gpu_agent& each : machine.gpus) hsa::add_target_in_use(hsa::target_for(each));
+  return opened.release();
 }

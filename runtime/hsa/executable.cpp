@@ -11,9 +11,9 @@ namespace {
 
 const char* own_bundle() { return find_symbol(workers_symbol()).bundle; }
 
-std::optional<code_object> code_for(const gpu_agent& gpu) {
+std::optional<code_object> code_for(const gpu_agent& gpu, const char* bundle = own_bundle()) {
   for (const std::string& isa : gpu.isas) {
-    for (const code_object& code : code_objects_in(own_bundle())) {
+    for (const code_object& code : code_objects_in(bundle)) {
       if (runs_on(code.target, isa)) return code;
     }
   }
@@ -45,31 +45,41 @@ platform usable_part_of(platform machine) {
                   has_generic ? ", or update a ROCr that is too old for generic code" : ""));
 }
 
-executable::executable(const gpu_agent& gpu) : gpu_(gpu.handle), bundle_(own_bundle()) {
-  const code_object code = code_for(gpu).value();
+std::string target_for(const gpu_agent& gpu) { return code_for(gpu).value().target; }
+
+executable::executable(const gpu_agent& gpu) : gpu_(gpu) { load(own_bundle()); }
+
+hsa_executable_t executable::load(const char* bundle) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = loaded_.find(bundle); found != loaded_.end()) return found->second.code.get();
+  const code_object code = code_for(gpu_, bundle).value();
   const std::string loading = fmt::format("load the program's code for {} (it needs ROCr 6 or later)", code.target);
+  loaded_bundle made;
 
   hsa_code_object_reader_t reader{};
   check(api().code_object_reader_create_from_memory(code.elf.data(), code.elf.size(), &reader), loading);
-  reader_ = decltype(reader_)(reader);
+  made.reader = decltype(made.reader)(reader);
 
   hsa_executable_t loaded{};
-  check(api().executable_create_alt(gpu.profile, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &loaded), loading);
-  loaded_ = decltype(loaded_)(loaded);
-  check(api().executable_load_agent_code_object(loaded, gpu_, reader, nullptr, nullptr), loading);
+  check(api().executable_create_alt(gpu_.profile, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &loaded), loading);
+  made.code = decltype(made.code)(loaded);
+  check(api().executable_load_agent_code_object(loaded, gpu_.handle, reader, nullptr, nullptr), loading);
   check(api().executable_freeze(loaded, nullptr), loading);
+  loaded_.emplace(bundle, std::move(made));
+  return loaded;
 }
 
 hsa_executable_symbol_t executable::find(const void* stand_in, std::string_view suffix) const {
   const device_symbol wanted = find_symbol(stand_in);
-  // The workers' register count covers only the functions that were linked with them.
-  if (wanted.bundle != bundle_) {
+  // Other code may have been compiled with other options, and to need more registers than the workers have.
+  if (wanted.bundle != own_bundle() && !wanted.is_added) {
     throw error(
         "a task's GPU code is in another executable or shared library than the workers; link all GPU tasks into one");
   }
   const std::string name = fmt::format("{}{}", wanted.name, suffix);
   hsa_executable_symbol_t symbol{};
-  check(api().executable_get_symbol_by_name(loaded_.get(), name.c_str(), &gpu_, &symbol), "find the symbol " + name);
+  check(api().executable_get_symbol_by_name(load(wanted.bundle), name.c_str(), &gpu_.handle, &symbol),
+        "find the symbol " + name);
   return symbol;
 }
 

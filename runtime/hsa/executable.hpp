@@ -4,6 +4,9 @@
 #include "runtime/hsa/agent.hpp"
 #include "runtime/hsa/registry.hpp"
 
+#include <map>
+#include <mutex>
+
 namespace tandem::detail::hsa {
 
 struct kernel {
@@ -17,6 +20,10 @@ struct kernel {
 // Leaves out the GPUs that the program has no code for. If that is all, the error lists what there is on either side.
 platform usable_part_of(platform);
 
+// The target of the code that this GPU gets, which must be usable.
+std::string target_for(const gpu_agent&);
+
+// Added code is loaded when a symbol of it is first wanted. Any thread may call any member.
 class executable {
  public:
   explicit executable(const gpu_agent&);
@@ -26,12 +33,17 @@ class executable {
   void* find_variable(const void* stand_in) const;
 
  private:
+  struct loaded_bundle {
+    owned<hsa_code_object_reader_t, &functions::code_object_reader_destroy> reader;  // must outlive what it loaded
+    owned<hsa_executable_t, &functions::executable_destroy> code;
+  };
+
+  hsa_executable_t load(const char* bundle) const;
   hsa_executable_symbol_t find(const void* stand_in, std::string_view suffix) const;
 
-  hsa_agent_t gpu_;
-  const char* bundle_;
-  owned<hsa_code_object_reader_t, &functions::code_object_reader_destroy> reader_;  // must outlive what it loaded
-  owned<hsa_executable_t, &functions::executable_destroy> loaded_;
+  const gpu_agent& gpu_;
+  mutable std::mutex mutex_;
+  mutable std::map<const char*, loaded_bundle> loaded_;
 };
 
 }  // namespace tandem::detail::hsa

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <map>
 #include <mutex>
+#include <set>
 
 namespace tandem::detail::hsa {
 namespace {
@@ -36,6 +37,21 @@ class registry {
     symbols_.try_emplace(stand_in, bundles_[handle], name);
   }
 
+  void add_symbol(const device_symbol& added) {
+    const std::lock_guard lock(mutex_);
+    symbols_.try_emplace(added.name, added);
+  }
+
+  void add_target(const std::string& target) {
+    const std::lock_guard lock(mutex_);
+    targets_.insert(target);
+  }
+
+  std::vector<std::string> targets() {
+    const std::lock_guard lock(mutex_);
+    return {targets_.begin(), targets_.end()};
+  }
+
   void remove_bundle(void** handle) {
     const std::lock_guard lock(mutex_);
     std::erase_if(symbols_, [bundle = bundles_[handle]](const auto& each) { return each.second.bundle == bundle; });
@@ -54,6 +70,7 @@ class registry {
   std::mutex mutex_;
   std::map<void**, const char*> bundles_;
   std::map<const void*, device_symbol> symbols_;
+  std::set<std::string> targets_;
 };
 
 std::uint64_t take_word(const char*& at) {
@@ -72,6 +89,9 @@ std::string_view take_part(std::string_view& parts) {
 }  // namespace
 
 device_symbol find_symbol(const void* stand_in) { return registry::get().find(stand_in); }
+void add_symbol(const char* bundle, const char* name) { registry::get().add_symbol({bundle, name, true}); }
+std::vector<std::string> targets_in_use() { return registry::get().targets(); }
+void add_target_in_use(const std::string& target) { registry::get().add_target(target); }
 
 // After the magic comes a count, then for each entry its offset, its size, and its name with the length first.
 std::vector<code_object> code_objects_in(const char* bundle) {

@@ -1,4 +1,5 @@
-// The device code that is linked into this program, as Clang's start-up code announced it before main().
+// The device code that is linked into this program, as Clang's start-up code announced it before main(), and
+// that which was compiled later.
 #pragma once
 
 #include <string>
@@ -16,10 +17,19 @@ const void* row_copy_symbol();
 struct device_symbol {
   const char* bundle;  // the code of one executable or shared library, for every target
   const char* name;
+  bool is_added = false;
 };
 
 // Looks up a kernel or device variable by the address of its stand-in on the host.
 device_symbol find_symbol(const void* stand_in);
+
+// For code that is compiled while the program runs. It is a bundle with all of targets_in_use(), whose entries keep
+// within the registers that device/workers.cpp reserves. `name` is its own stand-in. Both must last for ever.
+void add_symbol(const char* bundle, const char* name);
+
+// Those of the GPUs that runtimes can use. It is empty until one has started.
+std::vector<std::string> targets_in_use();
+void add_target_in_use(const std::string&);
 
 struct code_object {
   std::string target;  // such as "gfx942" or "gfx90a:xnack+"

@@ -21,6 +21,7 @@ INTERNAL = {
     *("core_of", "state_of", "policy::compiler", "policy::where", "view::mode", "view2d::mode"),
     *("TANDEM_ABI", "TANDEM_BUILT_WITH", "TANDEM_COMPILER", "TANDEM_DEVICE_PASS", "TANDEM_MEMBERS", "TANDEM_VERSION"),
     *("TANDEM_HSA_FIND", "TANDEM_HSA_FUNCTIONS", "TANDEM_HSA_MEMBER", "TANDEM_OWN_KERNEL"),
+    *("TANDEM_HSA_CODE_VERSION", "TANDEM_HSA_COMPILER", "TANDEM_AMDGPU_ENTRY", "TANDEM_AMDGPU_LAUNCH", "TANDEM_FAILS"),
     *("TANDEM_CUDA_LIBRARIES", "TANDEM_FIND", "TANDEM_MINIMAL_STD", "TANDEM_REMOVER"),
     *("TANDEM_BUILT_IN", "TANDEM_EITHER", "TANDEM_GLOBAL", "TANDEM_MATH", "TANDEM_REAL", "TANDEM_TEST"),
     *("tandem_add_lua_module", "tandem_bundle_for_nvcc", "tandem_bundle_tests", "tandem_install_pc"),

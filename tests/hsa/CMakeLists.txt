@@ -19,7 +19,8 @@ string(REGEX REPLACE ":.*" "" processor ${processor})
 file(GLOB sources CONFIGURE_DEPENDS double/*.cpp)
 add_library(hsa_double MODULE ${sources})
 set_target_properties(hsa_double PROPERTIES UNITY_BUILD ${TANDEM_UNITY_BUILD})
-target_include_directories(hsa_double PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(hsa_double PRIVATE ${PROJECT_SOURCE_DIR}/include
+  ${PROJECT_SOURCE_DIR}/bindings/kernels/include)
 
 set(hsa_files machines.cpp rules.cpp)
 add_executable(hsa_tests ${hsa_files})
@@ -51,6 +52,14 @@ tandem_test_on_double(memory_on_apu_double apu ${run_cases} $<TARGET_FILE:confor
 tandem_test_on_double(tool_check "" ${expect} 0 "test double.*8 of 8 passed" $<TARGET_FILE:tandem_tool> check hsa)
 tandem_test_on_double(tool_check_fails queue_error ${expect} 1 "FAILED.*0 of 8 passed" $<TARGET_FILE:tandem_tool> check hsa)
 tandem_test_on_double(tool_info apu ${expect} 0 "APU.*reaches all host memory" $<TARGET_FILE:tandem_tool> info)
+
+if(TARGET tandem::kernels)
+  add_executable(added_code added_code.cpp)
+  target_link_libraries(added_code PRIVATE tandem::kernels)
+  tandem_test_on_double(added_code "" ${expect} 0 "short: 45.*long: 4999950000.*an index is outside" $<TARGET_FILE:added_code>)
+  set_tests_properties(hsa.added_code PROPERTIES
+    ENVIRONMENT_MODIFICATION TANDEM_CACHE=set:${PROJECT_BINARY_DIR}/kernel-cache)
+endif()
 
 function(tandem_test_refusal name message)
   add_executable(${name} EXCLUDE_FROM_ALL refused/${name}.cpp)

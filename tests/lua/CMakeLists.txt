@@ -10,7 +10,7 @@ function(tandem_test_lua name version interpreter)
     return()
   endif()
   set(folder ${PROJECT_BINARY_DIR}/lua/${version})
-  foreach(device none sim cuda)
+  foreach(device none sim cuda hsa)
     tandem_test_on(${device} ${name} ${interpreter} ${CMAKE_CURRENT_SOURCE_DIR}/run.lua)
     # They take turns, so that each finds the kernels that the first has compiled.
     set_tests_properties(${name}.${device} PROPERTIES RESOURCE_LOCK lua_kernels

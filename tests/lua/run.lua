@@ -7,7 +7,7 @@ local device = os.getenv("TANDEM_TEST_DEVICE") or "sim"
 local has_device, why_not = pcall(tandem.runtime, {devices = device})
 if not has_device then
   print("skipped: " .. why_not)
-  os.exit(device == "cuda" and 77 or 1)
+  os.exit((device == "cuda" or device == "hsa") and 77 or 1)
 end
 
 local check = {device = device, where = device == "none" and tandem.anywhere or tandem.on_gpu}

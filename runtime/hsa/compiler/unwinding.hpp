@@ -17,11 +17,12 @@ namespace tandem::detail::hsa {
 
 using function_set = llvm::SmallPtrSet<const llvm::Function*, 32>;
 
-// Whatever this file cannot see into may fail, and that includes tandem_fail_lane() itself.
+// Whatever this file cannot see into may fail.
 inline bool may_fail(const llvm::CallInst& call, const function_set& failing) {
   const llvm::Function* const callee = call.getCalledFunction();
   if (callee == nullptr) return !call.isInlineAsm();
   if (callee->isIntrinsic()) return false;
+  if (callee->getName() == "tandem_fail_lane") return true;
   return callee->isDeclaration() || callee->isInterposable() || failing.contains(callee);
 }
 

@@ -1,4 +1,4 @@
-// What tandem::fail and a false assertion do on an AMD GPU. Only workers.cpp includes this.
+// What tandem::fail and a false assertion do on an AMD GPU. One file of each code object includes this.
 //
 // No instruction ends one lane. A wave of a team or of a launch ends as a whole. Otherwise the other lanes are other
 // tasks, so the lane sets its flag and returns, and runtime/hsa/compiler/unwinding.hpp has each of its callers return
@@ -35,7 +35,8 @@ extern "C" [[gnu::noinline]] __attribute__((device)) void tandem_fail_lane(const
 extern "C" [[gnu::noinline]] __attribute__((device)) void tandem_fail_assertion(const char* condition) {
   char why[sizeof(gpu::failure_note::text)];
   std::size_t length = 0;
-  for (const char* part : {"assertion failed: ", condition}) {
+  const char* const parts[]{"assertion failed: ", condition};
+  for (const char* part : parts) {
     while (*part != '\0' && length + 1 < sizeof why) why[length++] = *part++;
   }
   why[length] = '\0';

@@ -2,10 +2,13 @@
 #include "double.hpp"
 #include "runtime/hsa/registry.hpp"
 
+#include <dlfcn.h>
 #include <elf.h>
+#include <link.h>
 #include <sys/auxv.h>
 #include <tandem/detail/core.hpp>
 #include <tandem/gpu/symbols_amdgpu.hpp>
+#include <tandem/kernels/wire.hpp>
 
 #include <algorithm>
 #include <fstream>
@@ -73,6 +76,20 @@ std::map<std::string, detail::gpu::entry_function> find_host_entries() {
     }
   });
   return entries;
+}
+
+// The same for the kernels that were compiled at run time, each of which is a shared library.
+void add_loaded_kernels(std::map<std::string, detail::gpu::entry_function>& entries) {
+  for (const link_map* each = _r_debug.r_map; each != nullptr; each = each->l_next) {
+    void* const library = dlopen(each->l_name, RTLD_NOW | RTLD_NOLOAD);
+    const void* const found = library != nullptr ? dlsym(library, "tandem_exports") : nullptr;
+    if (found == nullptr) continue;
+    const auto& code = *static_cast<const tandem::kernels::wire::exports*>(found);
+    const void* const entry = static_cast<const detail::gpu::entry_symbols*>(code.entry_symbol())->address;
+    const void* const launch = static_cast<const detail::gpu::launch_symbols*>(code.launch_symbol())->kernel;
+    entries[static_cast<const char*>(entry)] = entries[static_cast<const char*>(launch) + std::string(".kd")] =
+        code.serve;
+  }
 }
 
 struct symbol {
@@ -145,8 +162,9 @@ hsa_status_t hsa_executable_create_alt(hsa_profile_t, hsa_default_float_rounding
 hsa_status_t hsa_executable_load_agent_code_object(hsa_executable_t into, hsa_agent_t agent,
                                                    hsa_code_object_reader_t reader, const char*,
                                                    hsa_loaded_code_object_t*) {
-  static const auto host_entries = find_host_entries();
+  static auto host_entries = find_host_entries();
   const auto lock = enter();
+  add_loaded_kernels(host_entries);
   auto& loading = behind<executable>(into);
   require(!loading.frozen, "code is loaded before the executable is frozen");
   loading.reader = &behind<std::string_view>(reader);

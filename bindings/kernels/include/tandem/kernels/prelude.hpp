@@ -16,7 +16,13 @@ using numbers::float16;
 template <class T>
 concept fractional = numbers::real_number<T> && !std::is_integral_v<T>;
 
-[[noreturn, gnu::noinline, gnu::cold]] TANDEM_FN inline void refuse_index(const char* complaint) { fail(complaint); }
+#if defined(__HIP__)  // see tandem::fail
+#define TANDEM_FAILS
+#else
+#define TANDEM_FAILS [[noreturn]]
+#endif
+
+TANDEM_FAILS [[gnu::noinline, gnu::cold]] TANDEM_FN inline void refuse_index(const char* complaint) { fail(complaint); }
 
 #if defined(__CUDA_ARCH__)
 // A launch has no lease to end. A call would cost it so many registers that only five teams of eight would fit.
@@ -32,7 +38,7 @@ struct refusal {
   bool in_launch;
 
   // Otherwise NVRTC inlines it late, keeps the whole view in memory until then, and so drops no test from a loop.
-  [[noreturn, gnu::always_inline]] TANDEM_FN void operator()() const {
+  TANDEM_FAILS [[gnu::always_inline]] TANDEM_FN void operator()() const {
 #if defined(__CUDA_ARCH__)
     if (in_launch) refuse_index_in_launch(complaint);
 #endif

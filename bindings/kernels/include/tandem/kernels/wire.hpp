@@ -3,6 +3,7 @@
 
 #include <tandem/detail/loop/grid.hpp>
 #include <tandem/gpu/ring.hpp>
+#include <tandem/gpu/symbols_amdgpu.hpp>
 #include <tandem/kernels/number_type.hpp>
 
 namespace tandem::kernels::wire {

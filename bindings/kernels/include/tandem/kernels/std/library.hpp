@@ -1,4 +1,4 @@
-// What a kernel has of the standard library, under either compiler: as much as Tandem's portable headers use.
+// What a kernel has of the standard library, under any compiler: as much as Tandem's portable headers use.
 //
 // NVRTC has no standard library, and g++ takes ten times as long to read its own as to compile a kernel. So this is
 // included first, and the standard headers are empty files. No object of these types passes to the rest of Tandem.
@@ -54,6 +54,16 @@ using uintptr_t = unsigned long;
 #include <stdint.h>
 
 extern "C" int printf(const char*, ...);
+
+#if defined(__HIP__)
+#define __host__ __attribute__((host))
+#define __device__ __attribute__((device))
+#include <__clang_hip_libdevice_declares.h>
+#include <__clang_hip_math.h>
+// As NVRTC's -default-device does, so that a kernel's helpers need no TANDEM_FN.
+#pragma clang force_cuda_host_device begin
+#endif
+
 inline void* operator new(size_t, void* place) noexcept { return place; }
 
 #endif

@@ -1,11 +1,11 @@
 // The <cmath> of a kernel. See library.hpp.
 //
-// Invariant: a call has the same type under both compilers, since only the host's tells what a kernel returns.
+// Invariant: a call has the same type under all compilers, since only the host's tells what a kernel returns.
 #pragma once
 
 #include <tandem/kernels/std/library.hpp>
 
-#if defined(__CUDACC_RTC__)  // which has the functions built in
+#if defined(__CUDACC_RTC__) || defined(__HIP__)  // which have the functions by now
 #define INFINITY __builtin_bit_cast(float, 0x7F800000)
 #define HUGE_VALF INFINITY
 #define HUGE_VAL __builtin_bit_cast(double, 0x7FF0000000000000)
@@ -23,7 +23,6 @@
 #define M_2_SQRTPI 1.12837916709551257390
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.70710678118654752440
-#define TANDEM_BUILT_IN(name) ::name
 #define TANDEM_GLOBAL(name)
 #else
 #include <math.h>  // C's
@@ -31,8 +30,13 @@
 #undef isinf
 #undef isnan
 #undef signbit
-#define TANDEM_BUILT_IN(name) __builtin_##name
 #define TANDEM_GLOBAL(name) using std::name;
+#endif
+
+#if defined(__CUDACC_RTC__)
+#define TANDEM_BUILT_IN(name) ::name
+#else
+#define TANDEM_BUILT_IN(name) __builtin_##name
 #endif
 
 namespace std {
