@@ -23,20 +23,20 @@
 #define M_2_SQRTPI 1.12837916709551257390
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.70710678118654752440
-#define TANDEM_GLOBAL(name)
 #else
 #include <math.h>  // C's
 #undef isfinite
 #undef isinf
 #undef isnan
 #undef signbit
-#define TANDEM_GLOBAL(name) using std::name;
 #endif
 
 #if defined(__CUDACC_RTC__)
 #define TANDEM_BUILT_IN(name) ::name
+#define TANDEM_GLOBAL(name)
 #else
 #define TANDEM_BUILT_IN(name) __builtin_##name
+#define TANDEM_GLOBAL(name) using std::name;
 #endif
 
 namespace std {
