@@ -4,21 +4,26 @@
 #include "runtime/hsa/agent.hpp"
 #include "runtime/hsa/registry.hpp"
 
-namespace tandem::detail::hsa {
+#include <map>
+#include <mutex>
 
-// ROCr gives a wave at most 8,387,584 bytes (MAX_WAVE_SCRATCH), here shared by 64 lanes.
-inline constexpr std::size_t largest_stack = 131'056;
+namespace tandem::detail::hsa {
 
 struct kernel {
   std::uint64_t object;
   std::uint32_t kernarg_bytes;
   std::uint32_t group_bytes;    // for a work-group
   std::uint32_t private_bytes;  // for a work-item
+  bool has_dynamic_stack;       // it may use more than that: it recurses, or calls through a pointer
 };
 
 // Leaves out the GPUs that the program has no code for. If that is all, the error lists what there is on either side.
 platform usable_part_of(platform);
 
+// The target of the code that this GPU gets, which must be usable.
+std::string target_for(const gpu_agent&);
+
+// Added code is loaded when a symbol of it is first wanted. Any thread may call any member.
 class executable {
  public:
   explicit executable(const gpu_agent&);
@@ -28,12 +33,17 @@ class executable {
   void* find_variable(const void* stand_in) const;
 
  private:
+  struct loaded_bundle {
+    owned<hsa_code_object_reader_t, &functions::code_object_reader_destroy> reader;  // must outlive what it loaded
+    owned<hsa_executable_t, &functions::executable_destroy> code;
+  };
+
+  hsa_executable_t load(const char* bundle) const;
   hsa_executable_symbol_t find(const void* stand_in, std::string_view suffix) const;
 
-  hsa_agent_t gpu_;
-  const char* bundle_;
-  owned<hsa_code_object_reader_t, &functions::code_object_reader_destroy> reader_;  // must outlive what it loaded
-  owned<hsa_executable_t, &functions::executable_destroy> loaded_;
+  const gpu_agent& gpu_;
+  mutable std::mutex mutex_;
+  mutable std::map<const char*, loaded_bundle> loaded_;
 };
 
 }  // namespace tandem::detail::hsa
