@@ -51,6 +51,7 @@ bool grid_plan::choose_stream(bool workers_leave_room) const {
   const std::size_t rounds = workers_leave_room ? rounds_on(fewer_workers(device_)) : usual_rounds;
   if (rounds > (reduces() ? tuning::most_resident_reduction_rounds : tuning::most_resident_rounds)) return true;
   if (costs_ == nullptr) return false;
+  if (rounds <= 1 && grid_.takes_team) return costs_->time_on(side_) > tuning::longest_resident_teams_ns;
 
   const estimate& resident = costs_->times_on(side_)[task_costs::alone];
   const float expected = resident * static_cast<float>(rounds) / static_cast<float>(usual_rounds);

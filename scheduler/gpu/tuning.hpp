@@ -54,6 +54,8 @@ inline constexpr float longest_resident_ns = 5000, longest_resident_reduction_ns
 inline constexpr std::size_t most_resident_rounds = 24, most_resident_reduction_rounds = 64;
 // A loop that the workers run in one round gains only better code from a kernel, which must make up for the launch.
 inline constexpr float longest_resident_round_ns = 15'000;
+// One of teams leaves most workers free for other loops, which launches could not start as fast.
+inline constexpr float longest_resident_teams_ns = 50'000;
 // A loop that is within this factor of a limit runs on the workers now and then, to be timed there again. The gap
 // between those runs doubles from the first number to the second.
 inline constexpr unsigned grids_before_trial = 16, grids_between_trials = 1024;
