@@ -29,15 +29,19 @@ class idle_watch {
   word since_ = 0;
 };
 
+TANDEM_FN inline void spin_for(word ticks) {
+  const word until = machine::now() + ticks;
+  while (machine::now() < until) {}
+}
+
 // Keeps the bus quiet for the fence with which the packet before reports, unless that takes long.
 TANDEM_FN inline void await_quiet_packet(const worker_state& self) {
   const word over = done_flag::of(self.ticket - 1) + done_flag::done;
-  word until = machine::now() + 3 * self.terms.poll_pause;
+  const word until = machine::now() + 3 * self.terms.poll_pause;
   while (machine::load_relaxed(flag_of(self, self.ticket - 1)) < over) {
     if (machine::now() > until) return;
   }
-  until = machine::now() + self.terms.poll_pause / 3;
-  while (machine::now() < until) {}
+  spin_for(self.terms.poll_pause / 3);
 }
 
 // Claims a ticket, and returns when it is near the front. Until then a worker watches device memory, because every read
@@ -128,6 +132,8 @@ TANDEM_FN bool serve_lone_task(worker_state& self, Call call) {
   if (is_last_thread()) {
     const word until = machine::now() + self.terms.poll_pause;
     while (machine::load_local(self.lone_task_done) != tag && machine::now() < until) {}
+    // A poll that just misses the host's answer costs a whole trip across the bus.
+    spin_for(self.terms.poll_pause / 12);
     let_next_poll(self);
   }
   const bool closing = machine::any(is_first_thread() && lease_is_closing(self));
