@@ -169,9 +169,9 @@ PHRASES = {
     "a loop a level": "a loop for each level",
     "in blocks": "block by block",
     "a block, flat out": "time for a block at full rate",
-    "both, anywhere": "`anywhere`",
-    "cpu, on_cpu": "`on_cpu`",
-    "gpu, on_gpu": "`on_gpu`",
+    "anywhere": "`anywhere`",
+    "on_cpu": "`on_cpu`",
+    "on_gpu": "`on_gpu`",
     "queens 16": "of 16 queens",
     "800 rounds a stage": "busy stages",
     "saxpy": "saxpy over",
@@ -224,7 +224,7 @@ def ratio_cell(ours: Record) -> str:
 
 
 def title_of(row: Row, ours: Record) -> str:
-    variant = in_words(ours.variant)
+    variant = in_words(re.sub(", (both|cpu|gpu)$", "", ours.variant))  # the method names the side
     parts = [row.title.format(variant)] if "{}" in row.title else [row.title, variant]
     threads = f"on {ours.threads} thread{'' if ours.threads == 1 else 's'}" if ours.threads else ""
     return ", ".join(filter(None, [*parts, in_words(ours.method), threads]))
