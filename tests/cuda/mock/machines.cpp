@@ -43,7 +43,7 @@ TEST_CASE("using the second GPU makes no context on the first, and leaves the th
     device->drain();
     const auto stream = device->open_stream(false);
     stream->copy(memory.get(), host, 1, 1, 0);
-    stream->launch({}, 0);
+    stream->launch({});
     std::thread([&] { CHECK((!stream->add_mark() && stream->take_mark())); }).join();
     stream->wait();
     device->unpin(host);
