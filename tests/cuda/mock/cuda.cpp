@@ -160,6 +160,8 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* made, unsigned) { return make(
 cudaError_t cudaStreamDestroy(cudaStream_t) { return use_context(); }
 cudaError_t cudaStreamQuery(cudaStream_t) { return use_context(); }
 cudaError_t cudaStreamSynchronize(cudaStream_t) { return use_context(); }
+cudaError_t cudaDeviceSynchronize() { return use_context(); }
+cudaError_t cudaEventElapsedTime(float*, cudaEvent_t, cudaEvent_t) { return use_context(); }
 cudaError_t cudaEventDestroy(cudaEvent_t) { return use_context(); }
 cudaError_t cudaEventQuery(cudaEvent_t) { return use_context(); }
 cudaError_t cudaEventRecord(cudaEvent_t, cudaStream_t) { return use_context(); }
