@@ -99,6 +99,12 @@ function(_tandem_add_hsa_backend)
   list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
   target_link_options(tandem_hsa INTERFACE ${flags} -O3 --hip-link -no-hip-rt
     LINKER:--undefined=tandem_open_hsa ${wrapped})
+
+  # Scalar registers are spilled to the lanes of a vector one. Clang 19 may move that into a register in which inactive
+  # lanes still have values, unless it is set aside first.
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 20)
+    target_link_options(tandem_hsa INTERFACE "SHELL:-Xoffload-linker -plugin-opt=-amdgpu-prealloc-sgpr-spill-vgprs")
+  endif()
 endfunction()
 
 function(_tandem_compile_for_hsa target)

@@ -44,6 +44,9 @@ std::filesystem::path compile_for_gpu(const std::string& source) {
   for (const std::string& each : detail::hsa::targets_in_use()) options.push_back("--offload-arch=" + each);
   options.insert(options.end(), {"-fpass-plugin=include/hsa/tandem_plugin.so", "-Werror=return-type", "-Iinclude",
                                  "-Istd", "-include", "tandem/kernels/amdgpu.hpp", "source", "-o", "output"});
+#if __clang_major__ < 20
+  options.insert(options.end(), {"-mllvm", "-amdgpu-prealloc-sgpr-spill-vgprs"});
+#endif
   return make({.maker = clang_of_build(), .arguments = std::move(options), .extension = ".bundle", .source = source});
 }
 
