@@ -35,6 +35,14 @@ struct heavy_count {
   TANDEM_FN void operator()(std::size_t i, tandem::inout<int> x) const { ++x[i]; }
 };
 
+struct heavy_atomic_count {
+  static constexpr bool heavy = true;
+  TANDEM_FN int operator()(tandem::inout<int> runs) const {
+    tandem::atomic_add(runs[0], 1);
+    return runs[0];
+  }
+};
+
 struct gather {
   TANDEM_FN void operator()(tandem::team& team, tandem::in<std::uint64_t> from, tandem::out<std::uint64_t> to) const {
     team.once([&] {
@@ -116,6 +124,13 @@ TEST_CASE("heavy task types keep their order with light ones, in loops and repla
   rt.wait();
   CHECK(std::count(counts.begin(), counts.begin() + 100, 2) == 100);
   CHECK(std::count(counts.begin() + 100, counts.end(), 1) == counts.size() - 100);
+}
+
+TEST_CASE("a heavy task without a team runs on one thread") {
+  tandem::runtime rt(test::on_device(1));
+  auto runs = rt.alloc<int>(1, tandem::memory::device);
+  CHECK(rt.submit(on_gpu, heavy_atomic_count{}, runs).get() == 1);
+  CHECK(rt.submit(on_gpu, heavy_atomic_count{}, runs).get() == 2);
 }
 
 TEST_CASE("a chain that outlasts many leases runs each task once") {

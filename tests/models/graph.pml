@@ -9,7 +9,7 @@
 
 mtype = {
   redrawn_tickets_are_not_awaited,  // `all_are_rechecked(ticket)`
-  sinks_are_not_awaited,            // `await_nodes(left.sinks_at, left.sink_count, drawn.lap)`
+  sinks_are_not_awaited,            // `await_nodes(own_wait, left.sinks_at, left.sink_count, drawn.lap)`
   course_moves_first,               // `clear_words(counters(), region(next.region).counter_words)`
   node_overlaps_itself,             // `waits.push_back(places_[i].node)`
   first_ticket_is_refused,          // `drawn.is_late = last != nullptr &&`

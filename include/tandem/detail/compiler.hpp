@@ -66,7 +66,7 @@ __global__ void launch_entry(const __grid_constant__ gpu::launch_terms terms,
 #if defined(__CUDA_ARCH__)
   gpu::machine::follow_last_kernel();
 #endif
-  if (!gpu::begin_launch(terms)) return;
+  if (!gpu::begin_launch(terms) || !(Entry::is_team || gpu::is_first_thread())) return;
   const void* const args = Entry::is_heavy && terms.args != nullptr ? terms.args : &given;
   gpu::run_launch(terms, Entry::may_fold, [=] { Entry::run_in(true, args); });
 }
