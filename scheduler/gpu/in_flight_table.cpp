@@ -91,7 +91,7 @@ void in_flight_table::publish(ring_batch& full) {
   packet.buffer = full.buffer;
   packet.recallable = full.recallable;
   packet.timed = full.timed;
-  packet.is_awaited = ring.in_ring() <= 1 && is_reduction(full);
+  if (full.has_teams && ring.in_ring() <= 1 && is_reduction(full)) packet.is_awaited = true;
   ring.publish(full.ticket, packet);
   full.open = false;
   --open_batches_;
