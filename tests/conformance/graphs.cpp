@@ -2,6 +2,8 @@
 #include "support/support.hpp"
 #include "support/tasks.hpp"
 
+#include <tandem/atomic.hpp>
+
 #include <algorithm>
 #include <vector>
 
