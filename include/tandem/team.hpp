@@ -341,8 +341,8 @@ struct team_access {
       gpu::team_place where = gpu::machine::always_divides ? gpu::place_in_width(Size) : gpu::place_in_team(teams);
 
       where.is_in_launch = is_in_launch;
-      const unsigned each = worker.team_memory >> gpu::log2_of(teams);
-      return {where, memory + where.team * each, each, limit};
+      const unsigned each = worker.team_memory >> gpu::log2_of(teams), offset = where.team * each;
+      return {where, memory + offset, each, limit};
     }
   }
 };

@@ -6,6 +6,7 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <cassert>
 
 // The linker's name for the start of the file that this code is in.
