@@ -57,8 +57,9 @@ endfunction()
 # The compiler itself loads this, so it takes none of the project's flags.
 function(_tandem_add_clang_plugin folder)
   set(plugin ${CMAKE_CURRENT_BINARY_DIR}/tandem_plugin.so)
-  add_custom_command(OUTPUT ${plugin} DEPENDS ${folder}/plugin.cpp ${folder}/result_slots.hpp ${folder}/unwinding.hpp
-    VERBATIM
+  set(sources plugin.cpp result_slots.hpp stack_guards.hpp unwinding.hpp ../stack_limit.hpp)
+  list(TRANSFORM sources PREPEND ${folder}/)
+  add_custom_command(OUTPUT ${plugin} DEPENDS ${sources} VERBATIM
     COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -DNDEBUG -fno-rtti -fno-exceptions -fPIC -shared
       -isystem ${tandem_hsa_llvm}/include ${folder}/plugin.cpp -o ${plugin})
   add_custom_target(tandem_plugin DEPENDS ${plugin})

@@ -12,9 +12,10 @@ namespace tandem::detail::hsa {
 struct kernel {
   std::uint64_t object;
   std::uint32_t kernarg_bytes;
-  std::uint32_t group_bytes;    // for a work-group
-  std::uint32_t private_bytes;  // for a work-item
-  bool has_dynamic_stack;       // it may use more than that: it recurses, or calls through a pointer
+  std::uint32_t group_bytes;      // for a work-group
+  std::uint32_t private_bytes;    // for a work-item
+  bool has_dynamic_stack;         // it may use more than that: it recurses, or calls through a pointer
+  std::uint32_t stack_limit = 0;  // a task fails rather than recurse beyond so many of the private bytes; 0 for never
 };
 
 // Leaves out the GPUs that the program has no code for. If that is all, the error lists what there is on either side.

@@ -2,7 +2,8 @@
 //
 // A code object records a kernel's stack as far as its calls are direct and do not recurse. Lanes with less stack than
 // they use overwrite each other's silently. So the workers, which call through pointers, get the stack of the largest
-// entry that has been looked up, and options::gpu_stack is left for what the compiler cannot know.
+// entry that has been looked up, and options::gpu_stack is left for what the compiler cannot know. Recursion beyond
+// that fails its task: see compiler/stack_guards.hpp.
 #pragma once
 
 #include "runtime/hsa/executable.hpp"

@@ -1,5 +1,7 @@
 #include "runtime/hsa/queue.hpp"
 
+#include "runtime/hsa/stack_limit.hpp"
+
 #include <tandem/error.hpp>
 
 #include <algorithm>
@@ -18,10 +20,12 @@ struct hidden_arguments {
   std::uint16_t group_size[3];
   std::uint16_t remainder[3];
   std::uint64_t reserved[2];
-  std::uint64_t global_offset[3];
+  std::uint64_t global_offset[2];
+  std::uint64_t stack_limit;
   std::uint16_t dimensions;
 };
 static_assert(offsetof(hidden_arguments, group_size) == 12 && offsetof(hidden_arguments, dimensions) == 64);
+static_assert(offsetof(hidden_arguments, stack_limit) == stack_limit_at);
 
 void write_kernargs(std::span<std::byte> to, std::span<const std::byte> own, const hidden_arguments& hidden) {
   std::memcpy(to.data(), own.data(), own.size());
@@ -56,7 +60,7 @@ void queue::dispatch_bytes(const kernel& code, std::uint32_t groups, std::uint16
   const std::lock_guard lock(mutex_);
   const slot& mine = free_slot(code.kernarg_bytes);
   write_kernargs({static_cast<std::byte*>(mine.kernargs.get()), code.kernarg_bytes}, arguments,
-                 {{groups, 1, 1}, {group_size, 1, 1}, {}, {}, {}, 1});
+                 {{groups, 1, 1}, {group_size, 1, 1}, {}, {}, {}, code.stack_limit, 1});
   api().signal_store_relaxed(mine.running.get(), 1);
   ring_.add<hsa_kernel_dispatch_packet_t>(HSA_PACKET_TYPE_KERNEL_DISPATCH, setup, [&](auto& packet) {
     packet.workgroup_size_x = group_size;

@@ -53,6 +53,13 @@ tandem_test_on_double(tool_check "" ${expect} 0 "test double.*8 of 8 passed" $<T
 tandem_test_on_double(tool_check_fails queue_error ${expect} 1 "FAILED.*0 of 8 passed" $<TARGET_FILE:tandem_tool> check hsa)
 tandem_test_on_double(tool_info apu ${expect} 0 "APU.*reaches all host memory" $<TARGET_FILE:tandem_tool> info)
 
+# Only device code has stack guards, so the test double cannot run this.
+add_executable(recursion_tests recursion.cpp recursion_elsewhere.cpp)
+target_link_libraries(recursion_tests PRIVATE test_support)
+tandem_set_warnings(recursion_tests)
+tandem_enable_gpu(recursion_tests)
+tandem_test_on(hsa hsa.recursion recursion_tests)
+
 if(TARGET tandem::kernels)
   add_executable(added_code added_code.cpp)
   target_link_libraries(added_code PRIVATE tandem::kernels)

@@ -1,5 +1,6 @@
 // The Clang plug-in that every file with AMD device code is compiled with.
 #include "result_slots.hpp"
+#include "stack_guards.hpp"
 #include "unwinding.hpp"
 
 #include <llvm/Passes/PassBuilder.h>
@@ -14,6 +15,9 @@ namespace {
 void add_to_pipeline(llvm::PassBuilder& pipeline) {
   pipeline.registerPipelineStartEPCallback(
       [](llvm::ModulePassManager& passes, auto...) { passes.addPass(tandem::detail::hsa::result_slots()); });
+  // Before LLVM works out which of a kernel's inputs each function needs, since a guard needs more of them.
+  pipeline.registerOptimizerEarlyEPCallback(
+      [](llvm::ModulePassManager& passes, auto...) { passes.addPass(tandem::detail::hsa::stack_guards()); });
   pipeline.registerOptimizerLastEPCallback(
       [](llvm::ModulePassManager& passes, auto...) { passes.addPass(tandem::detail::hsa::unwinding()); });
 }

@@ -15,6 +15,9 @@
 
 namespace tandem::detail::hsa {
 
+// The attribute of a guard from stack_guards.hpp. It returns straight after either of its calls, and so needs no test.
+inline constexpr const char* guard_mark = "tandem-stack-guard";
+
 using function_set = llvm::SmallPtrSet<const llvm::Function*, 32>;
 
 // Whatever this file cannot see into may fail.
@@ -66,7 +69,7 @@ inline void return_on_failure(llvm::Function& caller, const std::vector<llvm::Ca
       caller.getParent()->getOrInsertFunction("tandem_lane_has_failed", code.getInt1Ty());
   for (llvm::CallInst* const call : calls) {
     withdraw_promises(*call);
-    if (call->isMustTailCall()) continue;
+    if (call->isMustTailCall() || caller.hasFnAttribute(guard_mark)) continue;
     llvm::BasicBlock* const before = call->getParent();
     llvm::BasicBlock* const after = before->splitBasicBlock(std::next(call->getIterator()));
     before->back().eraseFromParent();

@@ -3,6 +3,7 @@
 
 #include "double.hpp"
 #include "runtime/hsa/row_copy.hpp"
+#include "runtime/hsa/stack_limit.hpp"
 
 #include <tandem/gpu/group_memory.hpp>
 #include <tandem/gpu/symbols_amdgpu.hpp>
@@ -49,6 +50,12 @@ Terms check_packet(hsa_agent_t agent, const hsa_kernel_dispatch_packet_t& packet
 
   require(pool_reaching(agent, packet.kernarg_address, kernel->kernarg_bytes) == pool::kernarg,
           "kernargs come from the kernarg pool, at the size that the symbol reports, and the GPU may access them");
+  if (kernel->has_dynamic_stack()) {
+    const std::size_t hidden_at = (sizeof(Terms) + 7) / 8 * 8;
+    const auto limit = read_at<std::uint64_t>(packet.kernarg_address, hidden_at + tandem::detail::hsa::stack_limit_at);
+    require(limit >= kernel->private_bytes && limit < packet.private_segment_size,
+            "a kernel that may recurse is told a limit within its stack");
+  }
   require(packet.workgroup_size_x <= largest_group && packet.workgroup_size_y == 1 && packet.workgroup_size_z == 1,
           "a work-group is within the agent's bounds");
   return read_at<Terms>(packet.kernarg_address, 0);

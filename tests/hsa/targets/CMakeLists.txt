@@ -47,3 +47,6 @@ add_test(NAME unwinding COMMAND unwinding)
 add_test(NAME result_slots COMMAND ${CMAKE_CXX_COMPILER} --target=amdgcn-amd-amdhsa -mcpu=gfx942 -nogpulib -O3
   -fpass-plugin=${plugin} -S -emit-llvm -o - ${PROJECT_SOURCE_DIR}/result_slots.cpp)
 set_tests_properties(result_slots PROPERTIES FAIL_REGULAR_EXPRESSION "addrspacecast[^\n]* to ptr addrspace.5.")
+
+add_test(NAME stack_guards COMMAND ${PROJECT_SOURCE_DIR}/../check_stack_guards ${CMAKE_CXX_COMPILER} ${plugin}
+  ${PROJECT_SOURCE_DIR}/stack_guards.cpp)
