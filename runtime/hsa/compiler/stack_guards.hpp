@@ -115,8 +115,8 @@ inline std::uint64_t bytes_until_next_guard(llvm::Function& function, const func
 // The optimiser may have found that a function only computes its result. It may now fail, which is an effect.
 template <class CallOrFunction>
 void allow_effects(CallOrFunction& subject) {
-  for (const auto promise : {llvm::Attribute::Memory, llvm::Attribute::WillReturn, llvm::Attribute::NoSync,
-                             llvm::Attribute::Speculatable})
+  for (const auto promise :
+       {llvm::Attribute::Memory, llvm::Attribute::WillReturn, llvm::Attribute::NoSync, llvm::Attribute::Speculatable})
     subject.removeFnAttr(promise);
   subject.setConvergent();
   withdraw_promises(subject);
