@@ -20,6 +20,34 @@ struct index_range {
 // The T of a loop that has no result.
 struct nothing {};
 
+// A floating-point sum in parts, each of which gets every so many-th term. A compiler may not regroup one sum, but it
+// can vectorise these, and with them the loop's body. There are too many for it to unroll them first.
+template <class T>
+struct interleaved_sums {
+  static constexpr std::size_t count = 32;
+
+  // add_term(part, i) adds the term of iteration i to a part.
+  template <class Add>
+  void add(index_range range, Add add_term) {
+    for (; range.size() >= count; range.begin += count) {
+      for (std::size_t k = 0; k < count; ++k) add_term(parts[k], range.begin + k);
+    }
+    for (std::size_t k = 0; k < range.size(); ++k) add_term(parts[k], range.begin + k);
+  }
+
+  template <std::size_t Half = count / 2>
+  T total() {
+    for (std::size_t k = 0; k < Half; ++k) parts[k] += parts[k + Half];
+    if constexpr (Half == 1) {
+      return parts[0];
+    } else {
+      return total<Half / 2>();
+    }
+  }
+
+  T parts[count];
+};
+
 // What the threads of a loop tell each other while they run steps.
 struct loop_signals {
   // Whether a thread has found no step to take.
@@ -137,9 +165,21 @@ class block_reduction {
 
   void fold(index_range range, T& total) const {
     if constexpr (std::is_floating_point_v<T> && !requires { requires Loop::divides_to_find_indices; }) {
-      if (!checking) return fold_in_chains(range, total);
+      if constexpr (requires { requires Loop::adds; }) {
+        if (!checking) return add_interleaved(range, total);
+      } else if (!checking) {
+        return fold_in_chains(range, total);
+      }
     }
     loop_.run_range(range, total);
+  }
+
+  [[gnu::flatten]] void add_interleaved(index_range range, T& total) const {
+    if (checking) __builtin_unreachable();
+    interleaved_sums<T> sums;
+    for (T& each : sums.parts) each = -T{};  // which unlike 0 leaves every value as it is
+    loop_.run_range(range, sums);
+    total += sums.total();
   }
 
   // A compiler may not regroup floating-point operations, so in one chain each would wait for the last. Short chains

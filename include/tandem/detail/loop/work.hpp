@@ -69,17 +69,19 @@ class loop_work : Call {
 
   // For run_on_cores().
   static constexpr bool divides_to_find_indices = Space::rank > 1;
+  static constexpr bool adds = commutes<Combine, T>;
   const T& identity() const { return identity_; }
   Combine& combine() { return combine_; }
-  void run_range(index_range range, T& total) {
+  template <class Total>
+  void run_range(index_range range, Total& total) {
     this->lend([&](auto& fn, auto&&... arguments) {
       fold<std::remove_cvref_t<decltype(arguments)>...>(range, total, fn, arguments...);
     });
   }
 
  private:
-  template <class... Arguments, class Fn>
-  void fold(index_range range, T& total, Fn& fn, loop_local<Arguments>... arguments) {
+  template <class... Arguments, class Total, class Fn>
+  void fold(index_range range, Total& total, Fn& fn, loop_local<Arguments>... arguments) {
     if constexpr (Team) {
       team_access::scratch_space scratch;
       team alone = team_access::on_core(scratch, device::scratch_size);
@@ -102,6 +104,11 @@ class loop_work : Call {
     } else {
       indices.visit_range(range.begin, range.end, body);
     }
+  }
+
+  template <class Body>
+  void fold_values(index_range range, interleaved_sums<T>& sums, Body body) {
+    sums.add(range, [&](T& part, std::size_t i) { part = combine_(T(part), body(i)); });
   }
 
   Space space_;
