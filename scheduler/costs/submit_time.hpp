@@ -11,10 +11,8 @@ namespace tandem::detail {
 class submit_time {
  public:
   // It is optimistic until the side has had the stream for long enough to wake up.
-  operator float() const {
-    const float timed = mean_ * static_cast<float>(windows_) * tuning::tasks_in_window;
-    return timed > tuning::waking_ns ? static_cast<float>(mean_) : tuning::least_submit_ns;
-  }
+  operator float() const { return is_known() ? static_cast<float>(mean_) : tuning::least_submit_ns; }
+  bool is_known() const { return mean_ * static_cast<float>(windows_) * tuning::tasks_in_window > tuning::waking_ns; }
 
   void add_window(float time_for_each) {
     const unsigned count = windows_ + 1;

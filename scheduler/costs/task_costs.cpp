@@ -73,11 +73,24 @@ float task_costs::side_costs::price_of(float trial) const {
   return static_cast<float>(patience) * (trial + tuning::waking_ns);
 }
 
+// The further a side has been seen to be behind, the less likely a trial is to change anything. Tasks that are no loops
+// overlap, so for them only the submitter's pace says that.
+float task_costs::lag_of(unsigned side) const {
+  const unsigned other = side == cores ? side_of(0) : cores;
+  const auto is_trusted = [](const estimate& time) { return time.samples() >= tuning::samples_to_trust; };
+  float ratio = 1;
+  if (kind.loop && time_on(other) != 0 && std::ranges::any_of(times_on(side), is_trusted))
+    ratio = time_on(side) / time_on(other);
+  if (!kind.loop && side != cores && submitting_[0].is_known()) ratio = submitting_[1] / submitting_[0];
+  return std::clamp(ratio * std::max(ratio, 1.F), 1.F, tuning::most_lag);
+}
+
 void task_costs::earn_trial(unsigned side, float work, clock::time_point now) {
   side_costs& loser = sides_[side];
   loser.others_work = loser.others_work + work;
   const float earned = std::min<float>(loser.others_work, nanoseconds_in(now - loser.timed_at));
-  if (has_trial_due(side) || earned <= loser.price_of(presumed_time_on(side))) return;
+  if (has_trial_due(side) || earned <= (side != cores ? lag_of(side) : 1) * loser.price_of(presumed_time_on(side)))
+    return;
   loser.timed_at = now;
   loser.trials = std::min(loser.trials + 1, tuning::trial_patience);
   loser.trial_left_ns = kind.loop ? tuning::waking_ns : 0;
@@ -87,7 +100,9 @@ void task_costs::earn_trial(unsigned side, float work, clock::time_point now) {
 
 bool task_costs::take_trial(unsigned side, float copying) {
   const unsigned bit = 1U << side;
-  if (!has_trial_due(side) || (copying != 0 && sides_[side].others_work < sides_[side].price_of(copying))) return false;
+  if (!has_trial_due(side) ||
+      (copying != 0 && sides_[side].others_work < lag_of(side) * sides_[side].price_of(copying)))
+    return false;
   sides_[side].others_work = 0;
   return (trials_due_.fetch_and(~bit, relaxed) & bit) != 0;
 }

@@ -101,6 +101,7 @@ class task_costs {
   };
 
   bool is_always_timed() const { return !is_sure_of_cores() || time_on(cores) > tuning::always_timed_ns; }
+  float lag_of(unsigned side) const;
   void earn_trial(unsigned side, float work, clock::time_point now);
 
   std::atomic<unsigned> trials_due_{0};  // a bit for each side

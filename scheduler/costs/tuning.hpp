@@ -19,6 +19,8 @@ inline constexpr float always_timed_ns = 20'000;
 inline constexpr unsigned sampling_period = 61;  // prime, so that tasks of alternating types all get their turn
 // Trials take an eighth of the time at first, and less with each, down to 1 part in `trial_patience`.
 inline constexpr unsigned trial_patience_step = 8, trial_patience = 128;
+// A side that is k times slower is tried k * k times more rarely, up to this.
+inline constexpr float most_lag = 8;
 // What a trial costs beside its run: the side's threads are asleep, and spin for a while afterwards.
 inline constexpr float waking_ns = 300'000;
 // A first run is cold, so it alone must not move a whole chain of tasks to the other side.

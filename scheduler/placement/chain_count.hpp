@@ -4,6 +4,7 @@
 #include "scheduler/task/accesses.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tandem::detail {
 

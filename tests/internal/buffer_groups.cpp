@@ -129,7 +129,7 @@ TEST_CASE("trials of the other side take an ever smaller part of a long run") {
     }
     return trials;
   };
-  const int early = trials_in(1500), late = trials_in(1500);
+  const int early = trials_in(12'000), late = trials_in(12'000);
   CHECK(early <= 4);
   CHECK(late >= 1);
   CHECK(late < early);
