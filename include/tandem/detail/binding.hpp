@@ -159,12 +159,16 @@ struct value_binding {
 template <class Parameter, class R>
 struct result_on_device {
   TANDEM_FN Parameter get() const {
-    return static_cast<Parameter>(
-        *static_cast<const R*>(pending != nullptr ? pending : static_cast<const void*>(value)));
+    return static_cast<Parameter>(*(pending != nullptr ? static_cast<const R*>(pending) : &known.value));
   }
 
   const void* pending;
-  alignas(R) unsigned char value[sizeof(R)];  // NOLINT(bugprone-sizeof-expression): a result may be a pointer
+  // With an array of bytes, a GPU would load it byte by byte.
+  union storage {
+    TANDEM_FN storage() : none() {}
+    unsigned char none;
+    R value;
+  } known;
 };
 
 template <class Parameter, class Task>
@@ -216,7 +220,7 @@ struct result_binding<Parameter, task<R>> {
     if (packed.pending != nullptr) return packed;
     // Without a value the producer has failed, and this task will not run.
     const auto& result = *static_cast<const std::optional<R>*>(finished_payload(record()));
-    if (result) __builtin_memcpy(packed.value, &*result, sizeof packed.value);
+    if (result) ::new (static_cast<void*>(&packed.known)) R(*result);
     return packed;
   }
 

@@ -115,7 +115,7 @@ template <class T>
 TANDEM_FN void fetch_result(const T&) {}
 template <class Parameter, class R>
 TANDEM_FN void fetch_result(result_on_device<Parameter, R>& result) {
-  if (result.pending != nullptr) ::new (result.value) R(*static_cast<const R*>(result.pending));
+  if (result.pending != nullptr) ::new (static_cast<void*>(&result.known)) R(*static_cast<const R*>(result.pending));
   result.pending = nullptr;
 }
 
@@ -126,7 +126,7 @@ TANDEM_FN const T& for_iteration(const T& value, Index...) {
 }
 template <class Parameter, class R, class... Index>
 TANDEM_FN Parameter for_iteration(const result_on_device<Parameter, R>& fetched, Index...) {
-  return static_cast<Parameter>(*reinterpret_cast<const R*>(fetched.value));
+  return static_cast<Parameter>(fetched.known.value);
 }
 template <class View, class... Index>
 TANDEM_FN View for_iteration(const tiles<View>& all, Index... indices) {
