@@ -23,40 +23,43 @@ TANDEM_FN T fold(std::size_t begin, std::size_t end, std::size_t stride, T total
   return total;
 }
 
-// Every value is fetched before the first is needed, so that their loads overlap. With a test around each, they would
-// not.
-template <unsigned Count, class T, class Combine, class Fn>
-TANDEM_FN T fold_together(std::size_t first, std::size_t stride, T total, Combine& combine, Fn& fn) {
-  if constexpr (Count == 1) {
-    return combine(static_cast<T&&>(total), fn(first));
-  } else if constexpr (Count == 2) {
-    T one = fn(first), two = fn(first + stride);
-    return combine(T(combine(static_cast<T&&>(total), static_cast<T&&>(one))), static_cast<T&&>(two));
-  } else {
-    T values[]{T(fn(first)), T(fn(first + stride)), T(fn(first + 2 * stride)), T(fn(first + 3 * stride))};
-    for (T& each : values) total = combine(static_cast<T&&>(total), static_cast<T&&>(each));
-    return total;
-  }
-}
-
-// fold() for a GPU.
+// fold() for a GPU. Every value is fetched before the first is needed, so that their loads overlap. With a test around
+// each, they would not. Nor would they in one pass of a loop: ptxas then saves registers by loading one at a time.
 template <class Index, class T, class Combine, class Fn>
 TANDEM_FN T fold_in_fours(Index begin, Index end, Index stride, const T& identity, Combine& combine, Fn& fn) {
   T total = identity;
-  TANDEM_NO_UNROLL
-  for (; begin + 3 * stride < end; begin += 4 * stride)
-    total = fold_together<4>(begin, stride, static_cast<T&&>(total), combine, fn);
+  const auto add = [&](T value) { total = combine(static_cast<T&&>(total), static_cast<T&&>(value)); };
+  if (begin + 3 * stride < end) {
+    T fetched[]{identity, identity, identity, identity};
+    TANDEM_NO_UNROLL
+    for (;; begin += 4 * stride) {
+      for (T& each : fetched) add(static_cast<T&&>(each));
+      if (begin + 3 * stride >= end) break;
+      const std::size_t first = begin, gap = stride;
+      fetched[0] = fn(first);
+      fetched[1] = fn(first + gap);
+      fetched[2] = fn(first + 2 * gap);
+      fetched[3] = fn(first + 3 * gap);
+    }
+  }
   if (begin + stride < end) {
-    total = fold_together<2>(begin, stride, static_cast<T&&>(total), combine, fn);
+    T one = fn(begin), two = fn(begin + std::size_t{stride});
+    add(static_cast<T&&>(one));
+    add(static_cast<T&&>(two));
     begin += 2 * stride;
   }
-  return begin < end ? fold_together<1>(begin, stride, static_cast<T&&>(total), combine, fn) : total;
+  if (begin < end) add(fn(begin));
+  return total;
 }
 
 // Marks a function whose calls cannot overlap on a GPU, since each may write what the next reads. Unrolling would
 // only cost registers.
 template <class Fn>
 struct one_at_a_time : Fn {};
+template <class Fn>
+inline constexpr bool overlaps_calls = true;
+template <class Fn>
+inline constexpr bool overlaps_calls<one_at_a_time<Fn>> = false;
 
 template <class Index, class T, class Combine, class Fn>
 TANDEM_FN T fold_in_fours(Index begin, Index end, Index stride, const T& identity, Combine& combine,
@@ -149,15 +152,20 @@ class warp {
   }
 
   // Each lane takes a few consecutive values at a time, which keeps several loads in flight for each round of shuffles.
+  // Where calls cannot overlap, that would only scatter the loads and stores of neighbouring lanes.
   template <class Index, class T, class Combine, class Fn>
   TANDEM_FN T fold_in_order(Index begin, Index end, const T& identity, Combine& combine, Fn& fn) const {
-    const Index run = end - begin > 2 * size() ? 4 : end - begin > size() ? 2 : 1;
+    const Index run = !detail::overlaps_calls<Fn> ? 1 : end - begin > 2 * size() ? 4 : end - begin > size() ? 2 : 1;
     T total = identity;
     TANDEM_NO_UNROLL
     for (Index row = begin; row < end; row += run * size()) {
       const Index first = row + run * lane();
-      const T own =
-          detail::fold_in_fours<Index>(first, first + run < end ? first + run : end, 1, identity, combine, fn);
+      T own = identity;
+      if constexpr (detail::overlaps_calls<Fn>) {
+        own = detail::fold_in_fours<Index>(first, first + run < end ? first + run : end, 1, identity, combine, fn);
+      } else if (first < end) {
+        own = fn(first);
+      }
       total = combine(static_cast<T&&>(total), fold_lanes(own, combine));
     }
     return total;
