@@ -5,6 +5,7 @@
 
 #include "runtime/address_space.hpp"
 
+#include <tandem/gpu/graph_layout.hpp>
 #include <tandem/gpu/grid.hpp>
 
 #include <functional>
@@ -13,6 +14,11 @@
 #include <unordered_map>
 
 namespace tandem::detail {
+
+// How many one-thread tasks a launch of a graph runs side by side.
+inline unsigned threads_for_steps(const device_description& device) {
+  return std::min(device.warp_size, device.team_size);
+}
 
 // For one thread at a time. Members throw tandem::error once the device has failed.
 class kernel_stream {
@@ -31,6 +37,7 @@ class kernel_stream {
   // What must be kept until a launch is over.
   struct launched {
     gpu::word number = 0;
+    bool reports = false;  // through has_result()
     void* result = nullptr;
     const void* result_on_device = nullptr;  // null if it is too large to have a copy there
     gpu::word* clocks = nullptr;             // of a timed launch: machine::wall() at its start and its end
@@ -40,6 +47,7 @@ class kernel_stream {
   struct failure {
     gpu::word launch;
     std::string why;
+    gpu::failure_place place{};  // if that launch opened a graph
   };
 
   kernel_stream(backend& device, address_space& memory, bool urgent)
@@ -49,6 +57,22 @@ class kernel_stream {
 
   // Enqueues one task or grid, whose arguments pack(args, result) writes.
   launched launch(const gpu_kind&, shape, const std::function<void(void* args, void* result)>& pack);
+
+  // These five are for a graph: see tandem/gpu/graph_launch.hpp. Its launches are planned once, and have no numbers.
+  // The memory that a type's arguments need, or 0 if they go in planned_launch::args.
+  std::size_t bytes_apart(const gpu_kind&) const;
+  planned_launch plan(const gpu_kind&, shape, const void* args_apart);
+  planned_launch plan_steps(const void* steps, std::size_t bytes, bool cancellable);
+  launched open_graph(const gpu::graph_opening&);
+  void enqueue(launch_list&);
+
+  // How far the graph that was opened last has come. Only lists that end a region count.
+  struct graph_progress {
+    gpu::word lists_left;  // and the opening
+    unsigned turn;
+    gpu::word tasks_run;
+  };
+  graph_progress progress() const;
 
   // The number of the first launch that failed. It is sure to be known once that launch is over.
   std::optional<gpu::word> failed_launch() const;
@@ -79,7 +103,8 @@ class kernel_stream {
 
   host_part& host() const { return *static_cast<host_part*>(host_memory_.get()); }
   device_part& on_device() const { return *static_cast<device_part*>(device_memory_.get()); }
-  gpu::lease next_terms();
+  gpu::lease common_terms();
+  launched number(gpu::launch_terms&, std::size_t args_bytes, std::size_t result_bytes, std::size_t alignment);
   gpu::word entry_of(const gpu_kind&);
 
   backend& device_;
@@ -88,7 +113,7 @@ class kernel_stream {
   private_device_memory device_memory_;
   std::unique_ptr<device_stream> stream_;  // after the memory, so that it goes first
   std::unordered_map<const gpu_kind*, gpu::word> entries_;
-  gpu::word launches_ = 0;
+  gpu::word launches_ = 0, lists_ = 0;
 };
 
 // Streams for callers that wait for their launches. Any thread may borrow one.

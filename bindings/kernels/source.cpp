@@ -63,9 +63,9 @@ __device__ detail::gpu::entry_function {symbol}_entry = &forms::serve<tandem_for
 #if {is_launched}
 __global__ void
     {symbol}_launch(const __grid_constant__ detail::gpu::launch_terms terms, const __grid_constant__ detail::gpu::launch_args given) {{
-  if (!detail::gpu::begin_launch(terms)) return;
+  detail::gpu::prepare_launch(terms);
   const auto& loop = *reinterpret_cast<const wire::header*>(&given);
-  detail::gpu::run_launch(terms, {may_fold}, [&] {{ tandem_form::serve(loop, true); }});
+  detail::gpu::run_launch(terms, true, {may_fold}, [&] {{ tandem_form::serve(loop, true); }});
 }}
 #endif
 }}

@@ -44,14 +44,15 @@ class compiled_backend final : public device {
 
   void with_workers(const std::function<void(const void*)>& use) override { use(workers()); }
   loaded_kernel kernel_for(const void* symbol) override {
-    if (symbol == nullptr) return {workers(), nullptr};
+    if (symbol == nullptr) return {workers(), nullptr, workers_await_};
     const std::lock_guard lock(kernels_mutex_);
     if (const auto known = kernels_.find(symbol); known != kernels_.end()) return known->second;
     const cudaFuncAttributes attributes = attributes_of(symbol);
     stack().make_room_for(attributes.localSizeBytes);
-    return kernels_[symbol] = {symbol, nullptr, attributes.ptxVersion >= 90};  // see follow_last_kernel()
+    return kernels_[symbol] = {symbol, nullptr, attributes.ptxVersion >= 90};  // see await_last_kernel()
   }
 
+  const bool workers_await_ = attributes_of(workers()).ptxVersion >= 90;
   std::mutex kernels_mutex_;
   std::map<const void*, loaded_kernel> kernels_;  // those that the stack has room for
   std::mutex answer_mutex_;

@@ -66,12 +66,12 @@ class linked_backend final : public device {
 
   loaded_kernel kernel_for(const void* symbol) override {
     const std::lock_guard lock(mutex_);
-    if (symbol == nullptr) return {workers(), image_};
+    if (symbol == nullptr) return {workers(), image_, architecture_ >= 90};
     if (!kernels_.contains(symbol)) {
       load_latest_image();
       kernels_.emplace(symbol, image_->kernel(static_cast<const char*>(symbol)));
     }
-    return {kernels_.at(symbol), image_};
+    return {kernels_.at(symbol), image_, architecture_ >= 90};
   }
 
   void load_latest_image() {

@@ -3,6 +3,7 @@
 
 #include "runtime/cuda/calls.hpp"
 #include "runtime/cuda/device_scope.hpp"
+#include "runtime/cuda/graph.hpp"
 #include "runtime/device_stream.hpp"
 
 #include <cuda_runtime.h>
@@ -21,21 +22,6 @@ struct stream_destroyer {
   void operator()(cudaStream_t made) const { overlook(cudaStreamDestroy(made)); }
 };
 using stream = std::unique_ptr<CUstream_st, stream_destroyer>;
-
-struct loaded_kernel {
-  const void* function;
-  std::shared_ptr<const void> code;  // must outlast its launches; may be null
-  bool awaits_last_kernel = false;   // by itself, so that it may be started before that has ended
-};
-
-class kernel_source {
- public:
-  // The kernel for a gpu_kind's launch_symbol, or for null that of the workers.
-  virtual loaded_kernel kernel_for(const void* symbol) = 0;
-
- protected:
-  ~kernel_source() = default;
-};
 
 class marked_stream final : public device_stream {
  public:
@@ -60,23 +46,26 @@ class marked_stream final : public device_stream {
 
   void* handle() override { return stream_.get(); }
 
-  void launch(const gpu::lease& terms) override {
-    gpu::lease argument = terms;
-    void* arguments[] = {&argument};
-    start(nullptr, terms.launch, gpu::payload_bytes, arguments);
+  void launch(const gpu::lease& terms) override { start(nullptr, terms.launch, {&terms}); }
+  void launch(const void* kernel, const gpu::launch_terms& terms, const gpu::launch_args& args) override {
+    start(kernel, terms, {&terms, &args});
   }
 
-  void launch(const void* kernel, const gpu::launch_terms& terms, const gpu::launch_args& args) override {
-    void* arguments[] = {const_cast<gpu::launch_terms*>(&terms), const_cast<gpu::launch_args*>(&args)};
-    start(kernel, terms, 0, arguments);
+  // A list that runs only once is never known to be quick, and so is not worth a graph either.
+  void enqueue_all(launch_list& list) override {
+    if (!list.is_quick) return device_stream::enqueue_all(list);
+    const device_scope scope(device_);
+    if (!list.compiled) list.compiled = std::make_shared<kernel_chain>(device_, kernels_, list.launches);
+    keep_in_use(list.compiled);
+    static_cast<const kernel_chain*>(list.compiled.get())->launch(stream_.get());
   }
 
   unsigned blocks_at_once(const void* kernel, const gpu::launch_terms& terms) override {
     if (const auto known = blocks_at_once_.find(kernel); known != blocks_at_once_.end()) return known->second;
     const device_scope scope(device_);
     int each = 0, multiprocessors = 0;
-    require(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernels_.kernel_for(kernel).function,
-                                                          static_cast<int>(terms.threads), shared_bytes_of(terms)));
+    require(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+        &each, kernels_.kernel_for(kernel).function, static_cast<int>(terms.threads), shared_bytes_of(kernel, terms)));
     require(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device_));
     return blocks_at_once_[kernel] = static_cast<unsigned>(std::max(each, 1) * multiprocessors);
   }
@@ -92,6 +81,11 @@ class marked_stream final : public device_stream {
     const device_scope scope(device_);
     require(cudaStreamSynchronize(stream_.get()));
     code_in_use_.clear();
+  }
+
+  void throw_if_failed() override {
+    make_current();
+    if (const cudaError_t status = cudaStreamQuery(stream_.get()); status != cudaErrorNotReady) require(status);
   }
 
   void start_timing() override { record(timers_, spare_timers_, cudaEventDefault); }
@@ -142,35 +136,35 @@ class marked_stream final : public device_stream {
     recorded.splice(recorded.end(), spare, spare.begin());
   }
 
-  static std::size_t shared_bytes_of(const gpu::launch_terms& terms) {
-    return offsetof(gpu::worker_state, memory) + terms.team_memory;
-  }
-
   static void require(cudaError_t status) {
     if (status == cudaSuccess) return;
     cudaGetLastError();  // keeps it from the next task
     throw error(describe(status));
   }
 
-  void start(const void* symbol, const gpu::launch_terms& terms, std::size_t staged_bytes, void** arguments) {
-    const device_scope scope(device_);
-    loaded_kernel kernel = kernels_.kernel_for(symbol);
-    if (kernel.code && std::ranges::find(code_in_use_, kernel.code) == code_in_use_.end())
-      code_in_use_.push_back(kernel.code);
+  void keep_in_use(const std::shared_ptr<const void>& code) {
+    if (code && std::ranges::find(code_in_use_, code) == code_in_use_.end()) code_in_use_.push_back(code);
     has_unmarked_launch_ = true;
-    const std::size_t shared_bytes = shared_bytes_of(terms) + staged_bytes;
+  }
+
+  void start(const void* symbol, const gpu::launch_terms& terms, kernel_arguments arguments) {
+    const device_scope scope(device_);
+    const loaded_kernel kernel = kernels_.kernel_for(symbol);
+    keep_in_use(kernel.code);
+    const std::size_t shared_bytes = shared_bytes_of(symbol, terms);
     cudaLaunchAttribute early{};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;
     const bool starts_early = terms.follows_short_kernel && kernel.awaits_last_kernel;
     const cudaLaunchConfig_t how{terms.blocks,  terms.threads, shared_bytes,
                                  stream_.get(), &early,        starts_early ? 1U : 0U};
-    check(cudaLaunchKernelExC(&how, kernel.function, arguments), "start a launch");
+    check(cudaLaunchKernelExC(&how, kernel.function, arguments.get()), "start a launch");
   }
 
   std::optional<device_scope> closing_;  // first, so that it outlasts the other members
   const int device_;
   kernel_source& kernels_;
+
   std::map<const void*, unsigned> blocks_at_once_;
   std::vector<std::shared_ptr<const void>> code_in_use_;
   bool has_unmarked_launch_ = false;

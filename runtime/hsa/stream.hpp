@@ -35,6 +35,8 @@ class stream final : public device_stream {
     queue_.throw_if_failed();
   }
 
+  void throw_if_failed() override { queue_.ring().throw_if_failed(); }
+
   std::optional<std::string> add_mark() override {
     queue_.ring().add<hsa_barrier_and_packet_t>(HSA_PACKET_TYPE_BARRIER_AND, 0, [&](hsa_barrier_and_packet_t& packet) {
       packet.reserved1 = 0;

@@ -41,6 +41,10 @@ void stream::wait() {
   const auto over = std::make_shared<std::latch>(1);
   enqueue([signal = std::shared_ptr<void>(nullptr, [over](void*) { over->count_down(); })] {});
   over->wait();
+  throw_if_failed();
+}
+
+void stream::throw_if_failed() {
   if (faults_.faulted) throw error("a simulated fault");
 }
 
@@ -55,7 +59,7 @@ bool stream::take_mark() {
     marks_reached_.fetch_sub(1, relaxed);
     return true;
   }
-  if (faults_.faulted) throw error("a simulated fault");
+  throw_if_failed();
   return false;
 }
 

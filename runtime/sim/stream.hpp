@@ -27,6 +27,7 @@ class stream final : public device_stream {
   void launch(const gpu::lease&) override;
   void copy(void* to, const void* from, std::size_t bytes, std::size_t rows, std::size_t pitch) override;
   void wait() override;
+  void throw_if_failed() override;
   std::optional<std::string> add_mark() override;
   bool take_mark() override;
 

@@ -91,6 +91,12 @@ bool batch::add(task_record& task, gpu::word code, unsigned first_step, bool may
   return true;
 }
 
+const task_record& batch::task_at(unsigned step, unsigned thread) const {
+  return *std::ranges::find_if(entries_, [&](const entry& each) {
+            return each.step == step && (each.task->kind->gpu->is_team() || each.index == thread);
+          })->task;
+}
+
 std::size_t batch::encoded_bytes() const {
   std::size_t total = 0;
   for (const planned_step& each : steps_) total += step_bytes(each.header);

@@ -67,6 +67,8 @@ class batch {
   void encode(unsigned char* to, const packing&);
 
   std::span<const entry> entries() const { return entries_; }
+  // The task that a thread runs in a step. For teams it is the step's first.
+  const task_record& task_at(unsigned step, unsigned thread) const;
   unsigned steps() const { return static_cast<unsigned>(steps_.size()); }
   unsigned teams() const { return limits_.teams; }
   bool has_teams_for(unsigned rounds) const {

@@ -1,6 +1,7 @@
-// What the resident workers' executor knows of a replay that it sends as one grid.
+// What the two executors know of a replay, which is one task to them.
 #pragma once
 
+#include "runtime/kernel_stream.hpp"
 #include "runtime/sync.hpp"
 #include "scheduler/task/record.hpp"
 
@@ -8,14 +9,37 @@
 
 namespace tandem::detail {
 
-// The payload of a task whose kind is_graph. The task may come back suspended any number of times.
+// Keeps a stream supplied with the launches of one replay, and keeps their memory until they are over.
+class graph_feed {
+ public:
+  virtual ~graph_feed() = default;
+
+  virtual bool is_complete() const = 0;
+  // Whether it is time for enqueue_more().
+  virtual bool wants_call() = 0;
+  virtual void enqueue_more() = 0;
+  // Once it is complete.
+  virtual gpu::word tasks() const = 0;
+  virtual void note_end(clock::duration whole_replay) = 0;
+
+  kernel_stream::launched opening;
+};
+
+// The payload of a task whose kind is_graph. The resident workers may hand it back suspended any number of times.
 class graph_run {
  public:
   static graph_run& of(task_record& task) { return *static_cast<graph_run*>(task.payload()); }
 
   // How many workers the graph can keep busy.
   virtual unsigned useful_workers() const = 0;
-  virtual const task_record& task_at(gpu::failure_place) const = 0;
+  // For a replay that takes a stream. Enqueues its opening.
+  virtual std::unique_ptr<graph_feed> start_in(kernel_stream&, const device_cache*, bool cancellable) = 0;
+  // Fails the replay in the name of the task at that place.
+  void fail(task_record& replay, gpu::failure_place place, std::string_view why) const {
+    const task_record& culprit = task_at(place);
+    replay.fail_with(retry_on_oom(
+        [&] { return std::make_shared<failure>(std::make_exception_ptr(failure_of(culprit, why)), culprit.label()); }));
+  }
   // For the error of a fault, which does not say where it was.
   virtual std::string label() const = 0;
 
@@ -24,6 +48,11 @@ class graph_run {
  protected:
   graph_run() = default;
   ~graph_run() = default;
+  virtual const task_record& task_at(gpu::failure_place) const = 0;
 };
+
+inline std::string label_on_device(task_record& task) {
+  return task.kind->gpu->is_graph ? graph_run::of(task).label() : task.label();
+}
 
 }  // namespace tandem::detail

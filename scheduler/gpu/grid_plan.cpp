@@ -6,6 +6,7 @@
 #include <tandem/gpu/order.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace tandem::detail {
 
@@ -20,8 +21,10 @@ grid_plan::grid_plan(const gpu_kind& kind, std::optional<std::size_t> length, ta
     : kind_(kind), grid_(*kind.grid), length_(length), costs_(costs), side_(side), device_(device) {}
 
 std::size_t grid_plan::chunks() const {
-  return length_ ? gpu::chunking::of(*length_, grid_.takes_team ? 1 : device_.team_size, grid_.most_chunks).count
-                 : grid_.most_chunks;
+  return length_
+             ? gpu::chunking::of(*length_, grid_.takes_team ? 1 : device_.team_size, grid_.most_chunks, grid_.writes)
+                   .count
+             : grid_.most_chunks;
 }
 
 std::size_t grid_plan::busy_blocks(unsigned teams) const {
@@ -40,21 +43,23 @@ std::optional<unsigned> grid_plan::spread_blocks(unsigned workers) const {
   return std::nullopt;
 }
 
+float grid_plan::rounds_on(unsigned workers) const {
+  return static_cast<float>(length_.value_or(2 * side_by_side() * device_.workers)) /
+         static_cast<float>(workers * side_by_side());
+}
+
 bool grid_plan::choose_stream(bool workers_leave_room) const {
   if (kind_.result_size > gpu::line_bytes || (reduces() && chunks() * kind_.result_size > gpu::resident_partial_bytes))
     return true;
 
-  const auto rounds_on = [&](std::size_t workers) {
-    return divided_up(length_.value_or(2 * side_by_side() * device_.workers), workers * side_by_side());
-  };
-  const std::size_t usual_rounds = std::max<std::size_t>(rounds_on(device_.workers), 1);
-  const std::size_t rounds = workers_leave_room ? rounds_on(fewer_workers(device_)) : usual_rounds;
+  const float usual_rounds = std::max(std::ceil(rounds_on(device_.workers)), 1.F);
+  const float rounds = workers_leave_room ? std::ceil(rounds_on(fewer_workers(device_))) : usual_rounds;
   if (rounds > (reduces() ? tuning::most_resident_reduction_rounds : tuning::most_resident_rounds)) return true;
   if (costs_ == nullptr) return false;
   if (rounds <= 1 && grid_.takes_team) return costs_->time_on(side_) > tuning::longest_resident_teams_ns;
 
   const estimate& resident = costs_->times_on(side_)[task_costs::alone];
-  const float expected = resident * static_cast<float>(rounds) / static_cast<float>(usual_rounds);
+  const float expected = resident * rounds / usual_rounds;
   const float limit = rounds <= 1             ? tuning::longest_resident_round_ns
                       : reduces() || !length_ ? tuning::longest_resident_reduction_ns
                                               : tuning::longest_resident_ns;
@@ -114,7 +119,9 @@ kernel_stream::shape grid_plan::in_launch() const {
     const float time = costs_ != nullptr ? costs_->time_on(side_) : 0;
     const bool is_cheap = length_ && time != 0 &&
                           time < tuning::native_call_ns + tuning::cheap_iteration_ns * static_cast<float>(*length_);
-    if (is_cheap) blocks = divided_up(blocks, gpu::iterations_per_thread);
+    const std::size_t fewer = divided_up(blocks, gpu::iterations_per_thread);
+    if (is_cheap) blocks = fewer;
+    if (time == 0) blocks = std::max(fewer, std::min<std::size_t>(blocks, device_.blocks_at_once));
     blocks = std::min<std::size_t>(blocks, tuning::waves_in_launch * device_.blocks_at_once);
   }
   return {.blocks = static_cast<unsigned>(std::min<std::size_t>(blocks, device_.most_blocks)),

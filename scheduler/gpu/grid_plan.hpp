@@ -31,6 +31,9 @@ class grid_plan {
   // Ask once for each loop. While the resident workers leave room for kernels, there are fewer of them.
   bool choose_stream(bool workers_leave_room) const;
 
+  // How many iterations each thread or team of so many resident workers would run.
+  float rounds_on(unsigned workers) const;
+
   // On the resident workers: whether it is run like a team task, and otherwise by how many of `workers`.
   bool takes_one_worker() const;
   unsigned shares(unsigned workers) const;
@@ -43,7 +46,7 @@ class grid_plan {
   kernel_stream::shape in_launch() const;
 
  private:
-  bool reduces() const { return grid_.most_chunks != 0; }
+  bool reduces() const { return grid_.reduces(); }
   std::size_t chunks() const;
   // How many blocks could each do something, if `teams` share one.
   std::size_t busy_blocks(unsigned teams) const;
@@ -64,5 +67,12 @@ class grid_plan {
   const unsigned side_;
   const device_description& device_;
 };
+
+// For a loop or any other task.
+inline kernel_stream::shape launch_shape(task_record& task, const device_description& device) {
+  const gpu_kind& kind = *task.kind->gpu;
+  if (kind.grid != nullptr) return grid_plan(task, device).in_launch();
+  return {.threads = device.team_size / teams_in_block(kind, device)};
+}
 
 }  // namespace tandem::detail

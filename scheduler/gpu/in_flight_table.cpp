@@ -24,7 +24,7 @@ std::exception_ptr error_of(const batch& plan, const batch::entry& entry,
 bool is_reduction(const batch& plan) {
   if (plan.entries().size() != 1) return false;
   const gpu_kind& kind = *plan.entries().front().task->kind->gpu;
-  return kind.grid != nullptr && kind.grid->most_chunks != 0;
+  return kind.grid != nullptr && kind.grid->reduces();
 }
 
 void set_external(gpu::packet& packet, const void* payload) {
@@ -215,11 +215,7 @@ void in_flight_table::retire_entries(const ring_batch& over, gpu::completion new
     tasks_run.add(*static_cast<const gpu::word*>(only.result));
     return hand_back(task, task_record::ran_on_device);
   }
-  const task_record& culprit = replay.task_at(ring.failure_in_graph(over.buffer));
-  task.fail_with(retry_on_oom([&] {
-    return std::make_shared<failure>(std::make_exception_ptr(failure_of(culprit, notes.front().value_or(""))),
-                                     culprit.label());
-  }));
+  replay.fail(task, ring.failure_in_graph(over.buffer), notes.front().value_or(""));
   hand_back(task, task_record::failed_on_device);
 }
 
@@ -232,11 +228,10 @@ void in_flight_table::abandon(std::string_view cause) {
   collect();
   retry_on_oom([&] { fault_ = cause; });
   const auto lose = [&](task_record& task) {
-    hand_back_failed(
-        task, retry_on_oom([&] {
-          const std::string name = task.kind->gpu->is_graph ? graph_run::of(task).label() : task.label();
-          return std::make_exception_ptr(error(fmt::format("the GPU failed ({}) while {} was on it", cause, name)));
-        }));
+    hand_back_failed(task, retry_on_oom([&] {
+                       return std::make_exception_ptr(
+                           error(fmt::format("the GPU failed ({}) while {} was on it", cause, label_on_device(task))));
+                     }));
   };
   for (ring_batch& lost : batches_) {
     if (!std::exchange(lost.unretired, false)) continue;

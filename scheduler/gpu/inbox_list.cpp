@@ -36,12 +36,13 @@ void unlist_inbox(const void* header) noexcept {
 }
 
 bool refers_to_an_actor(task_record& task, const packing& how) {
+  const std::lock_guard lock(all_inboxes().mutex);
+  if (all_inboxes().addresses.empty()) return false;
   const gpu_kind& kind = *task.kind->gpu;
   std::vector<std::uintptr_t> words((kind.args_size + kind.alignment) / sizeof(std::uintptr_t) + 1);
   void* args = words.data();
   std::size_t room = words.size() * sizeof(std::uintptr_t);
   kind.pack(task.payload(), std::align(kind.alignment, kind.args_size, args, room), nullptr, how);
-  const std::lock_guard lock(all_inboxes().mutex);
   return std::ranges::any_of(words, [](std::uintptr_t each) { return all_inboxes().addresses.contains(each); });
 }
 

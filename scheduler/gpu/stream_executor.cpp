@@ -50,7 +50,7 @@ bool stream_executor::collect() {
       while (const std::optional<stream_lane::finished> over = lane.take_finished()) {
         const task_record& task = *over->job.task;
         if (over->job.wants_room) --wanting_room_;
-        if (over->ran && task.kind->counted && !task.kind->gpu->is_copy()) tasks_run.add();
+        tasks_run.add(over->tasks);
         hand_back(over->job, !over->ran          ? task_record::not_sent
                              : task.has_failed() ? task_record::failed_on_device
                                                  : task_record::ran_on_device);
@@ -69,7 +69,9 @@ bool stream_executor::collect() {
 // Admits a task to a lane and returns the lane, or null if no task can go anywhere.
 stream_lane* stream_executor::choose_call() {
   if (broken_) return nullptr;
-  for (stream_lane& lane : lanes_) {
+  for (std::size_t tried = 0; tried < lanes_.size(); ++tried) {
+    const std::size_t index = (after_graph_ + tried) % lanes_.size();
+    stream_lane& lane = lanes_[index];
     if (lane.is_calling()) continue;
     if (lane.is_idle()) {
       while (std::deque<stream_task>* const waiting = queue_for(lane)) {
@@ -80,11 +82,17 @@ stream_lane* stream_executor::choose_call() {
       }
       continue;
     }
+    if (lane.admit_more()) {
+      tasks_over.add();
+      after_graph_ = index + 1;
+      return &lane;
+    }
     // A chain grows no longer while others wait for a stream.
     if (task_record* const follower = queue_for(lane) == nullptr ? lane.claim_follower() : nullptr)
       return admit(lane, take_on(*follower));
     if (!lane.is_full()) lane.mark_last();
   }
+  after_graph_ = 0;
   return nullptr;
 }
 
@@ -148,7 +156,7 @@ bool stream_executor::abandon() {
     }
     each.task->fail_with(retry_on_oom([&] {
       return std::make_exception_ptr(
-          error(fmt::format("the GPU failed ({}) while {} was on it", fault_, each.task->label())));
+          error(fmt::format("the GPU failed ({}) while {} was on it", fault_, label_on_device(*each.task))));
     }));
     hand_back(each, task_record::failed_on_device);
   }

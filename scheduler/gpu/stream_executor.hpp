@@ -54,7 +54,7 @@ class stream_executor {
 
   // Whether resident workers should leave most of the device to it.
   relaxed_atomic<bool> wants_room;
-  single_writer_counter tasks_run, tasks_over;  // the first leaves out copies
+  single_writer_counter tasks_run, tasks_over;  // the first leaves out copies, and the second counts parts of graphs
 
  private:
   stream_task take_on(task_record&);
@@ -64,6 +64,7 @@ class stream_executor {
   void start_threads();
   void serve(bool helps);
   bool step();
+
   bool await_work();
   bool await_backlog();
   bool is_help_wanted() const;
@@ -102,6 +103,7 @@ class stream_executor {
   std::deque<stream_lane> lanes_;               // the urgent ones first
   clock::time_point charged_at_, room_needed_at_;
   unsigned wanting_room_ = 0;
+  std::size_t after_graph_ = 0;  // the lane to look at first, since a graph may want every call
   bool in_quick_chain_ = false;  // then looking at the streams waits for the chain's next mark, since it would slow it
   std::string fault_;
 };

@@ -17,12 +17,30 @@ void* handle_of(const stream_lane& lane) { return lane.stream_->stream().handle(
 std::shared_ptr<void>& local_of(stream_lane& lane, const void* key) { return lane.locals_[key]; }
 device_stream& stream_of(const stream_lane& lane) { return lane.stream_->stream(); }
 
+static bool is_short(task_record& task) {
+  const float time = task.costs() != nullptr ? task.costs()->time_on(task_costs::side_of(0)) : 0;
+  return time != 0 && time < tuning::short_kernel_ns;
+}
+
 void stream_lane::admit(stream_task next) {
   if (is_idle()) begun_ = clock::now();
+  if (!is_short(*next.task)) mark_last();
   retry_on_oom([&] { chain_.push_back({next}); });
   ++unmarked_;
   looks_since_call_ = 0;
   calling_.store(true, relaxed);
+}
+
+bool stream_lane::admit_more() {
+  link& last = chain_.back();
+  if (last.is_incomplete && (stopped_ || stream_->failed_launch())) last.is_incomplete = false;
+  if (!last.is_incomplete) return false;
+  if (!last.graph->wants_call()) {
+    if (++looks_at_graph_ % tuning::looks_between_fault_checks == 0) stream_->stream().throw_if_failed();
+    return false;
+  }
+  calling_.store(true, relaxed);
+  return true;
 }
 
 void stream_lane::call() {
@@ -35,12 +53,17 @@ void stream_lane::enqueue(link& next) {
   task_record& task = *next.job.task;
   try {
     if (!stream_) stream_.emplace(context_.memory.device(), context_.memory, urgent_);
+
     stream_->stream().make_current();
+    if (next.is_incomplete) return feed_graph(next);
     const named_range shown(context_.profiler, task);
     if (context_.trace != nullptr) next.sent_at = clock::now();
+    if (task.kind->gpu->is_graph) return start_graph(next);
     if (!task.kind->is_native()) return launch(next);
     enqueue_native(next);
   } catch (...) {
+    next.is_incomplete = false;
+    if (task.kind->gpu->is_graph && stream_) stopped_ = true;  // or the stream might stay at one of the graph's turns
     if (task.kind->gpu->is_copy()) {
       task.where = placement::cpu;  // a core tries again, and says what is lost if that fails too
     } else {
@@ -62,8 +85,7 @@ void stream_lane::launch(link& next) {
   task_record& task = *next.job.task;
   const gpu_kind& kind = *task.kind->gpu;
   const device_description& device = context_.memory.device().description();
-  kernel_stream::shape shape{.threads = device.team_size / teams_in_block(kind, device)};
-  if (kind.grid != nullptr) shape = grid_plan(task, device).in_launch();
+  kernel_stream::shape shape = launch_shape(task, device);
   shape.cancellable = can_be_cancelled(task);
   shape.follows_short_kernel = is_in_quick_chain();
   shape.timed = context_.trace != nullptr;
@@ -74,15 +96,26 @@ void stream_lane::launch(link& next) {
       stream_->launch(kind, shape, [&](void* args, void* result) { kind.pack(task.payload(), args, result, how); });
 }
 
+void stream_lane::start_graph(link& next) {
+  task_record& task = *next.job.task;
+  next.graph = graph_run::of(task).start_in(*stream_, task.uses_device_copies ? &context_.cache : nullptr,
+                                            can_be_cancelled(task));
+  next.launch = std::move(next.graph->opening);
+  feed_graph(next);
+}
+
+void stream_lane::feed_graph(link& last) {
+  last.graph->enqueue_more();
+  last.is_incomplete = !last.graph->is_complete();
+}
+
 // A task that something else waits for is reported a few short kernels late at most.
 bool stream_lane::may_go_unmarked(const link& last) const {
-  const task_costs* const costs = last.job.task->costs();
-  const float time = costs != nullptr ? costs->time_on(task_costs::side_of(0)) : 0;
-  return last.launch.number != 0 && unmarked_ < tuning::kernels_between_marks && time != 0 &&
-         time < tuning::short_kernel_ns;
+  return last.launch.number != 0 && unmarked_ < tuning::kernels_between_marks && is_short(*last.job.task);
 }
 
 void stream_lane::mark_last() {
+  if (unmarked_ != 0 && chain_.back().is_incomplete) return;
   if (std::exchange(unmarked_, 0) == 0) return;
   link& last = chain_.back();
   last.marked = true;
@@ -121,7 +154,7 @@ bool stream_lane::may_follow(task_record& later, const task_record& last) const 
 }
 
 task_record* stream_lane::claim_follower() {
-  if (is_idle() || stopped_ || is_full()) return nullptr;
+  if (is_idle() || stopped_ || is_full() || chain_.back().is_incomplete) return nullptr;
   task_record& last = *chain_.back().job.task;
   if ((last.life.load(relaxed) & task_record::has_successors) == 0 || last.has_failed() ||
       last.where != placement::gpu || can_be_cancelled(last) || !last.lock())
@@ -151,7 +184,10 @@ bool stream_lane::reach_mark() {
   if (marked == chain_.end()) return false;
   if (stream_) {
     device_stream& stream = stream_->stream();
-    if (!(stream_->has_result(marked->launch.number) ? stream.take_mark_early() : stream.take_mark())) return false;
+    const bool has_result = stream_->has_result(marked->launch.number);
+    if (!has_result && marked->launch.reports && ++looks_at_result_ % tuning::looks_between_fault_checks != 0)
+      return false;
+    if (!(has_result ? stream.take_mark_early() : stream.take_mark())) return false;
   }
   over_ = static_cast<std::size_t>(marked - chain_.begin()) + 1;
   span_of_each_ = (clock::now() - begun_) / over_;
@@ -167,7 +203,9 @@ bool stream_lane::settle_kernel(link& over) {
     failure_ = stream_->wait();
   }
   if (failure_ && failure_->launch < over.launch.number) return false;
-  if (failure_ && failure_->launch == over.launch.number) {
+  if (failure_ && failure_->launch == over.launch.number && over.graph) {
+    graph_run::of(task).fail(task, failure_->place, failure_->why);
+  } else if (failure_ && failure_->launch == over.launch.number) {
     task.fail_with(retry_on_oom([&] { return std::make_exception_ptr(failure_of(task, failure_->why)); }));
   }
   return true;
@@ -177,7 +215,9 @@ std::optional<stream_lane::finished> stream_lane::take_finished() {
   if (over_ == 0 && !reach_mark()) return std::nullopt;
   link& over = chain_.front();
   task_record& task = *over.job.task;
-  const finished done{over.job, task.where == placement::gpu && (over.launch.number == 0 || settle_kernel(over))};
+  finished done{over.job, task.where == placement::gpu && (over.launch.number == 0 || settle_kernel(over)), 0};
+  if (done.ran && over.graph) done.tasks = task.has_failed() ? 0 : over.graph->tasks();
+  if (done.ran && !over.graph) done.tasks = task.kind->counted && !task.kind->gpu->is_copy() ? 1 : 0;
   if (chain_.size() == 1 && stopped_) {
     if (!std::exchange(failure_, std::nullopt)) stream_->reset();
     stopped_ = false;
@@ -187,6 +227,7 @@ std::optional<stream_lane::finished> stream_lane::take_finished() {
     if (const auto unpack = task.kind->gpu->unpack; unpack != nullptr && !task.has_failed())
       unpack(task.payload(), over.launch.result);
     add_sample(task);
+    if (over.graph) over.graph->note_end(span_of_each_);
     if (context_.trace != nullptr) trace_run(over, took);
   }
   begun_ += span_of_each_;

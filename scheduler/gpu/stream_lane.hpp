@@ -1,4 +1,4 @@
-// One stream of the first device, and the tasks in it: kernels, copies and native tasks.
+// One stream of the first device, and the tasks in it: kernels, graphs of kernels, copies and native tasks.
 //
 // Invariant: each task in a lane but the first depends on the one before. So no task ever waits for unrelated work,
 // and no stream for another. Only kernels follow a kernel, because only they can be told that it has failed.
@@ -6,6 +6,7 @@
 
 #include "runtime/kernel_stream.hpp"
 #include "scheduler/gpu/context.hpp"
+#include "scheduler/gpu/graph_run.hpp"
 #include "scheduler/gpu/tuning.hpp"
 #include "scheduler/task/record.hpp"
 
@@ -26,7 +27,8 @@ class stream_lane final : private result_source {
  public:
   struct finished {
     stream_task job;
-    bool ran;  // otherwise a task before it failed
+    bool ran;             // otherwise a task before it failed
+    std::uint64_t tasks;  // that statistics count it as
   };
 
   stream_lane(const gpu_context& context, unsigned number, bool urgent)
@@ -42,6 +44,8 @@ class stream_lane final : private result_source {
 
   // Adds a task. From then until end_call(), other threads may only ask about the lane and charge it.
   void admit(stream_task);
+  // The same for a graph that is ready for more of its launches. Returns false if there is none.
+  bool admit_more();
   // Enqueues that task's work. Its errors fail the task, which still stays until what it did enqueue is over.
   void call();
   void end_call() { calling_.store(false, release); }  // pairs with the acquire in is_calling()
@@ -72,6 +76,8 @@ class stream_lane final : private result_source {
   struct link {
     stream_task job;
     kernel_stream::launched launch = {};  // its number is 0 unless a kernel was enqueued
+    std::unique_ptr<graph_feed> graph = nullptr;
+    bool is_incomplete = false;  // a graph that has more to enqueue
     bool marked = false;
     // In a traced run.
     clock::time_point sent_at = {};
@@ -83,6 +89,8 @@ class stream_lane final : private result_source {
   bool may_follow(task_record& later, const task_record& last) const;
   void enqueue(link&);
   void launch(link&);
+  void start_graph(link&);
+  void feed_graph(link&);
   bool may_go_unmarked(const link&) const;
   bool reach_mark();
   bool settle_kernel(link&);
@@ -101,7 +109,7 @@ class stream_lane final : private result_source {
   std::size_t over_ = 0;      // at its start, since a mark has been reached
   bool stopped_ = false;      // by a failure or a cancellation; no more is added until the chain is over
 
-  std::size_t looks_since_call_ = 0;
+  std::size_t looks_since_call_ = 0, looks_at_graph_ = 0, looks_at_result_ = 0;
   std::optional<kernel_stream::failure> failure_;
   clock::time_point begun_;         // of the first task
   clock::duration span_of_each_{};  // of those that are over

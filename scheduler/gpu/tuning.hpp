@@ -51,7 +51,7 @@ inline constexpr float brief_share_ns = 2000;
 // A reduction is usually awaited, and then a launch costs its whole latency.
 inline constexpr float longest_resident_ns = 5000, longest_resident_reduction_ns = 12'000;
 // The same in iterations for each thread of the workers, whatever the time.
-inline constexpr std::size_t most_resident_rounds = 24, most_resident_reduction_rounds = 64;
+inline constexpr float most_resident_rounds = 24, most_resident_reduction_rounds = 64;
 // A loop that the workers run in one round gains only better code from a kernel, which must make up for the launch.
 inline constexpr float longest_resident_round_ns = 15'000;
 // One of teams leaves most workers free for other loops, which launches could not start as fast.
@@ -79,6 +79,8 @@ inline constexpr std::size_t longest_chain = 64;
 // A mark costs a third of a launch. In a chain of kernels shorter than this, only one in so many gets one.
 inline constexpr float short_kernel_ns = 50'000;
 inline constexpr std::size_t kernels_between_marks = 16;
+// A graph or a reduction reports in memory, unless it fails. Asking the driver takes as long as ten looks at that.
+inline constexpr std::size_t looks_between_fault_checks = 64;
 // Resident workers leave room for this long after the last kernel or native task. Each change costs about 20 µs.
 inline constexpr auto room_time = 1ms;
 // A launch and an event, from the first call until the host sees the end.

@@ -59,7 +59,7 @@ inline void device_offload::attach_costs(task_record& task, std::span<const view
 [[gnu::flatten]] void device_offload::admit(task_record& task, placement asked, std::span<const viewed_range> views) {
   if (asked == placement::anywhere && placer_.keep_like_last(task, views)) return;
   const gpu_kind& kind = *task.kind->gpu;
-  if (kind.is_graph) return;  // its tasks were admitted when they were recorded
+  if (kind.is_graph) return choose_executor(task);  // its tasks were admitted when they were recorded
   if (!admit_as_asked(task, asked, views)) admit_with_care(task, asked, views);
   if (kind.needs_stream || kind.grid != nullptr || task.extras != nullptr) choose_executor(task);
 }
@@ -68,7 +68,7 @@ inline void device_offload::attach_costs(task_record& task, std::span<const view
   if (task.where == placement::cpu) return;
   const gpu_kind& kind = *task.kind->gpu;
   task.takes_stream = kind.needs_stream;
-  if (kind.grid != nullptr && !kind.needs_stream) {
+  if (kind.grid != nullptr && !kind.needs_stream && !kind.is_graph) {
     // Only a kernel can be stopped, and a length that is not known yet may be any.
     const bool may_need_stopping = can_be_cancelled(task) && !kind.grid->length(task.payload());
     task.takes_stream =

@@ -4,6 +4,7 @@
 #include "scheduler/core/submit.hpp"
 #include "scheduler/gpu/devices.hpp"
 #include "scheduler/memory/device_cache.hpp"
+#include "scheduler/replay/executor_choice.hpp"
 
 #include <fmt/format.h>
 #include <tandem/runtime.hpp>
@@ -40,6 +41,7 @@ void recording::add(task_record& task, placement asked, const modifiers& extra) 
   const task_accesses wants(task);
   choose_place(scheduler_, task, asked, wants.views.all());
   suits_workers_ = suits_workers_ && suits_resident_workers(task);
+  suits_kernels_ = suits_kernels_ && suits_kernel_graph(task);
   // A stored task is packed with whatever its replay has. Its instances, as children, have a flag of their own.
   task.uses_device_copies = true;
   note_views(wants.views.all());
@@ -97,14 +99,21 @@ void recording::finish() {
   merge_touching(read_);
   merge_touching(written_);
   cached_.finish();
-  if (!suits_workers_ || best_known_ == nullptr) return;
+  if (best_known_ == nullptr || !(suits_workers_ || suits_kernels_)) return;
+  gpu_queue& queue = devices_of(scheduler_).first();
+  const bool takes_kernels = suits_kernels_ && gains_from_kernels(regions_, suits_workers_, queue.description());
+  if (!takes_kernels && !suits_workers_) return;
   std::vector<const void*> cached;
   for (const std::vector<byte_range>* const ranges : {&read_, &written_}) {
     for (const byte_range& each : *ranges) cache_of(scheduler_).find_buffers(each, cached);
   }
   std::ranges::sort(cached);
   cached.erase(std::unique(cached.begin(), cached.end()), cached.end());
-  stored_.emplace(regions_, variables_.bytes(), std::move(cached), devices_of(scheduler_).first(), memory_->space);
+  if (takes_kernels) {
+    kernels_.emplace(regions_, variables_, std::move(cached), queue, memory_->space);
+  } else {
+    stored_.emplace(regions_, variables_.bytes(), std::move(cached), queue, memory_->space);
+  }
 }
 
 bool recording::belongs_to(scheduler_core& scheduler) const { return memory_.get() == &memory_of(scheduler); }

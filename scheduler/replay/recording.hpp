@@ -1,11 +1,12 @@
 // What a graph refers to: regions of tasks with the branches between them, and its variables.
 //
-// If resident workers can run all the tasks, the graph is also stored in device memory, and a replay is one GPU task.
+// If all the tasks are for the GPU, the graph is also stored for one of its executors, and a replay is one GPU task.
 // Otherwise a replay is a CPU task that submits each of them as a child.
 #pragma once
 
 #include "scheduler/memory/memory_context.hpp"
 #include "scheduler/replay/cached_views.hpp"
+#include "scheduler/replay/kernel_graph.hpp"
 #include "scheduler/replay/stored_graph.hpp"
 #include "scheduler/replay/variables.hpp"
 
@@ -47,8 +48,9 @@ class recording {
     ~turn();
 
     recording& graph() const { return *graph_; }
-    // Null if this replay must submit children.
+    // Both are null if this replay must submit children.
     stored_graph* stored() const { return is_held_ && graph_->stored_ ? &*graph_->stored_ : nullptr; }
+    kernel_graph* kernels() const { return is_held_ && graph_->kernels_ ? &*graph_->kernels_ : nullptr; }
     // For a replay that is about to submit children. Throws if another is using the variables in shared memory.
     void take_shared_variables();
     // Differs from that of every other replay.
@@ -76,8 +78,9 @@ class recording {
   std::vector<byte_range> read_, written_;
   cached_views cached_{scheduler_};
   const task_record* best_known_ = nullptr;
-  bool suits_workers_ = true;
+  bool suits_workers_ = true, suits_kernels_ = true;
   std::optional<stored_graph> stored_;
+  std::optional<kernel_graph> kernels_;
 
   std::mutex turns_mutex_;  // guards the rest
   const scope* turns_in_ = nullptr;

@@ -1,4 +1,4 @@
-// The two tasks that replay a recording: one for the GPU's resident workers, and one that submits children.
+// The tasks that replay a recording: on either executor of the GPU, or by submitting children.
 #include "scheduler/core/core.hpp"
 #include "scheduler/core/execute.hpp"
 #include "scheduler/core/submit.hpp"
@@ -36,6 +36,7 @@ struct replay_as_children {
   cached_views::plan plan;
 };
 
+template <bool InStream>
 struct replay_on_device final : graph_run {
   using result = void;
   using callable = graph;
@@ -49,7 +50,12 @@ struct replay_on_device final : graph_run {
   void run(void*) const { assert(false && "a task that is on_gpu runs nowhere else"); }
 
   unsigned useful_workers() const override { return turn.stored()->useful_workers(); }
-  const task_record& task_at(gpu::failure_place place) const override { return turn.stored()->task_at(place); }
+  std::unique_ptr<graph_feed> start_in(kernel_stream& stream, const device_cache* cache, bool cancellable) override {
+    return turn.kernels()->start(stream, cache, cancellable, arguments);
+  }
+  const task_record& task_at(gpu::failure_place place) const override {
+    return InStream ? turn.kernels()->task_at(place) : turn.stored()->task_at(place);
+  }
   std::string label() const override { return fmt::format("a replay with {}", turn.graph().best_known_task().label()); }
 
   // A task that is sent ahead of its predecessors counts them besides the device.
@@ -68,18 +74,34 @@ struct replay_on_device final : graph_run {
 
 constexpr grid_kind whole_graph{[](const void*) -> std::optional<std::size_t> { return std::nullopt; }, false, true, 0};
 
+using replay_on_workers = replay_on_device<false>;
+using replay_in_stream = replay_on_device<true>;
+
 }  // namespace
 
 template <>
-constexpr gpu_kind gpu_kind_of<replay_on_device, host_compiler>{
+constexpr gpu_kind gpu_kind_of<replay_on_workers, host_compiler>{
     .pack = [](const void* payload, void* args, void* result,
-               const packing& how) { payload_layout<replay_on_device>::work(payload).pack(args, result, how); },
+               const packing& how) { payload_layout<replay_on_workers>::work(payload).pack(args, result, how); },
     .grid = &whole_graph,
     .args_size = sizeof(gpu::graph_args),
     .result_size = sizeof(gpu::word),
     .alignment = gpu::args_alignment,
     .team_size = 256,
     .is_graph = true};
+
+template <>
+constexpr gpu_kind gpu_kind_of<replay_in_stream, host_compiler>{
+    .grid = &whole_graph, .team_size = 256, .needs_stream = true, .is_graph = true};
+
+template <class Replay>
+static task<void> submit_to_device(scheduler_core& scheduler, recording::turn held,
+                                   const gpu::graph_arguments& arguments) {
+  task_record& replay = make_task<Replay, host_compiler>(std::move(held), arguments);
+  payload_layout<Replay>::work(replay.payload()).task = &replay;
+  submit(scheduler, replay, placement::gpu, modifiers_of(on_cpu));
+  return task_access::adopt<task<void>>(handle(&replay));
+}
 
 void recording::submit_children(const gpu::graph_arguments& arguments, cached_views::plan plan) const {
   cached_views::use cache(cached_, plan);
@@ -127,18 +149,13 @@ task<void> runtime::replay_with(const graph& recorded, std::initializer_list<det
   const gpu::graph_arguments arguments = replayed->variables().pack(given);
   const scope* const home = current_scope(*core_);
   recording::turn held(replayed, home != nullptr ? home : &own_children());
-  if (held.stored() == nullptr) {
-    const cached_views::plan plan = replayed->cached().make_plan();
-    task_record& parent = make_task<replay_as_children, detail::host_compiler>(std::move(held), arguments, plan);
-    parent.uses_device_copies = plan.wants_device;
-    detail::submit(*core_, parent, placement::cpu, modifiers_of(on_cpu));
-    return task_access::adopt<task<void>>(handle(&parent));
-  }
-
-  task_record& replay = make_task<replay_on_device, detail::host_compiler>(std::move(held), arguments);
-  payload_layout<replay_on_device>::work(replay.payload()).task = &replay;
-  detail::submit(*core_, replay, placement::gpu, modifiers_of(on_cpu));
-  return task_access::adopt<task<void>>(handle(&replay));
+  if (held.stored() != nullptr) return submit_to_device<replay_on_workers>(*core_, std::move(held), arguments);
+  if (held.kernels() != nullptr) return submit_to_device<replay_in_stream>(*core_, std::move(held), arguments);
+  const cached_views::plan plan = replayed->cached().make_plan();
+  task_record& parent = make_task<replay_as_children, detail::host_compiler>(std::move(held), arguments, plan);
+  parent.uses_device_copies = plan.wants_device;
+  detail::submit(*core_, parent, placement::cpu, modifiers_of(on_cpu));
+  return task_access::adopt<task<void>>(handle(&parent));
 }
 
 }  // namespace tandem

@@ -144,10 +144,7 @@ gpu::graph_args stored_graph::prepare(const device_cache* cache, bool is_next) n
 }
 
 const task_record& stored_graph::task_at(gpu::failure_place place) const {
-  const std::span<const batch::entry> tasks = nodes_[place.node].plan.entries();
-  return *std::ranges::find_if(tasks, [&](const batch::entry& each) {
-            return each.step == place.step && (each.task->kind->gpu->is_team() || each.index == place.thread);
-          })->task;
+  return nodes_[place.node].plan.task_at(place.step, place.thread);
 }
 
 }  // namespace tandem::detail

@@ -1,6 +1,8 @@
 // The constants of this folder, each with its reason.
 #pragma once
 
+#include "runtime/sync.hpp"
+
 #include <cstddef>
 
 namespace tandem::detail::tuning {
@@ -11,5 +13,29 @@ inline constexpr std::size_t most_direct_conflicts = 64;
 
 // The iterations of a loop overlap if its body has at most so many tasks. The edges between them may be the square.
 inline constexpr std::size_t most_overlapping_tasks = 128;
+
+// Graphs that run as kernels, as measured on an H100.
+
+// What a kernel saves for each round that a loop would take the resident workers.
+inline constexpr float round_gain_ns = 800;
+// And at least this for an ordered loop that fills them, whose iterations follow each other.
+inline constexpr float ordered_gain_ns = 40'000;
+// A launch of one block, or of a loop that leaves the device idle.
+inline constexpr float small_launch_ns = 2000;
+// From a kernel's end until the host has started the next.
+inline constexpr float host_trip_ns = 15'000;
+// What a replay in a stream takes to start and end, beyond one on the workers.
+inline constexpr float kernel_replay_ns = 25'000;
+inline constexpr float presumed_iterations = 32;
+
+// A loop's body is repeated to make a list of about so many launches. Each list costs the device 3 µs, and at the
+// loop's end each launch of up to two lists costs 1 µs. So its first few iterations have a list each.
+inline constexpr std::size_t launches_in_list = 32;
+inline constexpr unsigned single_iterations = 4;
+// A list is quick if it takes less than a lease of the workers, and what the host needs to launch a very long one.
+inline constexpr auto quick_list_time = 5ms;
+inline constexpr auto quick_launch_time = 10us;
+// One runs while the host enqueues the next.
+inline constexpr std::size_t lists_in_flight = 2;
 
 }  // namespace tandem::detail::tuning

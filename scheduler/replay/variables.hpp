@@ -20,6 +20,7 @@ class variable_table {
   variable_place add_parameter(replay_argument expected, std::size_t alignment);
 
   bool empty() const { return blocks_.empty(); }
+  bool has_parameters() const { return !parameters_.empty(); }
   bool has(variable_place) const;
   bool is_variable(const viewed_range& view) const { return blocks_.contains(view.begin); }
   // What they take in a graph's device memory.

@@ -19,6 +19,18 @@ struct stir {
   }
 };
 
+// The resident workers cannot run it, so its graphs run as kernels however short their loops are.
+struct heavy_stir : stir {
+  static constexpr bool heavy = true;
+};
+
+struct refuse {
+  TANDEM_FN unsigned operator()(unsigned value) const {
+    if (value == 7) tandem::fail("seven");
+    return value;
+  }
+};
+
 struct element {
   TANDEM_FN unsigned operator()(std::size_t i, tandem::in<unsigned> x) const { return x[i]; }
 };
@@ -34,7 +46,7 @@ struct is_below {
 constexpr unsigned no_modulus = ~0U;
 
 // A random program of nested loops and branches over three arrays. It is recorded, or else run at once by plain code.
-template <class Policy>
+template <class Stir, class Policy>
 class nested_program {
  public:
   nested_program(const Policy& policy, std::array<tandem::slice<unsigned>, 3> arrays)
@@ -45,7 +57,7 @@ class nested_program {
     for (unsigned count = 1 + random() % 4; count-- != 0;) {
       const step next(random, depth);
       const tandem::slice<unsigned> x = arrays_[next.array];
-      if (next.does == 0) r.for_each(policy_, x.size(), stir{}, carried, x);
+      if (next.does == 0) r.for_each(policy_, x.size(), Stir{}, carried, x);
       if (next.does == 1) r.assign(policy_, carried, r.reduce(policy_, x.size(), 0U, std::plus<>{}, element{}, x));
       if (next.does == 2)
         r.run_if(r.submit(policy_, is_below{}, carried, 7U, 4U), [&] { record(r, next.seed, depth - 1, carried); });
@@ -90,12 +102,12 @@ std::array<tandem::slice<unsigned>, 3> three_parts_of(Range& range) {
 }
 
 // Stirs x as many times as the replay's argument says, and at least once.
-template <class Policy>
+template <class Stir = stir, class Policy>
 tandem::graph record_stirring(tandem::runtime& rt, const Policy& policy, tandem::buffer<unsigned>& x) {
   return rt.record([&](tandem::recorder& r) {
     const variable<unsigned> times = r.parameter<unsigned>(), lap = r.parameter<unsigned>();
     r.repeat_while([&] {
-      r.for_each(policy.named("stir"), x.size(), stir{}, lap, x);
+      r.for_each(policy.named("stir"), x.size(), Stir{}, lap, x);
       r.assign(policy, lap, r.submit(policy, add{}, lap, 1U));
       return r.submit(policy, is_below{}, lap, no_modulus, times);
     });
@@ -108,33 +120,84 @@ void stir_by_hand(std::vector<unsigned>& x, unsigned first, unsigned end) {
   }
 }
 
+template <class Stir, class Policy>
+void check_nested_programs(tandem::runtime& rt, const Policy& policy, std::size_t n, std::size_t seeds) {
+  for (unsigned seed = 1; seed <= seeds; ++seed) {
+    CAPTURE(seed);
+    auto x = rt.alloc<unsigned>(n);
+    std::vector<unsigned> expected(n);
+    using program = nested_program<Stir, Policy>;
+    const tandem::graph graph = rt.record([&](tandem::recorder& r) {
+      program(policy, three_parts_of(x)).record(r, seed * 7919, 2, r.parameter<unsigned>());
+    });
+    for (unsigned argument : {1U, 5U}) {
+      rt.replay(graph, argument);
+      program(policy, three_parts_of(expected)).run(seed * 7919, 2, argument);
+    }
+    rt.wait();
+    REQUIRE(std::ranges::equal(x, expected));
+  }
+}
+
+// Calls check(rt, policy, body) for each way that a graph can be replayed.
+template <class Check>
+void in_each_way(Check check) {
+  test::on_each_side([&](tandem::runtime& rt, const auto& policy) { check(rt, policy, stir{}); });
+  tandem::runtime rt(test::on_device());
+  check(rt, on_gpu, heavy_stir{});
+}
+
 }  // namespace
 
 TEST_CASE("nested loops and branches in a graph do what plain code does") {
-  test::on_each_side([](tandem::runtime& rt, const auto& policy) {
+  in_each_way([]<class Stir>(tandem::runtime& rt, const auto& policy, Stir) {
     const std::size_t n = test::device() == "cuda" ? test::scaled(200'000) + 40 : 80;
-    for (unsigned seed = 1; seed <= test::scaled(100); ++seed) {
-      CAPTURE(seed);
-      auto x = rt.alloc<unsigned>(n);
-      std::vector<unsigned> expected(n);
-      const tandem::graph graph = rt.record([&](tandem::recorder& r) {
-        nested_program(policy, three_parts_of(x)).record(r, seed * 7919, 2, r.parameter<unsigned>());
-      });
-      for (unsigned argument : {1U, 5U}) {
-        rt.replay(graph, argument);
-        nested_program(policy, three_parts_of(expected)).run(seed * 7919, 2, argument);
-      }
-      rt.wait();
-      REQUIRE(std::ranges::equal(x, expected));
-    }
+    check_nested_programs<Stir>(rt, policy, n, test::scaled(std::is_same_v<Stir, stir> ? 100 : 50));
   });
+}
+
+TEST_CASE("a graph of kernels runs each task once, however many iterations its loop has, and other kernels follow it") {
+  tandem::runtime rt(test::on_device());
+  auto x = rt.alloc<unsigned>(12);
+  std::vector<unsigned> expected(x.size());
+  const tandem::graph stirring = record_stirring<heavy_stir>(rt, on_gpu, x);
+  std::uint64_t tasks = 0;
+  for (const unsigned times : {1U, 2U, 4U, 5U, 6U, 20U, 21U, 37U, 1U, 70U}) {
+    rt.replay(stirring, times, 0U);
+    rt.for_each(on_gpu, x.size(), heavy_stir{}, times, x);
+    stir_by_hand(expected, 0, times + 1);
+    tasks += 4 * times + 1;
+  }
+  rt.wait();
+  CHECK(std::ranges::equal(x, expected));
+  CHECK(rt.stats().gpu_tasks == tasks);
+  CHECK(rt.stats().cpu_tasks == 0);
+  CHECK(rt.stats().batches == 0);
+}
+
+TEST_CASE("in a graph of kernels, a one-thread task that fails is named, and the replays behind it are skipped") {
+  tandem::runtime rt(test::on_device());
+  auto x = rt.alloc<unsigned>(12);
+  std::vector<unsigned> expected(x.size());
+  const tandem::graph graph = rt.record([&](tandem::recorder& r) {
+    const variable<unsigned> given = r.parameter<unsigned>();
+    r.submit(on_gpu.named("harmless"), refuse{}, 0U);
+    r.for_each(on_gpu, x.size(), heavy_stir{}, r.submit(on_gpu.named("picky"), refuse{}, given), x);
+  });
+  for (unsigned lap = 0; lap < 10; ++lap) rt.replay(graph, lap);
+  CHECK(test::message_of([&] { rt.wait(); }) == "task \"picky\" failed: seven");
+  rt.replay(graph, 8U).get();
+  stir_by_hand(expected, 0, 7);
+  stir_by_hand(expected, 8, 9);
+  CHECK(std::ranges::equal(x, expected));
+  CHECK(rt.stats().batches == 0);
 }
 
 TEST_CASE("a loop that outlasts many leases runs each task once, and the host hears of it once a lease") {
   tandem::runtime rt(test::on_device());
-  auto x = rt.alloc<unsigned>(test::device() == "cuda" ? 10'000 : 20);
+  auto x = rt.alloc<unsigned>(test::device() == "cuda" ? 10'000 : 12);
   std::vector<unsigned> expected(x.size());
-  const auto times = static_cast<unsigned>(test::scaled(test::device() == "cuda" ? 10'000 : 2000));
+  const auto times = static_cast<unsigned>(test::scaled(test::device() == "cuda" ? 10'000 : 1200));
   const auto begun = std::chrono::steady_clock::now();
   rt.replay(record_stirring(rt, on_gpu, x), times, 0U).get();
   const auto milliseconds = (std::chrono::steady_clock::now() - begun) / std::chrono::milliseconds(1);
@@ -146,10 +209,10 @@ TEST_CASE("a loop that outlasts many leases runs each task once, and the host he
 }
 
 TEST_CASE("an endless loop lets other tasks through, ends when it is cancelled, and leaves its graph usable") {
-  test::on_each_side([](tandem::runtime& rt, const auto& policy) {
-    auto x = rt.alloc<unsigned>(20);
+  in_each_way([]<class Stir>(tandem::runtime& rt, const auto& policy, Stir) {
+    auto x = rt.alloc<unsigned>(12);
     auto other = rt.alloc<int>(2000);
-    const tandem::graph stirring = record_stirring(rt, policy, x);
+    const tandem::graph stirring = record_stirring<Stir>(rt, policy, x);
     const tandem::group doomed;
     test::gate begun;
     rt.submit(
@@ -173,9 +236,9 @@ TEST_CASE("an endless loop lets other tasks through, ends when it is cancelled, 
 }
 
 TEST_CASE("a failure in a late iteration names its task, ends the loop, and leaves the graph usable") {
-  test::on_each_side([](tandem::runtime& rt, const auto& policy) {
-    auto x = rt.alloc<unsigned>(test::scaled(5000));
-    const tandem::graph stirring = record_stirring(rt, policy, x);
+  in_each_way([]<class Stir>(tandem::runtime& rt, const auto& policy, Stir) {
+    auto x = rt.alloc<unsigned>(test::device() == "cuda" ? 5000 : 12);
+    const tandem::graph stirring = record_stirring<Stir>(rt, policy, x);
     CHECK(test::message_of([&] { rt.replay(stirring, no_modulus, 0xdeadU - 3).get(); }) ==
           "task \"stir\" failed: a bad value");
     std::vector<unsigned> expected(x.begin(), x.end());
@@ -201,11 +264,11 @@ TEST_CASE("a graph copies, and takes a loop's length from a variable") {
   });
 }
 
-TEST_CASE("a replay uses the device's copy of cached memory, wherever that lies") {
+TEST_CASE_TEMPLATE("a replay uses the device's copy of cached memory, wherever that lies", Stir, stir, heavy_stir) {
   tandem::runtime rt(test::on_device());
-  auto x = rt.alloc<unsigned>(100, tandem::memory::cached);
+  auto x = rt.alloc<unsigned>(12, tandem::memory::cached);
   std::vector<unsigned> expected(x.size());
-  const tandem::graph stirring = record_stirring(rt, on_gpu, x);
+  const tandem::graph stirring = record_stirring<Stir>(rt, on_gpu, x);
   std::vector<tandem::buffer<unsigned>> in_its_place;
   for (int round = 0; round < 3; ++round) {
     rt.replay(stirring, 2U, 0U).get();

@@ -10,6 +10,15 @@ using tandem::inout;
 
 namespace {
 
+struct idle_team {
+  TANDEM_FN void operator()(tandem::team&) const {}
+};
+
+// A graph of one long ordered loop runs as a kernel. With these it would be too many launches.
+void keep_on_workers(tandem::recorder& r) {
+  for (int i = 0; i < 24; ++i) r.submit(tandem::on_gpu, idle_team{});
+}
+
 // Folds in the values of the iteration's predecessors, so running twice or too early both show.
 struct gather {
   unsigned rounds;
@@ -65,10 +74,14 @@ void check_lists(tandem::runtime& rt, const Policy& policy, Body body, std::size
     target.for_each(policy, tandem::ordered(lists.offsets, lists.indices), body, lists.offsets, lists.indices, x);
   };
   submit_to(rt);
-  rt.replay(rt.record([&](tandem::recorder& r) { submit_to(r); }));
+  rt.replay(rt.record(submit_to));
+  rt.replay(rt.record([&](tandem::recorder& r) {
+    submit_to(r);
+    if (Policy::where == tandem::detail::placement::gpu) keep_on_workers(r);
+  }));
   rt.wait();
   std::vector<unsigned> expected(n);
-  for (std::size_t i = 0; i < 2 * n; ++i) gather{body.rounds}(i % n, lists.offsets, lists.indices, expected);
+  for (std::size_t i = 0; i < 3 * n; ++i) gather{body.rounds}(i % n, lists.offsets, lists.indices, expected);
   CHECK(std::ranges::equal(x, expected));
 }
 
@@ -95,6 +108,10 @@ struct count_on {
 
 struct look_at_last {
   TANDEM_FN void operator()(in<unsigned> x, inout<unsigned> seen) const { seen[0] = x.back() + 1; }
+};
+
+struct heavy_count_on : count_on {
+  static constexpr bool heavy = true;
 };
 
 struct count_down {
@@ -169,18 +186,26 @@ TEST_CASE("naming a later iteration, or failing, is an error that holds back the
 
 TEST_CASE("an ordered loop starts afresh in each iteration of a graph's loop") {
   tandem::runtime rt(test::on_device());
-  auto x = rt.alloc<unsigned>(70), left = rt.alloc<unsigned>(1);
-  const tandem::graph graph = rt.record([&](tandem::recorder& r) {
-    r.repeat_while([&] {
-      r.for_each(tandem::on_gpu, tandem::ordered(x.size(), steps_back{}, 1, never), count_on{}, never, x);
-      return r.submit(tandem::on_gpu, count_down{}, left);
+  for (const bool on_workers : {false, true}) {
+    auto x = rt.alloc<unsigned>(70), left = rt.alloc<unsigned>(1);
+    const tandem::graph graph = rt.record([&](tandem::recorder& r) {
+      r.repeat_while([&] {
+        if (on_workers) {
+          r.for_each(tandem::on_gpu, tandem::ordered(x.size(), steps_back{}, 1, never), count_on{}, never, x);
+          keep_on_workers(r);
+        } else {
+          r.for_each(tandem::on_gpu, tandem::ordered(x.size(), steps_back{}, 1, never), heavy_count_on{}, never, x);
+        }
+        return r.submit(tandem::on_gpu, count_down{}, left);
+      });
     });
-  });
-  for (const unsigned laps : {3U, 2U}) {
-    left[0] = laps;
-    rt.replay(graph).get();
+    for (const unsigned laps : {3U, 9U}) {
+      left[0] = laps;
+      rt.replay(graph).get();
+    }
+    CHECK(x[69] == 12 * 70);
+    CHECK((rt.stats().batches != 0) == on_workers);
   }
-  CHECK(x[69] == 5 * 70);
 }
 
 TEST_CASE("a failure elsewhere in a graph lets no successor of an unfinished ordered loop run") {
@@ -190,6 +215,7 @@ TEST_CASE("a failure elsewhere in a graph lets no successor of an unfinished ord
     r.submit(tandem::on_gpu, count_on{}, std::size_t{0}, std::size_t{0}, other);
     r.for_each(tandem::on_gpu, tandem::ordered(x.size(), steps_back{}, 1, never), count_on{}, never, x);
     r.submit(tandem::on_gpu, look_at_last{}, x, seen);
+    keep_on_workers(r);
   });
   CHECK(test::message_of([&] { rt.replay(graph).get(); }) == "a bad index");
   CHECK((seen[0] == 0 || seen[0] == x.size() + 1));

@@ -14,7 +14,7 @@ endif()
 
 tandem_test_by_file(cuda cuda_tests FILES algorithms.cu guest.cu native.cu sharing.cu stacks.cu DEVICE cuda
   OPTIONS --test-suite-exclude=fault*,nvtx)
-foreach(fault fault fault_address fault_launch fault_native)
+foreach(fault fault fault_address fault_launch fault_graph fault_native)
   tandem_test_on(cuda ${fault} ${run_cases} $<TARGET_FILE:cuda_tests> --test-suite=${fault})
 endforeach()
 

@@ -18,6 +18,10 @@ struct trap_in_loop {
   }
 };
 
+struct always {
+  TANDEM_FN bool operator()() const { return true; }
+};
+
 struct write_to {
   TANDEM_FN void operator()(int* address, tandem::out<int>) const { *static_cast<volatile int*>(address) = 1; }
 };
@@ -61,5 +65,17 @@ TEST_CASE("a bad address fails the tasks in flight by name, and the cores go on"
 TEST_CASE("a trap in a launched loop fails it by name, and the cores go on" * doctest::test_suite("fault_launch")) {
   check_containment([](tandem::runtime& rt, tandem::buffer<int>& x) {
     return rt.for_each(tandem::on_gpu.named("doomed"), 100'000'000, trap_in_loop{}, x);
+  });
+}
+
+TEST_CASE("a trap in an endless graph of kernels fails its replay, and the cores go on" *
+          doctest::test_suite("fault_graph")) {
+  check_containment([](tandem::runtime& rt, tandem::buffer<int>& x) {
+    return rt.replay(rt.record([&](tandem::recorder& r) {
+      r.repeat_while([&] {
+        r.for_each(tandem::on_gpu.named("doomed"), 100'000'000, trap_in_loop{}, x);
+        return r.submit(tandem::on_gpu, always{});
+      });
+    }));
   });
 }

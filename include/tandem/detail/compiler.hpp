@@ -63,12 +63,7 @@ const void* device_entry_symbol() {
 template <class Entry, std::size_t Bytes>
 __global__ void launch_entry(const __grid_constant__ gpu::launch_terms terms,
                              const __grid_constant__ gpu::sized_args<Bytes> given) {
-#if defined(__CUDA_ARCH__)
-  gpu::machine::follow_last_kernel();
-#endif
-  if (!gpu::begin_launch(terms) || !(Entry::is_team || gpu::is_first_thread())) return;
-  const void* const args = Entry::is_heavy && terms.args != nullptr ? terms.args : &given;
-  gpu::run_launch(terms, Entry::may_fold, [=] { Entry::run_in(true, args); });
+  gpu::serve_own_launch<Entry>(terms, &given);
 }
 
 template <class Entry, std::size_t Bytes>
@@ -164,10 +159,8 @@ const void* device_entry_symbol() {
 template <class Entry>
 TANDEM_OWN_KERNEL void launch_entry(gpu::group_pointer, gpu::launch_terms, gpu::launch_args) {
 #if TANDEM_DEVICE_PASS
-  const auto& [unused, terms, given] = gpu::own_parameters();
-  if (!gpu::begin_own_launch(terms) || !(Entry::is_team || gpu::is_first_thread())) return;
-  const void* const args = Entry::is_heavy && terms.args != nullptr ? terms.args : &given;
-  gpu::run_launch(terms, Entry::may_fold, [=] { Entry::run_in(true, args); });
+  gpu::enter_own_kernel();
+  gpu::serve_own_launch<Entry>(gpu::own_parameters().terms, &gpu::own_parameters().args);
 #endif
 }
 
@@ -181,7 +174,8 @@ const void* launch_entry_symbol() {
 template <class Types>
 TANDEM_OWN_KERNEL void tree_entry(gpu::group_pointer, gpu::launch_terms, gpu::launch_args) {
 #if TANDEM_DEVICE_PASS
-  if (gpu::begin_own_launch(gpu::own_parameters().terms)) Types::run(&gpu::own_parameters().args);
+  gpu::enter_own_kernel();
+  if (gpu::begin_launch(gpu::own_parameters().terms)) Types::run(&gpu::own_parameters().args);
 #endif
 }
 

@@ -48,6 +48,9 @@ struct grid_kind {
   std::size_t most_chunks;  // of a reduction; 0 for any other loop
   bool is_ordered = false;
   bool has_gate = false;  // its entry passes a gpu::start_gate
+  bool writes = false;    // for gpu::chunking
+
+  bool reduces() const { return most_chunks != 0; }
 };
 
 // How to send the tasks of one type to a device.

@@ -13,12 +13,12 @@ TANDEM_FN inline failure_note* take_note(const worker_state& self) {
   if (terms.host == nullptr) {
     launch_control& control = *terms.launch.control;
     if (machine::add_relaxed(control.failures) != 0) return nullptr;
-    machine::store_relaxed(control.stop, 1);
-
-    machine::store_host(terms.launch.news->failed_launch,
-                        terms.launch.number);  // pairs with kernel_stream::failed_launch()
-
-    return &terms.launch.news->note;
+    machine::or_relaxed(control.turn, launch_control::stopped);
+    launch_news& news = *terms.launch.news;
+    news.place = {self.node, machine::load_local(self.step), machine::rank()};
+    // Pairs with kernel_stream::failed_launch().
+    machine::store_host(news.failed_launch, terms.launch.number != 0 ? terms.launch.number : control.replay);
+    return &news.note;
   }
   if (!self.serves_grids) return &terms.notes[machine::block() * machine::threads() + machine::rank()];
   const word before = machine::or_relaxed(flag_of(self, self.ticket), done_flag::failed | done_flag::stopped);

@@ -9,7 +9,8 @@ namespace tandem::detail::gpu {
 
 // Whether the caller's grid should end early, because an iteration has failed or the host has cancelled it.
 TANDEM_FN inline bool is_stopped(const worker_state& self) {
-  return self.terms.host == nullptr && machine::load_relaxed(self.terms.launch.control->stop) != 0;
+  return self.terms.host == nullptr &&
+         (machine::load_relaxed(self.terms.launch.control->turn) & launch_control::stopped) != 0;
 }
 
 // For one thread, before the block calls a loop's entry. A loop with no fold to come has no counter.

@@ -73,6 +73,36 @@ struct graph_state {
   word tasks_run;        // by the activations that are over
 };
 
+// The next three are for a graph that runs as launches: see graph_launch.hpp.
+struct graph_opening {
+  graph_arguments arguments;
+  unsigned char* variables;  // null if it has no parameters
+  unsigned turn;             // of its first region
+};
+
+// The steps of some one-thread tasks follow it.
+struct alignas(args_alignment) graph_steps {
+  const bool* condition;  // null if the region has no branch
+  unsigned steps;
+  bool ends_region;
+  unsigned region_tasks;
+  unsigned next[2];  // turns; the second if the condition holds
+};
+
+// The word that tells the host how far a stream's graphs have come.
+struct stream_course {
+  static constexpr unsigned turn_bits = graph_ticket::region_bits + 2;
+
+  TANDEM_FN static stream_course from(word bits) {
+    return {bits >> turn_bits, static_cast<unsigned>(bits) % (1U << turn_bits)};
+  }
+  TANDEM_FN word bits() const { return lists_run << turn_bits | turn; }
+  TANDEM_FN static word wrapped(word lists) { return lists << turn_bits >> turn_bits; }
+
+  word lists_run;
+  unsigned turn;
+};
+
 // The arguments of a replay's packet.
 struct graph_args {
   unsigned char* block;  // null if the packet should come back at once

@@ -25,16 +25,17 @@ struct chunking {
   unsigned count;  // at least 1
 
   // `unit` is how many iterations a team runs side by side: its width, which is a power of two, or 1 if it runs each
-  // together.
-  TANDEM_FN static chunking of(std::size_t n, unsigned unit, std::size_t most) {
+  // together. If the body `writes`, a thread's iterations cannot overlap, so it gets fewer.
+  TANDEM_FN static chunking of(std::size_t n, unsigned unit, std::size_t most, bool writes = false) {
     const std::size_t last = n != 0 ? n - 1 : 0;
     const unsigned least = log2_of(unit);
     unsigned shift = least;
     if (unit != 1) {
       const std::size_t rows = last >> least;
       if (rows < iterations_per_thread) return {least + 2, 1};
-      shift += unsigned{rows >= usual_blocks} + unsigned{rows >= 2 * usual_blocks} +
-               unsigned{rows >= 4 * ample_blocks} + unsigned{rows >= 8 * ample_blocks};
+      const std::size_t enough = writes ? 2 * usual_blocks : usual_blocks;
+      shift += unsigned{rows >= enough} + unsigned{rows >= 2 * enough} + unsigned{rows >= 4 * ample_blocks} +
+               unsigned{rows >= 8 * ample_blocks};
     }
     while (shift < 63 && last >> shift >= most) ++shift;
     return {shift, most > 1 ? static_cast<unsigned>(last >> shift) + 1 : 1};

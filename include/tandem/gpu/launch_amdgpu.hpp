@@ -25,10 +25,9 @@ __attribute__((device, always_inline)) inline const launch_parameters& own_param
 }
 
 // The work-group has one task, so a lane that fails can take its wave with it.
-__attribute__((device, always_inline)) inline bool begin_own_launch(const launch_terms& terms) {
+__attribute__((device, always_inline)) inline void enter_own_kernel() {
   machine::group().failure_ends_wave = true;
   machine::group().lane_has_failed[machine::rank()] = false;
-  return begin_launch(terms);
 }
 #endif
 

@@ -19,6 +19,7 @@
 //   vote()                                a bit from each of the first 32 lanes of a warp
 //   prefetch()                            starts to bring device memory into the cache that all blocks share
 //   computed_now()                        returns its argument, which the compiler cannot put off computing
+//   let_next_kernel_start(), await_last_kernel()  for kernels of one stream that overlap, where the device has those
 //   load_cached()                         reads a word that only an earlier kernel has written
 //   load_local(), store_local(), arrive_local()   the same between the threads of one block
 //   stop_thread()                         ends the calling thread from inside a task (on AMD, its whole wave)

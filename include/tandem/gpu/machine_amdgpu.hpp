@@ -171,4 +171,8 @@ TANDEM_FN inline void stop_thread() {
   asm volatile("s_endpgm" : : : "memory");
 }
 
+// A packet starts only when the one before has ended.
+TANDEM_FN inline void let_next_kernel_start() {}
+TANDEM_FN inline void await_last_kernel() {}
+
 }  // namespace tandem::detail::gpu::machine

@@ -130,12 +130,14 @@ TANDEM_FN inline word load_cached(const word& from) {
   return value;
 }
 
-// Programmatic dependent launch: lets the stream's next kernel start its blocks, and waits for the last to end.
-TANDEM_FN inline void follow_last_kernel() {
+// Programmatic dependent launch.
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" : : : "memory");
+TANDEM_FN inline void let_next_kernel_start() { asm volatile("griddepcontrol.launch_dependents;"); }
+TANDEM_FN inline void await_last_kernel() { asm volatile("griddepcontrol.wait;" : : : "memory"); }
+#else
+TANDEM_FN inline void let_next_kernel_start() {}
+TANDEM_FN inline void await_last_kernel() {}
 #endif
-}
 
 TANDEM_FN inline word load_acquire(const word& from) {
   word value;

@@ -28,6 +28,8 @@ TANDEM_FN inline unsigned vote(bool own) {
 }
 TANDEM_FN void prefetch(const void* at);
 TANDEM_FN inline unsigned computed_now(unsigned value) { return value; }
+TANDEM_FN inline void let_next_kernel_start() {}
+TANDEM_FN inline void await_last_kernel() {}
 TANDEM_FN inline word wall() { return now(); }
 
 TANDEM_FN inline word load_host(const word& from) { return __atomic_load_n(&from, __ATOMIC_ACQUIRE); }

@@ -6,7 +6,7 @@
 
 namespace tandem::detail::gpu {
 
-// For all the threads of a block. `token` is the same for the whole grid, and greater than any before it here.
+// For all the threads of a block. `token` is the same in the first of each, and greater than any before it here.
 template <class Open>
 TANDEM_FN void open_once(opening& words, word token, Open open) {
   if (machine::any(is_first_thread() && machine::max_relaxed(words.claimed, token) < token)) {

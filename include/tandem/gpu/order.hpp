@@ -32,7 +32,7 @@ class order_board {
     word token = 0;
     if (is_launch) {
       words = &self.terms.launch.control->opened;
-      token = self.terms.launch.number;
+      if (is_first_thread()) token = arrive(self.terms.launch.control->arrivals, self.shares);
     } else if (serves_graph(self)) {
       words = reinterpret_cast<opening*>(self.node_words + node_opening_word);
       token = self.lap + 1;
@@ -75,6 +75,13 @@ class order_board {
 
  private:
   TANDEM_FN order_board(word* words, unsigned window) : words_(words), window_(window) {}
+
+  // For one thread of each block. Returns the loop's number in its stream, which the last block moves on.
+  TANDEM_FN static word arrive(word& arrivals, unsigned blocks) {
+    const word before = machine::add_relaxed(arrivals);
+    if (static_cast<unsigned>(before) + 1 == blocks) machine::add_relaxed(arrivals, (word{1} << 32) - blocks);
+    return (before >> 32) + 1;
+  }
 
   TANDEM_FN word& word_of(word group) const { return words_[order_counter_words + (group & (window_ - 1))]; }
   TANDEM_FN word bits(word group, unsigned lanes) const { return ((group >> log2_of(window_)) + 1) << 32 | lanes; }

@@ -216,19 +216,31 @@ struct device_block {
 
 // In device memory, shared by the launches of one stream. The host clears it after a failure or a cancellation.
 struct launch_control {
-  alignas(line_bytes) word stop;  // the running grid ends early, and later launches do nothing
+  static constexpr word stopped = 1;  // the running grid ends early, and later launches do nothing
+
+  alignas(line_bytes) word turn;  // a launch runs only if this is its own, which is even
   alignas(line_bytes) word blocks_done;
   word failures;
   word latest_end;  // of a block of a timed launch, in coarse ticks
-  opening opened;   // for an ordered loop
+  word arrivals;    // of ordered loops: how many are past in the upper half, and the next one's blocks in the lower
+  opening opened;
+  // For graph_launch.hpp.
+  word replay;  // the number of the launch that opened it
+  word lists_run, graph_tasks;
 };
 
 // In host memory: what the launches of one stream tell the host.
 struct launch_news {
   word last_reduction;  // the number of the latest to have its result, which so is known before its kernel has ended
   word failed_launch;   // the number of the first, or 0
+  word course;          // a stream_course
+  word graph_tasks;     // that the replay had run by then
+  failure_place place;  // in a graph
   failure_note note;
 };
+
+// What a launch of the workers' kernel is for. The last three are in graph_launch.hpp.
+enum class launch_role : std::uint8_t { task, opens_graph, graph_steps, ends_list };
 
 // An ordinary launch, which runs one task or grid and has no ring.
 struct launch_terms {
@@ -237,14 +249,16 @@ struct launch_terms {
   void* partials;              // in device memory
   word* clocks;                // in host memory, for its start and its end; null unless it is timed
   std::ptrdiff_t result_copy;  // from a result's address to that of its copy in device memory, or 0
-  word number;
-  word duration;        // after which a task that serves for ever should end
-  word entry;           // for a kernel that is not the type's own
-  const void* args;     // in host memory; null if they are the kernel's second parameter
-  unsigned args_bytes;  // more than payload_bytes if they must not be staged
+  word number;                 // 0 in a graph
+  word duration;               // after which a task that serves for ever should end
+  word entry;                  // for a kernel that is not the type's own
+  const void* args;            // in host memory; null if they are the kernel's second parameter
+  unsigned args_bytes;         // more than payload_bytes if they must not be staged
 
   unsigned blocks, threads;
   unsigned team_memory;  // bytes
+  unsigned turn, node;   // 0 except in a graph
+  launch_role role;
   bool is_team, folds, cancellable;
   bool follows_short_kernel;  // so its blocks may be started early, and wait on the device
 };

@@ -4,6 +4,7 @@
 //
 // The gate is only a short cut. It opens if every awaited word says that all is well. Otherwise, or after a while, the
 // entry returns having done nothing, and the worker waits in the ordinary way and calls it again.
+// In a kernel of its own a loop must pass the gate, which is where it waits for the kernel before.
 // Invariant: worker_state::awaited_count is 0 except from arming the gate until it opens or is disarmed.
 #pragma once
 
@@ -11,10 +12,26 @@
 
 namespace tandem::detail::gpu {
 
+// For all the threads of a block in a launch. Returns whether it should run, once the launch before has ended.
+// `fetch()` loads what that one has computed, in the same trip to memory.
+template <class Fetch>
+TANDEM_FN bool await_turn(Fetch fetch) {
+  const launch_terms& terms = machine::state().terms.launch;
+  const word* const at = &terms.control->turn;
+  const word own = terms.turn;
+  word* const clocks = machine::block() == 0 ? terms.clocks : nullptr;
+  const bool may_change = terms.cancellable;
+  machine::await_last_kernel();
+  const word turn = !is_first_thread() ? own : may_change ? machine::load_relaxed(*at) : machine::load_cached(*at);
+  fetch();
+  if (clocks != nullptr && is_first_thread()) clocks[0] = machine::wall();
+  return !machine::any(turn != own);
+}
+
 // For all the threads of a block.
 class start_gate {
  public:
-  TANDEM_FN explicit start_gate(bool is_in_launch) {
+  TANDEM_FN explicit start_gate(bool is_in_launch) : is_in_launch_(is_in_launch) {
     const worker_state& self = machine::state();
     count_ = is_in_launch ? 0 : machine::load_local(self.awaited_count);
     if (count_ == 0) return;
@@ -25,11 +42,25 @@ class start_gate {
     entered_ = self.entered;
   }
 
-  TANDEM_FN bool is_armed() const { return count_ != 0; }
+  // Whether there is probably time to prefetch.
+  TANDEM_FN bool will_wait() const {
+    return is_in_launch_ ? machine::state().terms.launch.follows_short_kernel : count_ != 0;
+  }
 
-  // Returns whether the entry may go on.
+  // Returns whether the entry may go on, and has then called fetch().
+  template <class Fetch>
+  TANDEM_FN bool pass(Fetch fetch) const {
+    if (is_in_launch_) return await_turn(fetch);
+    if (count_ != 0 && !await_words()) return false;
+    fetch();
+    return true;
+  }
   TANDEM_FN bool pass() const {
-    if (count_ == 0) return true;
+    return pass([] {});
+  }
+
+ private:
+  TANDEM_FN bool await_words() const {
     if (machine::any(machine::rank() < machine::warp_size() && !poll())) return false;
     if (is_last_thread()) {
       worker_state& self = machine::state();
@@ -39,7 +70,6 @@ class start_gate {
     return true;
   }
 
- private:
   // About 400 µs, after which the time that the gate saves hardly counts. The ordinary wait has more reasons to end.
   static constexpr unsigned most_polls = 2048;
   static constexpr unsigned words_of_lane = TANDEM_DEVICE_PASS ? 1 : most_awaited / 2;  // a warp of sim has two lanes
@@ -62,6 +92,7 @@ class start_gate {
     return false;
   }
 
+  bool is_in_launch_;
   unsigned count_;
   awaited_word own_[words_of_lane]{};
   gate* entered_ = nullptr;

@@ -6,7 +6,7 @@
 // again. Threads wait for each other only at barriers, which suits waves that run in lockstep.
 #pragma once
 
-#include <tandem/gpu/launch.hpp>
+#include <tandem/gpu/graph_launch.hpp>
 #include <tandem/gpu/shares.hpp>
 
 namespace tandem::detail::gpu {
@@ -193,7 +193,8 @@ TANDEM_FN bool serve_one_packet(worker_state& self, Call call) {
 // The body of the workers' kernel, run by every thread of every block.
 template <class Call = call_any_entry>
 TANDEM_FN void serve(const lease& terms, Call call = {}) {
-  if (terms.host == nullptr) return serve_launch(terms.launch, call);
+  if (terms.host == nullptr)
+    return terms.launch.role == launch_role::task ? serve_launch(terms.launch, call) : steer_graph(terms.launch, call);
   worker_state& self = machine::state();
   if (is_first_thread()) {
     self.terms = terms;

@@ -176,4 +176,24 @@ cudaError_t cudaMemcpy2DAsync(void*, std::size_t, const void*, std::size_t, std:
 }
 cudaError_t cudaLaunchKernel(const void*, dim3, dim3, void**, std::size_t, cudaStream_t) { return use_context(); }
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t*, const void*, void**) { return use_context(); }
+cudaError_t cudaGraphCreate(cudaGraph_t*, unsigned) { return use_context(); }
+cudaError_t cudaGraphDestroy(cudaGraph_t) { return use_context(); }
+cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t*, cudaGraph_t, const cudaGraphNode_t*, std::size_t,
+                                   const cudaKernelNodeParams*) {
+  return use_context();
+}
+#if CUDART_VERSION >= 13000
+cudaError_t cudaGraphAddDependencies(cudaGraph_t, const cudaGraphNode_t*, const cudaGraphNode_t*,
+                                     const cudaGraphEdgeData*, std::size_t) {
+  return use_context();
+}
+#else
+cudaError_t cudaGraphAddDependencies_v2(cudaGraph_t, const cudaGraphNode_t*, const cudaGraphNode_t*,
+                                        const cudaGraphEdgeData*, std::size_t) {
+  return use_context();
+}
+#endif
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t*, cudaGraph_t, unsigned long long) { return use_context(); }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t) { return use_context(); }
+cudaError_t cudaGraphLaunch(cudaGraphExec_t, cudaStream_t) { return use_context(); }
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int*, const void*, int, std::size_t) { return use_context(); }

@@ -11,6 +11,11 @@ inline constexpr bool is_writable_view = false;
 template <class T, access Access>
 inline constexpr bool is_writable_view<view<T, Access>> = !std::is_const_v<T>;
 
+template <class Format>
+inline constexpr bool writes_views = false;
+template <class Fn, class Indices, class Parameters, class... Packed>
+inline constexpr bool writes_views<args_format<Fn, Indices, Parameters, Packed...>> = (is_writable_view<Packed> || ...);
+
 // If the argument is tiles that a loop of n iterations only reads, this block's part of them.
 template <class Argument>
 TANDEM_FN void prefetch_tiles([[maybe_unused]] const Argument& all, [[maybe_unused]] std::size_t n) {
@@ -39,9 +44,12 @@ struct device_loop {
   static constexpr std::size_t scratch_size = Team && scratch_size_of<callable>() > scratch_to_reduce<T>
                                                   ? scratch_size_of<callable>()
                                                   : scratch_to_reduce<T>;
-  static constexpr std::size_t team_memory = Team || Reduces ? scratch_size + gpu::reduce_bytes : 0;
+  static constexpr std::size_t team_memory = Team      ? scratch_size + gpu::reduce_bytes
+                                             : Reduces ? memory_to_reduce<T>
+                                                       : 0;
   static constexpr std::size_t most_chunks = Reduces ? most_chunks_of(sizeof(T), Space::results == 0) : 0;
   static constexpr bool is_team = true, is_heavy = declares_heavy<callable>, is_grid = true;
+  static constexpr bool writes = writes_views<Format>;
 
   TANDEM_FN static void execute(const void* args, void* result, bool is_in_launch) {
     with_indices(args, result, is_in_launch, std::make_index_sequence<Space::rank>{});
@@ -55,18 +63,19 @@ struct device_loop {
     if (Space::results != 0 && !gate.pass()) return;
     const auto indices = static_cast<const header*>(args)->space.indices();
     const auto start = [&](auto&... arguments) {
+      const auto fetch = [&] { (fetch_result(arguments), ...); };
       if constexpr (Space::results == 0) {
-        if (gate.is_armed()) (prefetch_tiles(arguments, indices.size), ...);
-        if (!gate.pass()) return false;
+        if (gate.will_wait()) (prefetch_tiles(arguments, indices.size), ...);
+        return gate.pass(fetch);
+      } else {
+        return fetch(), true;
       }
-      (fetch_result(arguments), ...);
-      return true;
     };
     const void* const call = static_cast<const char*>(args) + call_at;
     if constexpr (Team) {
       team members = team_access::on_device<team_size>(scratch_size, is_in_launch);
       Format::template lend<team&, decltype(K)...>(call, [&](auto& fn, auto&&... arguments) {
-        run<true>(
+        run(
             args, result, is_in_launch, indices.size, [&] { return start(arguments...); },
             [&](std::size_t i) {
               return indices.visit(i,
@@ -76,7 +85,7 @@ struct device_loop {
       });
     } else {
       Format::template lend<decltype(K)...>(call, [&](auto& fn, auto&&... arguments) {
-        run<(is_writable_view<std::remove_cvref_t<decltype(arguments)>> || ...)>(
+        run(
             args, result, is_in_launch, indices.size, [&] { return start(arguments...); },
             [&](std::size_t i) {
               return indices.visit(i, [&](auto... at) { return fn(at..., for_iteration(arguments, at...)...); });
@@ -85,7 +94,7 @@ struct device_loop {
     }
   }
 
-  template <bool Writes, class Start, class Body, class... Members>
+  template <class Start, class Body, class... Members>
   TANDEM_FN static void run([[maybe_unused]] const void* args, [[maybe_unused]] void* result,
                             [[maybe_unused]] bool is_in_launch, std::size_t n, Start start, Body body,
                             Members&... members) {
@@ -101,7 +110,7 @@ struct device_loop {
       if constexpr (Team) {
         reduce_by_teams(members..., n, most_chunks, loop.identity, combine, result, body, start);
       } else {
-        reduce_by_threads<Writes>(n, most_chunks, loop.identity, combine, result, body, start, is_in_launch);
+        reduce_by_threads<writes>(n, most_chunks, loop.identity, combine, result, body, start, is_in_launch);
       }
     }
   }

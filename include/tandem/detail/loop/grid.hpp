@@ -10,6 +10,10 @@ namespace tandem::detail {
 template <class T>
 inline constexpr std::size_t scratch_to_reduce = sizeof(T) <= largest_shuffled ? 0 : gpu::scratch_bytes;
 
+// All of it. A block has up to 8 warps, and each leaves one value.
+template <class T>
+inline constexpr std::size_t memory_to_reduce = sizeof(T) <= largest_shuffled ? 8 * sizeof(T) : gpu::team_bytes;
+
 // A loop whose length is not known at submission must fit either executor, whatever that length is.
 TANDEM_FN constexpr std::size_t most_chunks_of(std::size_t value_bytes, bool has_fixed_length) {
   const std::size_t fitting =
@@ -36,8 +40,7 @@ TANDEM_FN void reduce_chunks(team& members, std::size_t n, gpu::chunking chunks,
                              Combine& combine, void* result, Start start, FoldPiece fold_piece) {
   const gpu::worker_state& self = gpu::machine::state();
   const gpu::team_place place = team_access::place_of(members);
-  T* const partials = static_cast<T*>(self.partials);
-  const gpu::fold_terms terms = self.fold;
+
   const auto own = gpu::team_in_grid::of(place);
   chunks.count = gpu::machine::computed_now(chunks.count);
   if (!start()) return;
@@ -56,12 +59,15 @@ TANDEM_FN void reduce_chunks(team& members, std::size_t n, gpu::chunking chunks,
     if (chunks.count == 1) {
       gpu::store_result(result, total);
     } else {
-      ::new (partials + chunk) T(total);
+      ::new (static_cast<T*>(self.partials) + chunk) T(total);
     }
   }
   if (!place.is_whole_block) members.sync();  // `combine` may have failed
+  // Read before the loop, these would take a dozen registers, and so a third of a kernel's blocks.
+  const gpu::fold_terms terms = self.fold;
   if (terms.counter == nullptr || !gpu::begin_fold(terms)) return;
   if (chunks.count != 1 && place.team == 0) {
+    const T* const partials = static_cast<T*>(self.partials);
     const T total =
         team_access::reduce(members, chunks.count, identity, combine, [=](std::size_t i) { return partials[i]; });
     if (place.rank == 0) gpu::store_result(result, total);
@@ -76,9 +82,12 @@ TANDEM_FN void reduce_by_threads(std::size_t n, std::size_t most_chunks, const T
                                  void* result, Body body, Start start = {}, bool is_in_launch = false) {
   constexpr std::size_t piece = std::size_t{1} << 16;  // between two looks for a cancellation
   team members = team_access::on_device(scratch_to_reduce<T>, is_in_launch);
-  const auto chunks = gpu::chunking::of(n, gpu::machine::full_threads(), most_chunks);
+  const auto chunks = gpu::chunking::of(n, gpu::machine::full_threads(), most_chunks, Writes);
   reduce_chunks(members, n, chunks, piece, identity, combine, result, start, [&](std::size_t first, std::size_t count) {
-    const auto value = [&](std::size_t i) { return body(first + i); };
+    // Otherwise the compiler keeps a pointer into each view in registers.
+    const auto value = [&](std::size_t i) {
+      return body(first + (Writes ? gpu::machine::computed_now(static_cast<unsigned>(i)) : i));
+    };
     using marked = std::conditional_t<Writes, one_at_a_time<std::remove_const_t<decltype(value)>>, decltype(value)>;
     return team_access::reduce(members, static_cast<unsigned>(count), identity, combine, marked{value});
   });

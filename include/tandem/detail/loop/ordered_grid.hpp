@@ -217,7 +217,9 @@ struct device_ordered_loop {
   static constexpr std::size_t team_memory = Team ? scratch_size + gpu::reduce_bytes : 0;
   static constexpr bool is_team = true, is_heavy = declares_heavy<callable>, is_grid = true;
 
-  TANDEM_FN static void execute(const void* args, void*, bool) { with_indices(args, std::make_index_sequence<Rank>{}); }
+  TANDEM_FN static void execute(const void* args, void*, bool is_in_launch) {
+    if (!is_in_launch || gpu::await_turn([] {})) with_indices(args, is_in_launch, std::make_index_sequence<Rank>{});
+  }
 
   // Returns fn(indices...) for iteration i.
   template <class Fn>
@@ -232,7 +234,7 @@ struct device_ordered_loop {
 
  private:
   template <std::size_t... K>
-  TANDEM_FN static void with_indices(const void* args, std::index_sequence<K...>) {
+  TANDEM_FN static void with_indices(const void* args, [[maybe_unused]] bool is_in_launch, std::index_sequence<K...>) {
     const header loop = *static_cast<const header*>(args);
     const void* const call = static_cast<const char*>(args) + call_at;
     OrderFormat::template lend<std::size_t>(
@@ -240,7 +242,7 @@ struct device_ordered_loop {
           (fetch_result(given), ...);
           const auto predecessors = [&](std::size_t i) { return order(i, for_iteration(given)...); };
           if constexpr (Team) {
-            team members = team_access::on_device<team_size>(scratch_size);
+            team members = team_access::on_device<team_size>(scratch_size, is_in_launch);
             Format::template lend<team&, decltype(K)...>(call, [&](auto& fn, auto&&... arguments) {
               (fetch_result(arguments), ...);
               const std::size_t width = Rank == 1 ? loop.size : loop.shape.shorter();

@@ -34,7 +34,8 @@ class loop_work : Call {
   static std::optional<std::size_t> length_of(const void* payload) {
     return payload_layout<loop_work>::work(payload).space_.length();
   }
-  static constexpr grid_kind grid{&length_of, Space::results == 0, Team, device::most_chunks, false, true};
+  static constexpr grid_kind grid{&length_of, Space::results == 0, Team, device::most_chunks, false,
+                                  true,       device::writes};
 
   template <class Length, class C, class... Parts>
   loop_work(binding_site site, Length&& length, T identity, C&& combine, Parts&&... call)

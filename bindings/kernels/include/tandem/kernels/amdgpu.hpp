@@ -29,7 +29,8 @@ namespace tandem::detail::hsa {
   extern "C" TANDEM_OWN_KERNEL void symbol##_launch(detail::gpu::group_pointer, detail::gpu::launch_terms, \
                                                     detail::gpu::launch_args) {                            \
     const detail::gpu::launch_parameters& given = detail::gpu::own_parameters();                           \
-    if (!detail::gpu::begin_own_launch(given.terms)) return;                                               \
+    detail::gpu::enter_own_kernel();                                                                       \
+    detail::gpu::prepare_launch(given.terms);                                                              \
     const auto& loop = *reinterpret_cast<const wire::header*>(&given.args);                                \
-    detail::gpu::run_launch(given.terms, may_fold, [&] { tandem_form::serve(loop, true); });               \
+    detail::gpu::run_launch(given.terms, true, may_fold, [&] { tandem_form::serve(loop, true); });         \
   }
