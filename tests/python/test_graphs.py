@@ -34,6 +34,20 @@ def test_each_replay_runs_the_recorded_calls_on_the_arrays_as_they_are_then(rt):
     np.testing.assert_array_equal(seen, diffused(diffused(expected)))
 
 
+def test_a_graph_of_large_loops_runs_as_kernels(rt):
+    expected = np.random.default_rng(2).random((1500, 1500) if DEVICE == "cuda" else (20, 30))
+    u = rt.array(expected)
+    with rt.record() as two_steps:
+        v = rt.empty(u.shape)
+        rt.for_each(u.shape, diffuse, u, v, where=WHERE)
+        rt.for_each(u.shape, diffuse, v, u, where=WHERE)
+    for _ in range(4):
+        rt.replay(two_steps).get()
+        expected = diffused(diffused(expected))
+    np.testing.assert_allclose(u, expected, rtol=1e-14)
+    assert DEVICE == "hsa" or rt.stats().batches == 0
+
+
 @pytest.mark.parametrize(("first", "second"), [(WHERE, WHERE), (WHERE, "cpu"), ("cpu", WHERE)])
 def test_maps_reductions_and_their_results_are_recorded(rt, first, second):
     x, keys, noted = rt.zeros(600, np.float32), rt.zeros(9, np.int32), rt.zeros(3, complex)
