@@ -74,8 +74,10 @@ float task_costs::side_costs::price_of(float trial) const {
 }
 
 // The further a side has been seen to be behind, the less likely a trial is to change anything. Tasks that are no loops
-// overlap, so for them only the submitter's pace says that.
+// overlap, so for them only the submitter's pace says that. The cores' times vary too much to go by, unless trying them
+// takes copies.
 float task_costs::lag_of(unsigned side) const {
+  if (side == cores && crosses_bus) return 1;
   const unsigned other = side == cores ? side_of(0) : cores;
   const auto is_trusted = [](const estimate& time) { return time.samples() >= tuning::samples_to_trust; };
   float ratio = 1;
@@ -89,8 +91,7 @@ void task_costs::earn_trial(unsigned side, float work, clock::time_point now) {
   side_costs& loser = sides_[side];
   loser.others_work = loser.others_work + work;
   const float earned = std::min<float>(loser.others_work, nanoseconds_in(now - loser.timed_at));
-  if (has_trial_due(side) || earned <= (side != cores ? lag_of(side) : 1) * loser.price_of(presumed_time_on(side)))
-    return;
+  if (has_trial_due(side) || earned <= lag_of(side) * loser.price_of(presumed_time_on(side))) return;
   loser.timed_at = now;
   loser.trials = std::min(loser.trials + 1, tuning::trial_patience);
   loser.trial_left_ns = kind.loop ? tuning::waking_ns : 0;

@@ -135,6 +135,19 @@ TEST_CASE("trials of the other side take an ever smaller part of a long run") {
   CHECK(late < early);
 }
 
+TEST_CASE("a side that is far behind is tried more rarely than one that is close") {
+  const auto trials_with = [](loop_times times) {
+    program tried;
+    tried.settle_on_device();
+    int trials = 0;
+    for (int step = 0; step < 6000; ++step) trials += tried.run(times, true) == placement::cpu ? 1 : 0;
+    return trials;
+  };
+  const int close = trials_with({8, 120, 100}), far = trials_with({8, 600, 100});
+  CHECK(far >= 1);
+  CHECK(2 * far <= close);
+}
+
 TEST_CASE("buffers that are viewed together move together, and one that is freed no longer holds them back") {
   group_membership a(megabyte), b(megabyte), large(3600 * megabyte), apart(megabyte);
   a.join(b);
