@@ -103,9 +103,12 @@ inline tandem::detail::gpu::lease check_workers(hsa_agent_t agent, const hsa_ker
   const bool is_lease = terms.host != nullptr;
   require(is_lease ? is_fine_grained(agent, terms.notes, sizeof *terms.notes * packet.grid_size_x) &&
                          is_fine_grained(agent, terms.host, sizeof *terms.host)
-                   : is_fine_grained(agent, terms.launch.news, sizeof *terms.launch.news) &&
-                         is_fine_grained(agent, terms.launch.args, 1),
+                   : is_fine_grained(agent, terms.launch.news, sizeof *terms.launch.news),
           "rings are in fine-grained memory that the GPU may access");
+  const bool is_in_graph = terms.launch.number == 0;
+  require(is_lease || is_fine_grained(agent, terms.launch.args, 1) ||
+              (is_in_graph && pool_reaching(agent, terms.launch.args, 1) == pool::device),
+          "arguments are in fine-grained memory, but for those that a graph has copied to the GPU's own");
   require((is_lease ? pool_reaching(agent, terms.device, sizeof *terms.device)
                     : pool_reaching(agent, terms.launch.control, sizeof *terms.launch.control)) == pool::device,
           "read-modify-writes stay in the GPU's own memory");
