@@ -164,7 +164,6 @@ class marked_stream final : public device_stream {
   std::optional<device_scope> closing_;  // first, so that it outlasts the other members
   const int device_;
   kernel_source& kernels_;
-
   std::map<const void*, unsigned> blocks_at_once_;
   std::vector<std::shared_ptr<const void>> code_in_use_;
   bool has_unmarked_launch_ = false;

@@ -64,7 +64,6 @@ class stream_executor {
   void start_threads();
   void serve(bool helps);
   bool step();
-
   bool await_work();
   bool await_backlog();
   bool is_help_wanted() const;

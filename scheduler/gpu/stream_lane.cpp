@@ -53,7 +53,6 @@ void stream_lane::enqueue(link& next) {
   task_record& task = *next.job.task;
   try {
     if (!stream_) stream_.emplace(context_.memory.device(), context_.memory, urgent_);
-
     stream_->stream().make_current();
     if (next.is_incomplete) return feed_graph(next);
     const named_range shown(context_.profiler, task);

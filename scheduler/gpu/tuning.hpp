@@ -79,7 +79,7 @@ inline constexpr std::size_t longest_chain = 64;
 // A mark costs a third of a launch. In a chain of kernels shorter than this, only one in so many gets one.
 inline constexpr float short_kernel_ns = 50'000;
 inline constexpr std::size_t kernels_between_marks = 16;
-// A graph or a reduction reports in memory, unless it fails. Asking the driver takes as long as ten looks at that.
+// A graph or a reduction reports in memory, unless it fails. Asking the driver in between would delay seeing that.
 inline constexpr std::size_t looks_between_fault_checks = 64;
 // Resident workers leave room for this long after the last kernel or native task. Each change costs about 20 µs.
 inline constexpr auto room_time = 1ms;

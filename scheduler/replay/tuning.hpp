@@ -18,7 +18,7 @@ inline constexpr std::size_t most_overlapping_tasks = 128;
 
 // What a kernel saves for each round that a loop would take the resident workers.
 inline constexpr float round_gain_ns = 800;
-// And at least this for an ordered loop that fills them, whose iterations follow each other.
+// What it saves for an ordered loop that fills them, whose iterations follow each other. A longer one counts no more.
 inline constexpr float ordered_gain_ns = 40'000;
 // A launch of one block, or of a loop that leaves the device idle.
 inline constexpr float small_launch_ns = 2000;

@@ -1,6 +1,7 @@
 // Runs a loop on the cores, from inside the loop's task.
 //
 // A Loop has identity(), combine() for the function that takes two results, and run_range(index_range, T& total).
+// If it says that it `adds`, run_range() also takes interleaved_sums<T>.
 // The scheduler shares out *steps*. A step is one iteration, or in a reduction one block of them.
 #pragma once
 

@@ -10,7 +10,7 @@ namespace tandem::detail {
 template <class T>
 inline constexpr std::size_t scratch_to_reduce = sizeof(T) <= largest_shuffled ? 0 : gpu::scratch_bytes;
 
-// All of it. A block has up to 8 warps, and each leaves one value.
+// All the fast memory that such a reduction needs. A block has up to 8 warps, and each leaves one value.
 template <class T>
 inline constexpr std::size_t memory_to_reduce = sizeof(T) <= largest_shuffled ? 8 * sizeof(T) : gpu::team_bytes;
 
@@ -40,7 +40,6 @@ TANDEM_FN void reduce_chunks(team& members, std::size_t n, gpu::chunking chunks,
                              Combine& combine, void* result, Start start, FoldPiece fold_piece) {
   const gpu::worker_state& self = gpu::machine::state();
   const gpu::team_place place = team_access::place_of(members);
-
   const auto own = gpu::team_in_grid::of(place);
   chunks.count = gpu::machine::computed_now(chunks.count);
   if (!start()) return;
