@@ -21,6 +21,7 @@ struct device_description {
   unsigned blocks_at_once = 0;              // that fill it in an ordinary launch
   unsigned most_blocks = 0;                 // in one launch
   unsigned team_size = 0;                   // the threads of a block
+  bool has_wide_teams = false;              // a type's own kernel may have more, up to 1,024
   unsigned ordinal = 0;                     // tells it from the process's other devices
 
   unsigned warp_size = 32;                // at most 64

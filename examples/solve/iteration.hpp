@@ -15,6 +15,16 @@ struct products {
   TANDEM_FN products operator+(products other) const { return {rz + other.rz, rr + other.rr}; }
 };
 
+// Unlike std::plus of two structs, this lets a GPU add the terms in the order that suits its memory.
+struct add {
+  static constexpr bool commutative = true;
+
+  template <class T>
+  TANDEM_FN T operator()(T left, T right) const {
+    return left + right;
+  }
+};
+
 // What the host reads after a replay.
 struct status {
   std::size_t iterations;
@@ -101,7 +111,7 @@ struct linear_system {
   void record(tandem::recorder& g, const Policy& where) {
     const std::size_t n = x.size();
     const auto sum = [&](const char* name, auto zero, auto term, auto&&... arguments) {
-      return g.reduce(where.named(name), n, zero, std::plus<>{}, term, arguments...);
+      return g.reduce(where.named(name), n, zero, add{}, term, arguments...);
     };
     const variable<stretch> asked = g.parameter<stretch>();
     const variable<products> before = sum("begin", products{}, begin_stretch{}, asked, inverse_diagonal, b, q, r, p);

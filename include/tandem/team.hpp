@@ -15,8 +15,8 @@ struct team_access;
 template <class Fn>
 TANDEM_FN constexpr unsigned team_size_of() {
   if constexpr (requires { Fn::team_size; }) {
-    static_assert(Fn::team_size == 32 || Fn::team_size == 64 || Fn::team_size == 128 || Fn::team_size == 256,
-                  "tandem: a task's team_size must be 32, 64, 128 or 256");
+    static_assert(Fn::team_size >= 32 && Fn::team_size <= 1024 && (Fn::team_size & (Fn::team_size - 1)) == 0,
+                  "tandem: a task's team_size must be 32, 64, 128, 256, 512 or 1024");
     return Fn::team_size;
   } else {
     return 256;
@@ -224,8 +224,12 @@ class team {
     T* const totals = partials<T>(warps);
     if (lanes.lane() == 0) ::new (totals + own) T(total);
     sync();
-    total = totals[0];
-    for (unsigned i = 1; i < warps; ++i) total = combine(static_cast<T&&>(total), totals[i]);
+    if (place_.width > 256) {
+      total = lanes.fold_lanes(lanes.lane() < warps ? totals[lanes.lane()] : identity, combine);
+    } else {
+      total = totals[0];
+      for (unsigned i = 1; i < warps; ++i) total = combine(static_cast<T&&>(total), totals[i]);
+    }
     sync();
     return total;
   }
@@ -333,7 +337,10 @@ struct team_access {
   TANDEM_FN static team on_device(std::size_t limit = team::scratch_limit, bool is_in_launch = false) {
     gpu::worker_state& worker = gpu::machine::state();
     unsigned char* const memory = worker.memory + worker.team_memory_at;
-    if constexpr (Size == 256) {
+    if constexpr (Size > 256) {
+      const unsigned width = gpu::machine::always_divides ? Size : gpu::machine::threads();
+      return {{0, gpu::machine::rank(), width, true, TANDEM_DEVICE_PASS != 0}, memory, gpu::team_bytes, limit};
+    } else if constexpr (Size == 256) {
       return {
           {0, gpu::machine::rank(), gpu::machine::full_threads(), true, is_in_launch}, memory, gpu::team_bytes, limit};
     } else {

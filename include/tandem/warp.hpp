@@ -12,10 +12,11 @@ class team;
 
 namespace detail {
 
-// Sums of numbers may be taken in any order, which lets neighbouring threads read neighbouring elements.
+// Whether values may be combined in any order, which lets neighbouring threads read neighbouring elements.
 template <class Combine, class T>
-inline constexpr bool commutes =
-    std::is_arithmetic_v<T> && (std::is_same_v<Combine, std::plus<>> || std::is_same_v<Combine, std::plus<T>>);
+inline constexpr bool commutes = requires {
+  requires Combine::commutative;
+} || (std::is_arithmetic_v<T> && (std::is_same_v<Combine, std::plus<>> || std::is_same_v<Combine, std::plus<T>>));
 
 template <class T, class Combine, class Fn>
 TANDEM_FN T fold(std::size_t begin, std::size_t end, std::size_t stride, T total, Combine& combine, Fn& fn) {

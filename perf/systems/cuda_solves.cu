@@ -256,7 +256,7 @@ struct solving_block {
   }
 
   template <class T, class Term>
-  __device__ T reduce(std::size_t n, T own, std::plus<>, Term term) const {
+  __device__ T reduce(std::size_t n, T own, solve::add, Term term) const {
     for_each(n, [&](unsigned i) { own = own + term(i); });
     return block_total<threads>(own);
   }

@@ -15,13 +15,23 @@ struct solve_in_team {
   }
 };
 
+// An iteration solves one system, and reaches it through a table as the peer's kernel does.
+struct solve_in_wide_team {
+  static constexpr unsigned team_size = 1024;
+  static constexpr std::size_t scratch_size = 0;
+
+  TANDEM_FN void operator()(tandem::team& team, std::size_t k, tandem::in<system_views> systems) const {
+    system_views(systems[k]).solve_on(team);
+  }
+};
+
 namespace {
 
 // The loop of the solve example.
 tandem::graph record_solve(tandem::runtime& rt, const system_views& s) {
   return rt.record([&](tandem::recorder& g) {
     const auto sum = [&](auto zero, auto term, const auto&... arguments) {
-      return g.reduce(tandem::on_gpu, s.rows(), zero, std::plus<>{}, term, arguments...);
+      return g.reduce(tandem::on_gpu, s.rows(), zero, solve::add{}, term, arguments...);
     };
     const auto before = sum(solve::products{}, start_solve{}, s.inverse_diagonal, s.b, s.x, s.r, s.p);
     g.repeat_while([&] {
@@ -71,9 +81,20 @@ figures solves_in_teams(const setting& given) {
   return time_many_solves(given, [&] { return systems.time(solve_all); });
 }
 
+figures solves_in_one_loop(const setting& given) {
+  const auto rt = start_gpu(given);
+  device_systems<tandem_array> systems(*rt, many_systems(given));
+  tandem_array<system_views> views(*rt, systems.views());
+  const auto solve_all = [&] {
+    rt->for_each(tandem::on_gpu, systems.views().size(), solve_in_wide_team{}, views.whole()).get();
+  };
+  return time_many_solves(given, [&] { return systems.time(solve_all); });
+}
+
 const enrolment solve_rows("tandem", {{"cg", one_solve},
                                       {"many_solves", solves_in_graphs, "a graph each"},
-                                      {"many_solves", solves_in_teams, "a team each"}});
+                                      {"many_solves", solves_in_teams, "a task each"},
+                                      {"many_solves", solves_in_one_loop, "one loop of teams"}});
 
 }  // namespace
 }  // namespace bench

@@ -37,7 +37,7 @@ struct system_views {
   // The whole solve, on one team or thread block.
   template <class Team>
   TANDEM_FN void solve_on(Team& team) const {
-    const auto sum = [&](auto zero, auto term) { return team.reduce(rows(), zero, std::plus<>{}, term); };
+    const auto sum = [&](auto zero, auto term) { return team.reduce(rows(), zero, solve::add{}, term); };
     solve::status own{};
     solve::products before = sum(solve::products{}, [&](std::size_t i) { return start(i); });
     for (bool again = true; again;) {

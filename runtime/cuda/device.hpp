@@ -70,6 +70,7 @@ class device : public backend, private kernel_source {
                     .blocks_at_once = static_cast<unsigned>(multiprocessors * blocks_per_multiprocessor),
                     .most_blocks = most_blocks,
                     .team_size = team_size,
+                    .has_wide_teams = true,
                     .ordinal = static_cast<unsigned>(device_),
                     .most_teams = team_size / static_cast<unsigned>(properties.warpSize),
                     .devices_alike = count_alike(),

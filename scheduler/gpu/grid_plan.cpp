@@ -125,7 +125,7 @@ kernel_stream::shape grid_plan::in_launch() const {
     blocks = std::min<std::size_t>(blocks, tuning::waves_in_launch * device_.blocks_at_once);
   }
   return {.blocks = static_cast<unsigned>(std::min<std::size_t>(blocks, device_.most_blocks)),
-          .threads = device_.team_size / teams_in_block(kind_, device_),
+          .threads = threads_in_launch(kind_, device_),
           .folds = folds()};
 }
 

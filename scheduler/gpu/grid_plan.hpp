@@ -12,6 +12,12 @@ inline unsigned teams_in_block(const gpu_kind& kind, const device_description& d
   return kind.is_team() ? std::clamp(256 / kind.team_size, 1U, device.most_teams) : 1;
 }
 
+// Of each block of a task type's own kernel.
+inline unsigned threads_in_launch(const gpu_kind& kind, const device_description& device) {
+  if (device.has_wide_teams && kind.team_size > device.team_size) return kind.team_size;
+  return device.team_size / teams_in_block(kind, device);
+}
+
 // Of those that serve grids. The worker that reports one grid is late for the next, and so should not be needed.
 inline unsigned usable_workers(unsigned workers) { return workers - workers / 16; }
 
@@ -72,7 +78,7 @@ class grid_plan {
 inline kernel_stream::shape launch_shape(task_record& task, const device_description& device) {
   const gpu_kind& kind = *task.kind->gpu;
   if (kind.grid != nullptr) return grid_plan(task, device).in_launch();
-  return {.threads = device.team_size / teams_in_block(kind, device)};
+  return {.threads = threads_in_launch(kind, device)};
 }
 
 }  // namespace tandem::detail

@@ -24,6 +24,75 @@ struct reverse {
   }
 };
 
+// Maps x to scale * x + shift. Composing two is associative, but not commutative.
+struct affine {
+  unsigned scale, shift;
+  bool operator==(const affine&) const = default;
+};
+
+struct compose {
+  TANDEM_FN affine operator()(affine first, affine second) const {
+    return {first.scale * second.scale, first.shift * second.scale + second.shift};
+  }
+};
+
+struct add_fields {
+  static constexpr bool commutative = true;
+  TANDEM_FN affine operator()(affine one, affine other) const {
+    return {one.scale + other.scale, one.shift + other.shift};
+  }
+};
+
+struct term {
+  TANDEM_FN affine operator()(std::size_t i) const {
+    return {static_cast<unsigned>(2 * i + 1), static_cast<unsigned>(i * i)};
+  }
+};
+
+struct larger {
+  static constexpr bool commutative = true;
+  TANDEM_FN double operator()(double one, double other) const { return one < other ? other : one; }
+};
+
+struct below_zero {
+  TANDEM_FN double operator()(std::size_t i) const { return -static_cast<double>((i * 7919 + 13) % 100'003) - 1; }
+};
+
+// Row r has 700 r terms.
+template <unsigned Width>
+struct fold_row {
+  static constexpr unsigned team_size = Width;
+  static constexpr std::size_t scratch_size = 0;
+
+  TANDEM_FN affine operator()(tandem::team& team, std::size_t row, tandem::out<affine> composed,
+                              tandem::out<affine> scanned) const {
+    const affine all = team.reduce(700 * row, affine{1, 0}, compose{}, term{});
+    team.scan(700 * row + 1, affine{1, 0}, compose{}, term{}, [&](std::size_t i, affine before) {
+      if (i == 700 * row) scanned[row] = before;
+    });
+    team.once([&] { composed[row] = all; });
+    return team.reduce(700 * row, affine{0, 0}, add_fields{}, term{});
+  }
+};
+
+template <unsigned Width>
+void check_folded_rows(tandem::runtime& rt) {
+  constexpr std::size_t rows = 9;
+  auto composed = rt.alloc<affine>(rows), scanned = rt.alloc<affine>(rows);
+  const affine total = rt.reduce(on_gpu, rows, affine{0, 0}, add_fields{}, fold_row<Width>{}, composed, scanned).get();
+  affine expected_total{0, 0};
+  for (std::size_t row = 0; row < rows; ++row) {
+    affine expected{1, 0};
+    for (std::size_t i = 0; i < 700 * row; ++i) {
+      expected = compose{}(expected, term{}(i));
+      expected_total = add_fields{}(expected_total, term{}(i));
+    }
+    CHECK(composed[row] == expected);
+    CHECK(scanned[row] == expected);
+  }
+  CHECK(total == expected_total);
+}
+
 struct count_run {
   static constexpr unsigned team_size = 32;
   static constexpr std::size_t scratch_size = 0;
@@ -69,10 +138,32 @@ TEST_CASE("every team size gives the same results, with scratch that fits its sh
   tandem::runtime rt(test::on_device());
   for (const std::size_t length : {std::size_t{70}, tandem::team::scratch_limit / sizeof(long)}) {
     for (const bool with_failures : {false, true}) {
+      check_reversals<1024>(rt, length, with_failures);
       check_reversals<256>(rt, length, with_failures);
       check_reversals<64>(rt, length, with_failures);
       check_reversals<32>(rt, length, with_failures);
     }
+  }
+}
+
+TEST_CASE("a loop of teams that are wider than a resident worker reduces and scans in order") {
+  tandem::runtime rt(test::on_device());
+  check_folded_rows<512>(rt);
+  check_folded_rows<1024>(rt);
+}
+
+TEST_CASE("a combine that says it is commutative gets every value once, and no other, on either side") {
+  tandem::runtime rt(test::on_device());
+  for (const std::size_t n : {0, 1, 31, 1000, 70'001}) {
+    affine sum{0, 0};
+    double largest = -1e300;
+    for (std::size_t i = 0; i < n; ++i) {
+      sum = add_fields{}(sum, term{}(i));
+      largest = std::max(largest, below_zero{}(i));
+    }
+    CHECK(rt.reduce(on_gpu, n, affine{0, 0}, add_fields{}, term{}).get() == sum);
+    CHECK(rt.reduce(on_gpu, n, -1e300, larger{}, below_zero{}).get() == largest);
+    CHECK(rt.reduce(tandem::on_cpu, n, -1e300, larger{}, below_zero{}).get() == largest);
   }
 }
 

@@ -47,6 +47,10 @@ template <class Fn>
   requires requires { Fn::heavy; }
 inline constexpr bool declares_heavy<Fn> = Fn::heavy;
 
+// Whether the resident workers lack the registers or the threads for it.
+template <class Fn, unsigned TeamSize>
+inline constexpr bool exceeds_workers = declares_heavy<Fn> || TeamSize > 256;
+
 template <std::size_t K, class T>
 struct field {
   T value;

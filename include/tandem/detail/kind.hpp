@@ -58,6 +58,7 @@ struct entry {
   static constexpr bool is_staged = Staged;
   static constexpr std::size_t call_at = std::is_void_v<R> ? 0 : Device::alignment;
   static constexpr bool is_heavy = Device::is_heavy, is_team = Device::is_team, is_grid = Device::is_grid;
+  static constexpr unsigned team_size = Device::team_size;
   static constexpr bool may_fold = Device::is_grid && !std::is_void_v<R>;
 
   TANDEM_FN static void run(const void* args) { run_in(false, args); }

@@ -14,7 +14,7 @@ struct device_call {
   static constexpr unsigned team_size = Team ? team_size_of<callable>() : 0;
   static constexpr std::size_t scratch_size = scratch_size_of<callable>();
   static constexpr std::size_t team_memory = Team ? scratch_size + gpu::reduce_bytes : 0;
-  static constexpr bool is_team = Team, is_heavy = declares_heavy<callable>, is_grid = false;
+  static constexpr bool is_team = Team, is_heavy = exceeds_workers<callable, team_size>, is_grid = false;
 
   TANDEM_FN static void execute(const void* args, [[maybe_unused]] void* result) {
     if constexpr (Team) {

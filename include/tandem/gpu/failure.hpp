@@ -52,7 +52,7 @@ struct team_place {
 
 // A narrow block of a launch counts as a divided block with one team, so that a type's code is the same for both.
 TANDEM_FN inline team_place place_in_width(unsigned width) {
-  if (width == machine::full_threads()) return {0, machine::rank(), width, true};
+  if (width >= machine::full_threads()) return {0, machine::rank(), width, true};
   return {machine::rank() >> log2_of(width), machine::rank() & (width - 1), width, false};
 }
 

@@ -1,7 +1,7 @@
 // Runs a loop on the cores, from inside the loop's task.
 //
 // A Loop has identity(), combine() for the function that takes two results, and run_range(index_range, T& total).
-// If it says that it `adds`, run_range() also takes interleaved_sums<T>.
+// If it says that it is `commutative`, run_range() also takes an interleaved_fold<T>.
 // The scheduler shares out *steps*. A step is one iteration, or in a reduction one block of them.
 #pragma once
 
@@ -21,10 +21,10 @@ struct index_range {
 // The T of a loop that has no result.
 struct nothing {};
 
-// A floating-point sum in parts, each of which gets every so many-th term. A compiler may not regroup one sum, but it
+// A floating-point fold in parts, each of which gets every so many-th term. A compiler may not regroup one sum, but it
 // can vectorise these, and with them the loop's body. There are too many for it to unroll them first.
 template <class T>
-struct interleaved_sums {
+struct interleaved_fold {
   static constexpr std::size_t count = 32;
 
   // add_term(part, i) adds the term of iteration i to a part.
@@ -36,13 +36,13 @@ struct interleaved_sums {
     for (std::size_t k = 0; k < range.size(); ++k) add_term(parts[k], range.begin + k);
   }
 
-  template <std::size_t Half = count / 2>
-  T total() {
-    for (std::size_t k = 0; k < Half; ++k) parts[k] += parts[k + Half];
+  template <std::size_t Half = count / 2, class Combine>
+  T total(Combine& combine) {
+    for (std::size_t k = 0; k < Half; ++k) parts[k] = combine(T(parts[k]), T(parts[k + Half]));
     if constexpr (Half == 1) {
       return parts[0];
     } else {
-      return total<Half / 2>();
+      return total<Half / 2>(combine);
     }
   }
 
@@ -166,8 +166,8 @@ class block_reduction {
 
   void fold(index_range range, T& total) const {
     if constexpr (std::is_floating_point_v<T> && !requires { requires Loop::divides_to_find_indices; }) {
-      if constexpr (requires { requires Loop::adds; }) {
-        if (!checking) return add_interleaved(range, total);
+      if constexpr (requires { requires Loop::commutative; }) {
+        if (!checking) return fold_interleaved(range, total);
       } else if (!checking) {
         return fold_in_chains(range, total);
       }
@@ -175,12 +175,12 @@ class block_reduction {
     loop_.run_range(range, total);
   }
 
-  [[gnu::flatten]] void add_interleaved(index_range range, T& total) const {
+  [[gnu::flatten]] void fold_interleaved(index_range range, T& total) const {
     if (checking) __builtin_unreachable();
-    interleaved_sums<T> sums;
-    for (T& each : sums.parts) each = -T{};  // which unlike 0 leaves every value as it is
-    loop_.run_range(range, sums);
-    total += sums.total();
+    interleaved_fold<T> folded;
+    for (T& each : folded.parts) each = loop_.identity();
+    loop_.run_range(range, folded);
+    total = loop_.combine()(T(total), folded.total(loop_.combine()));
   }
 
   // A compiler may not regroup floating-point operations, so in one chain each would wait for the last. Short chains

@@ -48,7 +48,7 @@ struct device_loop {
                                              : Reduces ? memory_to_reduce<T>
                                                        : 0;
   static constexpr std::size_t most_chunks = Reduces ? most_chunks_of(sizeof(T), Space::results == 0) : 0;
-  static constexpr bool is_team = true, is_heavy = declares_heavy<callable>, is_grid = true;
+  static constexpr bool is_team = true, is_heavy = exceeds_workers<callable, team_size>, is_grid = true;
   static constexpr bool writes = writes_views<Format>;
 
   TANDEM_FN static void execute(const void* args, void* result, bool is_in_launch) {
@@ -105,7 +105,7 @@ struct device_loop {
     } else {
       const header& loop = *static_cast<const header*>(args);
       auto&& given = unpack_callable<Combine, T, T>(args, loop.combine_at);
-      auto combine = combiner(given);
+      by_reference<std::remove_reference_t<decltype(given)>> combine{given};
 
       if constexpr (Team) {
         reduce_by_teams(members..., n, most_chunks, loop.identity, combine, result, body, start);
@@ -115,20 +115,13 @@ struct device_loop {
     }
   }
 
-  // A team copies what combines, which must be cheap, and must keep the type by which a sum is known to commute.
+  // A team copies what combines, which must be cheap.
   template <class Given>
   struct by_reference {
+    static constexpr bool commutative = commutes<Combine, T>;
     TANDEM_FN T operator()(const T& left, const T& right) const { return given(left, right); }
     Given& given;
   };
-  template <class Given>
-  TANDEM_FN static auto combiner(Given& given) {
-    if constexpr (commutes<Combine, T>) {
-      return given;
-    } else {
-      return by_reference<Given>{given};
-    }
-  }
 };
 
 }  // namespace tandem::detail

@@ -215,7 +215,7 @@ struct device_ordered_loop {
   static constexpr unsigned team_size = Team ? team_size_of<callable>() : 256;
   static constexpr std::size_t scratch_size = Team ? scratch_size_of<callable>() : 0;
   static constexpr std::size_t team_memory = Team ? scratch_size + gpu::reduce_bytes : 0;
-  static constexpr bool is_team = true, is_heavy = declares_heavy<callable>, is_grid = true;
+  static constexpr bool is_team = true, is_heavy = exceeds_workers<callable, team_size>, is_grid = true;
 
   TANDEM_FN static void execute(const void* args, void*, bool is_in_launch) {
     if (!is_in_launch || gpu::await_turn([] {})) with_indices(args, is_in_launch, std::make_index_sequence<Rank>{});

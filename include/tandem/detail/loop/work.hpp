@@ -70,7 +70,7 @@ class loop_work : Call {
 
   // For run_on_cores().
   static constexpr bool divides_to_find_indices = Space::rank > 1;
-  static constexpr bool adds = commutes<Combine, T>;
+  static constexpr bool commutative = commutes<Combine, T>;
   const T& identity() const { return identity_; }
   Combine& combine() { return combine_; }
   template <class Total>
@@ -108,8 +108,8 @@ class loop_work : Call {
   }
 
   template <class Body>
-  void fold_values(index_range range, interleaved_sums<T>& sums, Body body) {
-    sums.add(range, [&](T& part, std::size_t i) { part = combine_(T(part), body(i)); });
+  void fold_values(index_range range, interleaved_fold<T>& parts, Body body) {
+    parts.add(range, [&](T& part, std::size_t i) { part = combine_(T(part), body(i)); });
   }
 
   Space space_;

@@ -295,6 +295,8 @@ struct map : for_each<stored<Call, Element>> {
 
 template <class Call>
 struct combiner {
+  static constexpr bool commutative = Call::commutes;
+
   template <class T>
   TANDEM_FN T operator()(T a, T b) const {
     return Call::combine(a, b);
@@ -399,6 +401,3 @@ constexpr wire::exports exports_of(const char* (*spelling)(), const void* (*entr
 }
 
 }  // namespace tandem::kernels::forms
-
-template <class Call, class T>
-inline constexpr bool tandem::detail::commutes<tandem::kernels::forms::combiner<Call>, T> = Call::commutes;
