@@ -46,6 +46,14 @@ class cached_buffer {
   // bring_to() and note_write() for a task.
   copy_side prepare(copy_side, std::span<const viewed_range> views);
 
+  // Whether note_use() and prepare() would find nothing to do, as in all but the first step of an iterative program.
+  bool is_prepared(copy_side side, const viewed_range& view) const {
+    if (audited_ || (side == copy_side::device && !has_copy_) || copy_->has_failed()) return false;
+    if (!withheld(!view.writes()).covers(view)) return false;
+    if (!view.writes()) return !stale_on(side).overlaps(view);
+    return (side == copy_side::host ? stale_on_device_ : stale_on_host_).covers(view);
+  }
+
   // These copy on the calling thread. The second leaves the coherence state alone.
   void upload_now(byte_range);
   void move_now(copy_side to, const range_set&);

@@ -257,10 +257,24 @@ void device_cache::transaction::note_fixed_use(copy_side side) const {
   });
 }
 
+// Returns false, unless earlier tasks have left every view as a task on this side needs it.
+inline bool device_cache::transaction::repeat_uses(copy_side side) const {
+  if (cache_->views_.empty() || !cache_->loans_.is_empty()) return false;
+  for (std::size_t i = 0; i < cache_->views_.size(); ++i) {
+    cached_buffer& buffer = *cache_->viewed_[i];
+    if (cache_->views_[i].argument == on_host_too || !buffer.is_prepared(side, cache_->views_[i])) return false;
+    if (side == copy_side::device) buffer.last_used = cache_->transactions_;
+  }
+  count_use_of_cached_memory();
+  return true;
+}
+
 void device_cache::transaction::make_coherent(task_record& task, const task_record* parent) {
   const bool wants_device = task.uses_device_copies || task.where != placement::cpu;
-  task.uses_device_copies = false;
   const copy_side side = wants_device ? copy_side::device : copy_side::host;
+  const bool repeats = parent == nullptr && task.where != placement::anywhere && repeat_uses(side);
+  task.uses_device_copies = repeats && wants_device;
+  if (repeats) return;
   for_each_view([&](cached_buffer& buffer, const viewed_range& view) {
     if (wants_device) buffer.last_used = cache_->transactions_;
     cache_->loans_.recall(buffer, view,

@@ -78,6 +78,7 @@ class device_cache {
     void for_each_buffer(Visit) const;
     template <class Visit>
     void for_each_view(Visit) const;
+    bool repeat_uses(copy_side) const;
     void prepare_child(task_record&, const task_record& parent, copy_side);
 
     device_cache* cache_;

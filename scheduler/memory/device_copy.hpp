@@ -46,6 +46,7 @@ class device_copy {
 
   // The error for a task that would use `range` on that side, if a failure has left it without the right values.
   std::exception_ptr loss_within(byte_range range, copy_side) const;
+  bool has_failed() const { return failed_.load(relaxed); }
   void throw_if_lost(byte_range range, copy_side user) const {
     if (const std::exception_ptr cause = loss_within(range, user)) std::rethrow_exception(cause);
   }

@@ -30,6 +30,7 @@ class loan_book {
  public:
   loan_book(scheduler_core& owner, std::mutex& mutex) : owner_(owner), mutex_(mutex) {}
 
+  bool is_empty() const { return loans_.empty(); }
   bool has_lent(const cached_buffer&) const;
   // For a dying buffer.
   void forget(const cached_buffer&) noexcept;

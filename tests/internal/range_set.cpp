@@ -33,5 +33,6 @@ TEST_CASE("a range_set holds the bytes that were added and not removed, as range
     REQUIRE(listed == model);
     const byte_range asked = any_range();
     REQUIRE(set.bytes_within(asked) == std::count(&model[asked.begin], &model[asked.end], '#'));
+    if (asked.begin != asked.end) REQUIRE(set.covers(asked) == (set.bytes_within(asked) == asked.end - asked.begin));
   }
 }
