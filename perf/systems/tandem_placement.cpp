@@ -27,6 +27,15 @@ struct team_task {
   }
 };
 
+template <policy Where>
+struct team_iteration {
+  word hashes, link;
+
+  TANDEM_FN void operator()(tandem::team& team, std::size_t i, tandem::in<quad> data, tandem::inout<word> value) const {
+    team_task<Where>{hashes, word(i), link}(team, data, value);
+  }
+};
+
 template <policy>
 struct branchy_task {
   word steps, seed, link;
@@ -136,6 +145,51 @@ class trial {
   tandem::buffer<quad> data_;
   ledger values_;
   word submitted_ = 0;
+};
+
+// Loops with tiled arguments, one after another. An iteration is like a task of a `trial`.
+class tiled_loops {
+ public:
+  tiled_loops(const setting& given, recipe shares, double seconds)
+      : rt_(start_gpu(given)),
+        amount_(load_for(given, shares, seconds)),
+        tile_(std::max<std::size_t>(amount_.quads, 1)),
+        results_(given.size(2048, 8)),
+        expected_(results_.size()),
+        data_(rt_->alloc<quad>(results_.size() * tile_)),
+        values_(rt_->alloc<word>(results_.size())) {
+    for (std::size_t i = 0; i < data_.size(); ++i) data_[i] = sample_data(i);
+    for (word i = 0; i < results_.size(); ++i) results_[i] = result_of(amount_, i, data_.slice(i * tile_, tile_));
+  }
+
+  point as_point() {
+    return {.chained = true,
+            .fills_gpu = 0,
+            .run = [this](policy where, std::size_t loops) { return run(where, word(loops)); },
+            .splits = true};
+  }
+
+ private:
+  pass run(policy where, word loops) {
+    const pass timed = time_pass(*rt_, where, loops, [&](auto tag, const auto& side) {
+      for (word link = 0; link < loops; ++link) {
+        rt_->for_each(side, results_.size(), team_iteration<decltype(tag)::value>{amount_.hashes, link},
+                      tandem::tiled(data_, tile_), tandem::tiled(values_, 1));
+      }
+    });
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      for (word link = 0; link < loops; ++link) ledger::enter(expected_[i], link, results_[i]);
+      expect(values_[i] == expected_[i], "an iteration did not run once in each loop, and correctly");
+    }
+    return timed;
+  }
+
+  std::unique_ptr<tandem::runtime> rt_;
+  load amount_;
+  std::size_t tile_;
+  std::vector<word> results_, expected_;
+  tandem::buffer<quad> data_;
+  tandem::buffer<word> values_;
 };
 
 // Each policy has an array of its own, so that it pays for no copies but its own.
@@ -291,21 +345,25 @@ figures all_sizes(const setting& given) {
 }
 
 // The GPU hashes for next to nothing and streams across the bus, so its time follows the share of streaming.
-figures balanced_point(const setting& given, size each) {
+template <class Work, class... More>
+figures balanced_point(const setting& given, const std::string& name, size each, More... more) {
   double streaming = 0.35;
   for (int attempts_left = 5;; --attempts_left) {
-    trial work(given, {1 - streaming, streaming}, each.seconds, false);
+    Work work(given, {1 - streaming, streaming}, each.seconds, more...);
     gpu_slowness(given, work.as_point());  // the first passes find the caches cold
     const double slowness = gpu_slowness(given, work.as_point());
     if ((slowness > 0.7 && slowness < 1.4) || attempts_left == 0 || given.quick)
-      return compare_policies(given, std::string("balanced, independent, ") + each.name, work.as_point());
+      return compare_policies(given, "balanced, " + name + ", " + each.name, work.as_point());
     streaming = std::clamp(streaming / slowness, 0.01, 0.99);
   }
 }
 
 figures balanced(const setting& given) {
   figures found;
-  for (const size each : {size{"30 us", 3e-5}, size{"100 us", 1e-4}}) append(found, balanced_point(given, each));
+  for (const size each : {size{"30 us", 3e-5}, size{"100 us", 1e-4}})
+    append(found, balanced_point<trial>(given, "independent", each, false));
+  for (const size each : {size{"1 us", 1e-6}, size{"10 us", 1e-5}})
+    append(found, balanced_point<tiled_loops>(given, "in tiled loops", each));
   return found;
 }
 

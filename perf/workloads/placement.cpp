@@ -110,7 +110,8 @@ figures compare_policies(const setting& given, const std::string& variant, const
   const figure first = of_rival(name_of(winner), steady(values[1], variant));
   figure second = of_rival(name_of(loser), steady(one_sided ? time_briefly(work, loser, worse) : values[2], variant));
   if (one_sided) second.details["tasks"] = static_cast<double>(worse.tasks);
-  if (!work.chained && std::max(first.value, second.value) <= close * std::min(first.value, second.value)) {
+  if ((!work.chained || work.splits) &&
+      std::max(first.value, second.value) <= close * std::min(first.value, second.value)) {
     ours.details["share_of_sum"] = 1 / ours.value / (1 / first.value + 1 / second.value);
   }
   return winner == policy::on_cpu ? figures{ours, first, second} : figures{ours, second, first};

@@ -26,6 +26,7 @@ struct point {
   std::size_t fills_gpu;  // with more independent tasks than this, the GPU's time grows in proportion
   std::function<pass(policy, std::size_t tasks)> run;  // submits them, waits, and checks their effect
   std::size_t fixed_tasks = 0;                         // in a pass, or 0 for as many as it takes to time one
+  bool splits = false;                                 // the sides can share each task, though they are chained
 };
 
 // Of a side, as a figure's rival.

@@ -32,7 +32,8 @@ void call_body(observer* watching, task_record& task) {
   const clock::time_point begun = clock::now();
   call_body(self.owner.observer, task);
   const clock::time_point ended = clock::now();
-  if (!task.has_failed()) learner.add_core_sample(ended - begun - self.time_spent_waking, ended);
+  if (task.has_failed() || task.why == reason::split) return;
+  learner.add_core_sample(ended - begun - self.time_spent_waking, ended);
 }
 
 void run_body(worker& self, task_record& task) {

@@ -14,6 +14,8 @@ inline float nanoseconds_in(clock::duration span) { return std::chrono::duration
 // One thread at a time adds to it, and any may read its value.
 class estimate {
  public:
+  static constexpr unsigned window = 5;
+
   operator float() const { return value_; }
   unsigned samples() const { return samples_; }
 
@@ -40,7 +42,6 @@ class estimate {
   }
 
  private:
-  static constexpr unsigned window = 5;
   static constexpr float least = 1e-6F;  // since 0 is unknown
 
   relaxed_atomic<float> value_;

@@ -26,7 +26,6 @@ task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t byte
   // One thread of a GPU is so slow that its first trial has to be earned like any other.
   const unsigned tried_at_once = has_many_threads(kind) ? sides() : 1;
   trials_due_.store((1U << tried_at_once) - 1, relaxed);
-  for (unsigned side = 0; side < tried_at_once; ++side) sides_[side].trials = 1;
 }
 
 float task_costs::presumed_time_on(unsigned side) const {
@@ -68,44 +67,42 @@ void task_costs::add_sample(unsigned side, conditions of, float took, float work
   }
 }
 
-float task_costs::side_costs::price_of(float trial) const {
-  const unsigned patience = std::min(tuning::trial_patience_step * (trials + 1), tuning::trial_patience);
-  return static_cast<float>(patience) * (trial + tuning::waking_ns);
+void task_costs::add_split_run(clock::duration until_cores_ended, clock::duration until_both_ended,
+                               clock::time_point now) {
+  const float took = std::max(nanoseconds_in(until_both_ended), 1.F);
+  split.add_run(std::max(nanoseconds_in(until_cores_ended), 1.F), took);
+  const std::lock_guard guard(lock_);
+  for (unsigned side = 0; side < sides(); ++side) earn_trial(side, took, now);
 }
 
-// The further a side has been seen to be behind, the less likely a trial is to change anything. Tasks that are no loops
-// overlap, so for them only the submitter's pace says that. The cores' times vary too much to go by, unless trying them
-// takes copies.
+// The further a device has been seen to be behind, the less likely a trial is to change anything. Tasks that are no
+// loops overlap, so for them only the submitter's pace says that. The cores' times vary too much to go by.
 float task_costs::lag_of(unsigned side) const {
-  if (side == cores && crosses_bus) return 1;
-  const unsigned other = side == cores ? side_of(0) : cores;
+  if (side == cores) return 1;
   const auto is_trusted = [](const estimate& time) { return time.samples() >= tuning::samples_to_trust; };
   float ratio = 1;
-  if (kind.loop && time_on(other) != 0 && std::ranges::any_of(times_on(side), is_trusted))
-    ratio = time_on(side) / time_on(other);
-  if (!kind.loop && side != cores && submitting_[0].is_known()) ratio = submitting_[1] / submitting_[0];
+  if (kind.loop && time_on(cores) != 0 && std::ranges::any_of(times_on(side), is_trusted))
+    ratio = time_on(side) / time_on(cores);
+  if (!kind.loop && submitting_[0].is_known()) ratio = submitting_[1] / submitting_[0];
   return std::clamp(ratio * std::max(ratio, 1.F), 1.F, tuning::most_lag);
 }
 
 void task_costs::earn_trial(unsigned side, float work, clock::time_point now) {
   side_costs& loser = sides_[side];
-  loser.others_work = loser.others_work + work;
-  const float earned = std::min<float>(loser.others_work, nanoseconds_in(now - loser.timed_at));
-  if (has_trial_due(side) || earned <= lag_of(side) * loser.price_of(presumed_time_on(side))) return;
+  loser.others_work += work;
+  const float earned = std::min(loser.others_work, nanoseconds_in(now - loser.timed_at));
+  const float cost = presumed_time_on(side) + tuning::waking_ns;
+  if (has_trial_due(side) || earned <= lag_of(side) * loser.patience * cost) return;
   loser.timed_at = now;
-  loser.trials = std::min(loser.trials + 1, tuning::trial_patience);
+  loser.others_work = 0;
+  loser.patience = std::min(loser.patience * tuning::patience_growth, tuning::most_trial_patience);
   loser.trial_left_ns = kind.loop ? tuning::waking_ns : 0;
-  submitting_to(side).forget();
   trials_due_.fetch_or(1U << side, relaxed);
 }
 
-bool task_costs::take_trial(unsigned side, float copying) {
+bool task_costs::take_trial(unsigned side) {
   const unsigned bit = 1U << side;
-  if (!has_trial_due(side) ||
-      (copying != 0 && sides_[side].others_work < lag_of(side) * sides_[side].price_of(copying)))
-    return false;
-  sides_[side].others_work = 0;
-  return (trials_due_.fetch_and(~bit, relaxed) & bit) != 0;
+  return has_trial_due(side) && (trials_due_.fetch_and(~bit, relaxed) & bit) != 0;
 }
 
 void task_costs::guess(unsigned side, conditions of, float time) {
@@ -113,7 +110,7 @@ void task_costs::guess(unsigned side, conditions of, float time) {
   const std::lock_guard guard(lock_);
   sides_[side].under[of].guess(time);
   sides_[side].quickest = least_of(sides_[side].under);
-  sides_[side].trials = std::max<unsigned>(sides_[side].trials, tuning::trials_credited_to_guess);
+  sides_[side].patience = std::max(sides_[side].patience, tuning::first_trial_patience * tuning::patience_growth);
   sides_[side].trial_left_ns = 0;
   trials_due_.fetch_and(~(1U << side), relaxed);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "scheduler/costs/estimate.hpp"
+#include "scheduler/costs/loop_split.hpp"
 #include "scheduler/costs/submit_time.hpp"
 #include "scheduler/costs/tuning.hpp"
 #include "scheduler/task/accesses.hpp"
@@ -69,11 +70,12 @@ class task_costs {
   void add_core_sample(clock::duration took, clock::time_point now);
   // `work` is what all the runs that the sample stands for took together.
   void add_sample(unsigned side, conditions, float took, float work, clock::time_point now);
+  void add_split_run(clock::duration until_cores_ended, clock::duration until_both_ended, clock::time_point now);
 
   bool has_trial_due() const { return trials_due_.load(relaxed) != 0; }
   bool has_trial_due(unsigned side) const { return (trials_due_.load(relaxed) >> side & 1U) != 0; }
-  // Returns true to one caller, who must then run a task on that side. A trial that needs copies must earn those too.
-  bool take_trial(unsigned side, float copying = 0);
+  // Returns true to one caller, who must then run a task on that side.
+  bool take_trial(unsigned side);
 
   // Starts from saved figures, or from those measured for another size.
   void guess(unsigned side, conditions, float time);
@@ -86,18 +88,16 @@ class task_costs {
   relaxed_atomic<float> regret;             // what staying with their neighbours has cost since a task last moved
   relaxed_atomic<std::size_t> grain;        // of a loop
   relaxed_atomic<unsigned> grids_streamed;  // counts the loops that their time has sent to a stream
+  loop_split split;
 
  private:
   struct side_costs {
     times under;
     relaxed_atomic<float> quickest;
-    relaxed_atomic<float> others_work;  // since it was last timed or tried
+    float others_work = 0;  // since it was last timed or tried
     clock::time_point timed_at;
-    relaxed_atomic<unsigned> trials;
+    float patience = tuning::first_trial_patience;  // how many times its cost the next trial waits for
     float trial_left_ns = tuning::waking_ns;
-
-    // How long the others must work before a trial that takes this long.
-    float price_of(float trial) const;
   };
 
   bool is_always_timed() const { return !is_sure_of_cores() || time_on(cores) > tuning::always_timed_ns; }

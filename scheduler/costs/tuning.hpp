@@ -17,10 +17,21 @@ inline constexpr unsigned most_gpus = 16;
 // Timing a task costs 50 ns and a contended cache line: 1% of a task this long, and of every so many shorter ones.
 inline constexpr float always_timed_ns = 20'000;
 inline constexpr unsigned sampling_period = 61;  // prime, so that tasks of alternating types all get their turn
-// Trials take an eighth of the time at first, and less with each, down to 1 part in `trial_patience`.
-inline constexpr unsigned trial_patience_step = 8, trial_patience = 128;
+// The first trial takes an eighth of the time. Each comes four times later than the last, down to 1 part in 128.
+inline constexpr float first_trial_patience = 8, patience_growth = 4, most_trial_patience = 128;
 // A side that is k times slower is tried k * k times more rarely, up to this.
 inline constexpr float most_lag = 8;
+// A group of cached buffers works for this many times the cost of a trial before it has one, and that grows with each
+// move. A small one is so tried after 20 ms, 0.3 s and 5 s, and then every 20 s.
+inline constexpr float first_group_patience = 32, most_group_patience = 32'768;
+// Times that are closer than this factor are within each other's noise.
+inline constexpr float margin = 1.05F;
+// A loop is split only if that could save this part of its time, and what it takes to start and await a second loop.
+inline constexpr float least_split_gain = 0.2F, least_split_gain_ns = 40'000;
+// A split that has lost is tried again after so many loops, and then takes under 1% of them.
+inline constexpr unsigned loops_between_splits = 640;
+// The device's part of a split loop changes by so much at a time, which bounds what the search for it loses.
+inline constexpr float split_step = 1.F / 32;
 // What a trial costs beside its run: the side's threads are asleep, and spin for a while afterwards.
 inline constexpr float waking_ns = 300'000;
 // A first run is cold, so it alone must not move a whole chain of tasks to the other side.
@@ -29,7 +40,6 @@ inline constexpr unsigned samples_to_trust = 3;
 inline constexpr unsigned longest_trial = 24;
 // One run of a task this long is enough to trust.
 inline constexpr float long_task_ns = 200'000;
-inline constexpr unsigned trials_credited_to_guess = 4;
 // A median that grows by this factor at once has met other work, and not noise.
 inline constexpr float drift = 3;
 // Until it is timed: one thread of a GPU has a third of a core's clock, and issues one instruction in four or more.

@@ -1,6 +1,8 @@
 // Starts a loop on the cores: on one thread if loops of its kind have been short, and otherwise on all.
+// A split loop leaves its first iterations to a device.
 #include "scheduler/core/core.hpp"
 #include "scheduler/costs/cost_model.hpp"
+#include "scheduler/loop/device_part.hpp"
 #include "scheduler/loop/parallel_loop.hpp"
 #include "scheduler/task/group_state.hpp"
 
@@ -65,8 +67,14 @@ void run_steps(std::size_t count, std::size_t even, step_function body) {
   task_costs& costs = costs_of(self.owner).costs_of(signals.task, task_accesses(signals.task).views.all());
   const std::size_t known = costs.grain;
   std::size_t grain = std::min(known, tuning::largest_grain), next = 0;
-  if (is_too_short_to_share(self.owner.threads, count, grain)) next = run_alone(self, body, count, signals, grain);
-  if (next != count) grain = run_shared(self, signals, body, {next, count}, even, grain);
+  if (signals.task.why == reason::split) [[unlikely]] {
+    device_part first(self, signals.task, count);
+    grain = run_shared(self, signals, body, {first.size(), count}, even, grain);
+    first.await();
+  } else {
+    if (is_too_short_to_share(self.owner.threads, count, grain)) next = run_alone(self, body, count, signals, grain);
+    if (next != count) grain = run_shared(self, signals, body, {next, count}, even, grain);
+  }
   if (grain != known) costs.grain = grain;
 }
 

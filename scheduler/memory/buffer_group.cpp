@@ -1,23 +1,42 @@
 #include "scheduler/memory/buffer_group.hpp"
 
-#include "scheduler/costs/tuning.hpp"
-
 #include <algorithm>
 
 namespace tandem::detail {
 
-float time_to_move(std::size_t bytes) {
-  return bytes == 0 ? 0 : tuning::copy_start_ns + static_cast<float>(bytes) / tuning::bus_bytes_per_ns;
+void buffer_group::start_on(copy_side side, bool as_trial) {
+  is_new_ = false;
+  side_ = side;
+  if (as_trial) trial_left_ = length_of_trial();
+}
+
+bool buffer_group::add_work(copy_side going_to, float time, float elsewhere) {
+  if (is_on_trial()) {
+    trial_left_ -= time;
+    return false;
+  }
+  work_ += time;
+  longest_elsewhere_ = std::max(longest_elsewhere_, elsewhere);
+  if (work_ < patience_ * (length_of_trial() + longest_elsewhere_ + 2 * time_to_move(bytes_))) return false;
+  move_from(going_to);
+  trial_left_ = length_of_trial();
+  return true;
 }
 
 // Gains count up to a move there and back. A group that has paid off then stays when the host goes through all of it
 // once, and still follows a change in the program after losing three moves' time.
 void buffer_group::add_loss(float time) {
-  const float moving = time_to_move(bytes_);
+  const float moving = cost_of_moving();
   balance_ = std::max(balance_ + time, -2 * moving);
   if (balance_ <= moving) return;
-  side_ = side_ == copy_side::host ? copy_side::device : copy_side::host;
-  balance_ = 0;
+  balance_ = moving;
+  if (!is_on_trial()) move_from(side_);
+}
+
+void buffer_group::move_from(copy_side left) {
+  side_ = left == copy_side::host ? copy_side::device : copy_side::host;
+  balance_ = work_ = longest_elsewhere_ = trial_left_ = 0;
+  patience_ = std::min(patience_ * tuning::patience_growth, tuning::most_group_patience);
 }
 
 buffer_group& group_membership::group() noexcept {
@@ -27,6 +46,7 @@ buffer_group& group_membership::group() noexcept {
 
 // The larger group decides the side, and the links to it stay short.
 buffer_group& group_membership::join(group_membership& other) {
+  if (group_ && group_ == other.group_) return group();
   for (group_membership* const each : {this, &other}) {
     if (each->group_) continue;
     each->group_ = std::make_shared<buffer_group>();

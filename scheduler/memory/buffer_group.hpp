@@ -3,37 +3,54 @@
 // Buffers that such tasks view together form a group, which is on one side as a whole, so that the steps of an
 // iterative program do not pull them to and fro. The group keeps a balance of the time that it has lost by being there,
 // less what it has gained. It moves when that passes the time that moving takes.
+//
+// The other side's times are learned in the same way, for all the group's tasks at once: in a trial the group moves,
+// and stays for a while whatever it loses. Each move makes the next trial later, so the bytes copied stay few.
 #pragma once
 
+#include "scheduler/costs/tuning.hpp"
 #include "scheduler/memory/device_copy.hpp"
 
 #include <memory>
-#include <utility>
 
 namespace tandem::detail {
 
 // In nanoseconds, as are all times here.
-float time_to_move(std::size_t bytes);
+inline float time_to_move(std::size_t bytes) {
+  return bytes == 0 ? 0 : tuning::copy_start_ns + static_cast<float>(bytes) / tuning::bus_bytes_per_ns;
+}
 
 // Only the thread that has a device_cache::transaction may use it.
 class buffer_group {
  public:
   copy_side side() const { return side_; }
-  // Does nothing but for the group's first task.
-  void start_on(copy_side side) {
-    if (!std::exchange(has_started_, true)) side_ = side;
-  }
+  bool is_on_trial() const { return trial_left_ > 0; }
+  // Until its first task has given it a side.
+  bool is_new() const { return is_new_; }
+  void start_on(copy_side, bool as_trial);
 
+  // A task takes `time` on the side where it is going, and would take `elsewhere` on the other. That uses up a trial,
+  // or earns the next. Returns true if one begins, on that other side.
+  bool add_work(copy_side going_to, float time, float elsewhere);
   // Something took this much longer than it would have with the group on the other side. A gain is negative.
   void add_loss(float time);
+  void move_from(copy_side);
 
  private:
   friend class group_membership;
 
+  // The other side's threads are asleep.
+  float cost_of_moving() const { return tuning::waking_ns + time_to_move(bytes_); }
+  // Long enough for them to wake, and to be timed.
+  float length_of_trial() const { return tuning::waking_ns + cost_of_moving(); }
+
   copy_side side_ = copy_side::device;
-  bool has_started_ = false;
+  bool is_new_ = true;
   std::size_t bytes_ = 0;
   float balance_ = 0;
+  float trial_left_ = 0;
+  float work_ = 0, longest_elsewhere_ = 0;  // since the last move or trial
+  float patience_ = tuning::first_group_patience;
   std::shared_ptr<buffer_group> merged_into_;
 };
 

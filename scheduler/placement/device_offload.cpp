@@ -64,6 +64,12 @@ inline void device_offload::attach_costs(task_record& task, std::span<const view
   if (kind.needs_stream || kind.grid != nullptr || task.extras != nullptr) choose_executor(task);
 }
 
+void device_offload::admit_to_device(task_record& part) {
+  part.where = placement::gpu;
+  attach_costs(part, {});
+  choose_executor(part);
+}
+
 [[gnu::noinline]] void device_offload::choose_executor(task_record& task) {
   if (task.where == placement::cpu) return;
   const gpu_kind& kind = *task.kind->gpu;
@@ -161,6 +167,15 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
   attach_costs(task, views);
 }
 
+// A reader can be left to either side if both have its bytes. Only the first device has copies.
+[[gnu::noinline]] void device_offload::place_by_cache(task_record& task, std::span<const viewed_range> views,
+                                                      device_cache::transaction& cached, const task_record* parent) {
+  const cached_bytes to_move = cached.to_move(parent);
+  const bool is_on_both_sides = to_move.for_cores == 0 && to_move.for_device == 0 && devices_.count() == 1;
+  if (cached.writes() || !(is_on_both_sides || task.kind->starts_on_core))
+    placer_.place_with_cached_memory(task, views, cached.join_buffers(), to_move);
+}
+
 [[gnu::noinline]] std::unique_lock<std::mutex> device_offload::make_resident(task_record& task,
                                                                              std::span<const viewed_range> views,
                                                                              const task_record* parent) {
@@ -172,11 +187,8 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
     const bool is_on_device = task.where == placement::gpu || task.uses_device_copies;
     if (!is_replay) cached->note_fixed_use(is_on_device ? copy_side::device : copy_side::host);
   } else if (cache_.has_copies()) {
-    // A reader can be left to either side if both have its bytes. Only the first device has copies.
-    const cached_bytes to_move = cached->to_move(parent);
-    const bool is_on_both_sides = to_move.for_cores == 0 && to_move.for_device == 0 && devices_.count() == 1;
-    if (cached->writes() || !(is_on_both_sides || task.kind->starts_on_core))
-      placer_.place_with_cached_memory(task, views, cached->join_buffers(), to_move);
+    if (!cached->writes() || !placer_.follow_last_with_group(task, views, cached->join_buffers()))
+      place_by_cache(task, views, *cached, parent);
   }
   cached->make_coherent(task, parent);
   if (parent != nullptr && task.uses_device_copies && !has_made_loans_) has_made_loans_ = true;

@@ -25,6 +25,9 @@ class device_offload final : public offload {
 
   watch add_cached_buffer(byte_range, std::string_view name);
 
+  // For a part of a task that has been admitted as `anywhere`.
+  void admit_to_device(task_record&);
+
   void admit(task_record&, placement asked, std::span<const viewed_range>) override;
   void fetch_for_child(std::span<const viewed_range> views, const task_record& parent) override {
     if (cache_.has_copies() && cache_.has_any_of(views)) cache_.fetch_for_child(views, parent);
@@ -51,6 +54,8 @@ class device_offload final : public offload {
   bool admit_as_asked(task_record&, placement asked, std::span<const viewed_range>);
   bool passes_survey(task_record&, placement asked) const;
   void admit_with_care(task_record&, placement asked, std::span<const viewed_range>);
+  void place_by_cache(task_record&, std::span<const viewed_range>, device_cache::transaction&,
+                      const task_record* parent);
   void choose_executor(task_record&);
   void attach_costs(task_record&, std::span<const viewed_range>);
 

@@ -13,6 +13,16 @@ bool is_short_loop(const task_costs& costs) {
   return costs.kind.loop && costs.crosses_bus && on_cores != 0 && on_cores < tuning::short_loop_ns;
 }
 
+bool has_conflicting_views(task_record& task) {
+  const task_accesses wants(task);
+  const std::span<const viewed_range> views = wants.views.all();
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    if (std::ranges::any_of(views.first(i), [&](const viewed_range& each) { return each.conflicts_with(views[i]); }))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 placer::placer(const pool& threads, const device_set& devices, std::uint64_t model_serial)
@@ -26,16 +36,28 @@ void placer::note_predictions(task_record& task, unsigned device_side) {
 [[gnu::noinline]] void placer::start_window(memo& mine, task_costs& costs) {
   mine.meter.start_window(costs);
   mine.keeps_window = false;
-  mine.gain_in_window.reset();
+  mine.group = nullptr;
   mine.uses_left = 0;
 }
 
-bool placer::run_as_trial(task_record& task, unsigned side, float copying) const {
+bool placer::run_as_trial(task_record& task, unsigned side) const {
   task_costs& costs = *task.costs();
-  if (!costs.take_trial(side, copying)) return false;
+  if (!costs.take_trial(side)) return false;
   if (side != cores && !device_estimate(devices_, costs, task_costs::device_of(side)).is_usable()) return false;
+  costs.submitting_to(side).forget();
   assign(task, side, reason::trial);
   return true;
+}
+
+// A recording needs its arguments as they are, and a device's copy of cached memory would have to come back each time.
+bool placer::should_split(task_record& task) const {
+  const grid_kind* const grid = task.kind->gpu->grid;
+  if (grid == nullptr || grid->shorten == nullptr || task.storage == payload_place::borrowed || task.uses_device_copies)
+    return false;
+  task_costs& costs = *task.costs();
+  return costs.split.is_worthwhile(costs.time_on(cores), costs.time_on(task_costs::side_of(0))) &&
+         grid->length(task.payload()) > 1 && device_estimate(devices_, costs, 0).is_usable() &&
+         !has_conflicting_views(task);
 }
 
 // How much sooner the device would finish a task than the cores, if at all.
@@ -70,15 +92,13 @@ reason placer::reason_for(const task_costs& costs, unsigned side) const {
   return (device_time + round_trip < core_time) == on_device ? reason::sooner : reason::other_busy;
 }
 
-// How much longer each task of a stream takes on the device than on the cores. Negative for a gain.
-float placer::loss_of_pace(task_costs& costs, unsigned device, float chains) const {
-  const unsigned side = task_costs::side_of(device);
-  const float on_cores =
-      std::max<float>({costs.submitting_to(cores), core_occupancy(costs), costs.time_on(cores) / chains});
-  const float on_device =
-      std::max<float>({costs.submitting_to(side), device_estimate(devices_, costs, device).occupancy(),
-                       (costs.time_on(side) + tuning::device_link_ns) / chains});
-  return on_device - on_cores;
+// The time for each task of a stream.
+float placer::pace_on(task_costs& costs, unsigned side, float chains) const {
+  if (side == cores)
+    return std::max<float>({costs.submitting_to(cores), core_occupancy(costs), costs.time_on(cores) / chains});
+  return std::max<float>({costs.submitting_to(side),
+                          device_estimate(devices_, costs, task_costs::device_of(side)).occupancy(),
+                          (costs.time_on(side) + tuning::device_link_ns) / chains});
 }
 
 // If one side runs tasks as fast as they can be submitted, a second gains nothing, and slows the submitter: by waking
@@ -87,12 +107,18 @@ std::optional<unsigned> placer::side_for_stream(task_costs& costs, memo& mine) c
   if (!mine.meter.is_stream() || costs.time_on(cores) == 0) return std::nullopt;
   const unsigned side = is_device(mine.side) ? mine.side : task_costs::side_of(0), device = task_costs::device_of(side);
   const device_estimate there(devices_, costs, device);
-  const bool is_open = costs.time_on(side) != 0 && there.is_usable() && there.has_room();
+  const bool is_timed = costs.time_on(side) != 0 && there.is_usable();
+  // A short wait for the device costs less than waking the cores.
+  const bool is_prompt = is_timed && there.time_to_finish() < tuning::waking_ns;
   const float sending = std::max<float>(tuning::host_task_ns, costs.submitting_to(side));
-  if (core_occupancy(costs) >= sending)
-    return is_open && mine.side == side && there.occupancy() < sending ? std::optional(side) : std::nullopt;
-
-  if (is_open && loss_of_pace(costs, device, mine.chains) < 0) return side;
+  if (core_occupancy(costs) < sending) {
+    if (is_timed && there.has_room() && loss_of_pace(costs, device, mine.chains) < 0) return side;
+  } else if (is_timed && there.occupancy() < sending) {
+    return is_prompt || (mine.side == side && there.has_room()) ? std::optional(side) : std::nullopt;
+  } else if (!is_timed || costs.time_on(cores) >= tuning::short_task_ns ||
+             there.occupancy() < tuning::most_shared_slowness * core_occupancy(costs)) {
+    return std::nullopt;
+  }
   mine.idle_decisions = note_new_value(mine.takings, pool_.for_cores.takings()) ? 0 : mine.idle_decisions + 1;
   return mine.idle_decisions < tuning::most_idle_decisions ? std::optional(cores) : std::nullopt;
 }
@@ -130,6 +156,7 @@ bool placer::keep_if_tiny(const task_costs& costs, memo& mine) const {
 
 [[gnu::noinline]] placement placer::weigh_ready(task_record& task, memo& mine) {
   task_costs& costs = *task.costs();
+  mine.group = nullptr;
   if (!costs.crosses_bus && !task.uses_device_copies) costs.crosses_bus = true;
   if (costs.has_trial_due()) {
     for (unsigned device = 0; device < devices_.count(); ++device) {
@@ -149,6 +176,7 @@ bool placer::keep_if_tiny(const task_costs& costs, memo& mine) const {
     joining_trial_ = left - 1;
     return assign(task, cores, reason::trial);
   }
+  if (should_split(task)) return assign(task, cores, reason::split);
 
   const std::optional<unsigned> for_stream = side_for_stream(costs, mine);
   mine.side = for_stream ? *for_stream : soonest_side(task, costs);

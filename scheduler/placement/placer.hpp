@@ -63,6 +63,14 @@ class placer final : public work_source {
   // May leave it to place_ready().
   void place_waiting(task_record&, const predecessor_summary&);
   void place_with_cached_memory(task_record&, std::span<const viewed_range>, buffer_group&, cached_bytes to_move);
+  // Call before that for a task that writes. Returns true if the decision for an earlier one stands for it too.
+  bool follow_last_with_group(task_record& task, std::span<const viewed_range> views, const buffer_group& group) {
+    memo& mine = memo_of(*task.costs());
+    if (mine.group != &group || (group.side() == copy_side::host) != (mine.side == cores)) return false;
+    mine.cached_chains.add_task(views);
+    follow(task, mine);
+    return true;
+  }
 
   // Judges by a task that is or was lately in the queue.
   bool device_might_take(unsigned device, queue_state) const override;
@@ -74,6 +82,13 @@ class placer final : public work_source {
  private:
   static constexpr unsigned cores = task_costs::cores, either_side = ~0U;
   static bool is_device(unsigned side) { return side != cores && side != either_side; }
+
+  // A task on cached memory, if each side had its data.
+  struct comparison {
+    float gain;  // of the first device over the cores; negative for a loss
+    float pace_on_cores, pace_on_device;
+    bool is_by_pace = false;
+  };
 
   // What one thread remembers about one type. Weighing reads cache lines that other threads write, so a decision stands
   // for a few microseconds.
@@ -92,7 +107,7 @@ class placer final : public work_source {
 
     // Users of cached memory are placed before their predecessors are known.
     chain_count cached_chains{};
-    std::optional<float> gain_in_window{};
+    const buffer_group* group = nullptr;  // if the decision is for this group's tasks, until the window ends
   };
 
   memo& memo_of(task_costs& costs) const {
@@ -120,16 +135,22 @@ class placer final : public work_source {
   placement weigh_ready(task_record&, memo&);
   std::optional<unsigned> side_for_stream(task_costs&, memo&) const;
   unsigned soonest_side(const task_record&, const task_costs&) const;
-  bool run_as_trial(task_record&, unsigned side, float copying = 0) const;
+  bool run_as_trial(task_record&, unsigned side) const;
+  bool should_split(task_record&) const;
 
   bool keep_if_tiny(const task_costs&, memo&) const;
 
   float core_occupancy(const task_costs& costs) const {
     return costs.time_on(cores) / (costs.kind.loop ? 1 : threads_);
   }
-  float loss_of_pace(task_costs&, unsigned device, float chains) const;
+  float pace_on(task_costs&, unsigned side, float chains) const;
+  // How much longer each task of a stream takes on the device than on the cores. Negative for a gain.
+  float loss_of_pace(task_costs& costs, unsigned device, float chains) const {
+    return pace_on(costs, task_costs::side_of(device), chains) - pace_on(costs, cores, chains);
+  }
   std::optional<float> gain_on_device(const task_costs&, unsigned device, queue_state) const;
-  float gain_with_copies(task_costs&, memo&) const;
+  comparison compare_sides(task_costs&, const memo&) const;
+  unsigned follow_group(task_record&, memo&, buffer_group&, cached_bytes to_move) const;
   reason reason_for(const task_costs&, unsigned side) const;
 
   static thread_local constinit std::array<memo, 8> memos_;

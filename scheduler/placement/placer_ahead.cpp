@@ -18,6 +18,7 @@ void placer::place_waiting(task_record& task, const predecessor_summary& earlier
   task_costs& costs = *task.costs();
   const float on_cores = costs.time_on(cores);
   if (on_cores == 0 || (!costs.is_sure_of_cores() && on_cores < tuning::long_task_ns)) return;
+  if (costs.kind.loop && should_split(task)) return;
   const unsigned device = earlier.device.value_or(0), side = task_costs::side_of(device);
   memo& mine = memo_of(costs);
   // A task that follows the one submitted n before it is taken to be in one of n chains, which share the sides.
@@ -43,48 +44,82 @@ void placer::place_waiting(task_record& task, const predecessor_summary& earlier
   }
 }
 
-// How much sooner the first device would finish a task than the cores, if each had the data. Negative for a loss.
-float placer::gain_with_copies(task_costs& costs, memo& mine) const {
-  if (mine.gain_in_window) return *mine.gain_in_window;
-  if (mine.meter.is_stream() && !costs.kind.loop && costs.time_on(cores) < tuning::short_task_ns &&
-      costs.time_on(task_costs::side_of(0)) != 0)
-    return mine.gain_in_window.emplace(-loss_of_pace(costs, 0, mine.cached_chains.chains()));
+placer::comparison placer::compare_sides(task_costs& costs, const memo& mine) const {
+  constexpr unsigned device = task_costs::side_of(0);
+  const float on_cores = costs.time_on(cores), chains = mine.cached_chains.chains();
+  comparison found{0, pace_on(costs, cores, chains), pace_on(costs, device, chains)};
+  if (on_cores == 0) return found;
+  if (mine.meter.is_stream() && !costs.kind.loop && on_cores < tuning::short_task_ns && costs.time_on(device) != 0) {
+    found.gain = found.pace_on_cores - found.pace_on_device;
+    found.is_by_pace = true;
+    return found;
+  }
   const device_estimate there(devices_, costs, 0);
+  // Whoever asked for a cache expects the device to win, so it has the benefit of the doubt until it has been timed.
+  const float running = costs.has_trial_due(device) ? costs.time_on(device) : costs.presumed_time_on(device);
   // A device that is busy gets the task ahead of time.
-  const float sending = there.is_idle() ? there.round_trip() : tuning::device_link_ns;
-  const float alone = costs.time_on(cores) - costs.presumed_time_on(task_costs::side_of(0)) - sending;
-  if (costs.kind.loop) return alone;
-  return std::max(alone, gain_on_device(costs, 0, {pool_.for_cores.rough_size(), 0}).value_or(alone));
+  found.gain = on_cores - running - (there.is_idle() ? there.round_trip() : tuning::device_link_ns);
+  if (!costs.kind.loop)
+    found.gain = std::max(found.gain, gain_on_device(costs, 0, {pool_.for_cores.rough_size(), 0}).value_or(found.gain));
+  return found;
+}
+
+// Returns the side, and leaves the reason in the task.
+unsigned placer::follow_group(task_record& task, memo& mine, buffer_group& group, cached_bytes to_move) const {
+  constexpr unsigned device = task_costs::side_of(0);
+  task_costs& costs = *task.costs();
+  const comparison sides = compare_sides(costs, mine);
+  const bool is_measured = costs.time_on(cores) != 0 && costs.time_on(device) != 0;
+  if (group.is_new()) [[unlikely]] {
+    const bool loses = is_measured && sides.gain < time_to_move(to_move.for_device) - time_to_move(to_move.for_cores);
+    group.start_on(loses ? copy_side::host : copy_side::device, !is_measured);
+  }
+
+  const copy_side before = group.side();
+  const bool is_on_device = before == copy_side::device;
+  const unsigned home = is_on_device ? device : cores, away = is_on_device ? cores : device;
+  const std::size_t to_move_away = is_on_device ? to_move.for_cores : to_move.for_device;
+  task.why = reason::trial;
+  if (to_move_away == 0 && costs.take_trial(away)) return away;
+  if (group.is_on_trial() && !is_on_device && costs.time_on(cores) == 0) {
+    // Nothing says how many such tasks the trial has time for.
+    if (costs.take_trial(cores)) return cores;
+    group.move_from(copy_side::host);
+    return device;
+  }
+
+  const float pace = is_on_device ? sides.pace_on_device : sides.pace_on_cores;
+  const float loss = (is_on_device ? -sides.gain : sides.gain) - (tuning::margin - 1) * pace;
+  // A task that gains more than its own copies take, there and back, goes alone. The group then loses only those.
+  const float visit = 2 * time_to_move(to_move_away);
+  const bool is_on_trial = group.is_on_trial(), goes_alone = !is_on_trial && loss > visit;
+  // Once a stream's data is with the group, one decision stands for the rest of its window.
+  const bool stands = sides.is_by_pace && !goes_alone && (is_on_device ? to_move.for_device : to_move.for_cores) == 0;
+  const auto tasks = static_cast<float>(stands ? mine.meter.left_in_window() : 1);
+  group.add_loss(tasks * std::min(loss, visit));
+
+  const bool leaves = goes_alone || group.side() != before;
+  const bool begins_trial = leaves != is_on_device
+                                ? group.add_work(copy_side::device, tasks * sides.pace_on_device, sides.pace_on_cores)
+                                : group.add_work(copy_side::host, tasks * sides.pace_on_cores, sides.pace_on_device);
+  const unsigned side = leaves != begins_trial ? away : home;
+  if (begins_trial) costs.submitting_to(side).forget();
+  if (stands && side == home) mine.group = &group;
+  if (is_on_trial || begins_trial) return side;
+  task.why = !is_measured ? reason::unmeasured : !leaves && loss > 0 ? reason::cached_data : reason::sooner;
+  return side;
 }
 
 void placer::place_with_cached_memory(task_record& task, std::span<const viewed_range> views, buffer_group& group,
                                       cached_bytes to_move) {
-  task_costs& costs = *task.costs();
-  memo& mine = memo_of(costs);
+  memo& mine = memo_of(*task.costs());
   mine.cached_chains.add_task(views);
-  constexpr unsigned device = task_costs::side_of(0);
-  const float move_to_cores = time_to_move(to_move.for_cores), move_to_device = time_to_move(to_move.for_device);
-  const float gain = costs.time_on(cores) != 0 ? gain_with_copies(costs, mine) : 0;
-  // Whoever asked for a cache expects the device to win, so it has the benefit of the doubt.
-  const bool is_measured = costs.time_on(cores) != 0 && costs.time_on(device) != 0;
-  group.start_on(is_measured && gain < move_to_device - move_to_cores ? copy_side::host : copy_side::device);
-
-  const bool is_on_device = group.side() == copy_side::device;
-  const unsigned home = is_on_device ? device : cores, away = is_on_device ? cores : device;
-  const float visit = 2 * (is_on_device ? move_to_cores : move_to_device);  // there and back
-
-  if (run_as_trial(task, away, visit)) return;
-  if (costs.time_on(cores) == 0 || costs.time_on(home) == 0) {
-    assign(task, home, reason::unmeasured);
-    return;
-  }
-
-  // A task that gains more than its own copies take goes by itself, and the group then loses only those.
-  const float loss = is_on_device ? -gain : gain;
-  group.add_loss(std::min(loss, visit));
-  const unsigned side = loss > visit || is_on_device != (group.side() == copy_side::device) ? away : home;
-  if (side == device) mine.meter.count_sent_to_device();
-  assign(task, side, side == home && loss > 0 ? reason::cached_data : reason::sooner);
+  mine.group = nullptr;
+  mine.uses_left = 0;
+  mine.side = follow_group(task, mine, group, to_move);
+  mine.why = task.why;
+  if ((mine.side == cores ? to_move.for_cores : to_move.for_device) != 0) mine.meter.spoil_window();
+  follow(task, mine);
 }
 
 }  // namespace tandem::detail

@@ -7,6 +7,8 @@ namespace tandem::detail::tuning {
 
 // Below this, the cores' own queue is enough cheaper than the one that devices take from to matter.
 inline constexpr float short_task_ns = 20'000;
+// A device that is this many times slower than the cores adds less to a stream of short tasks than sharing it costs.
+inline constexpr float most_shared_slowness = 3;
 // Whether the cores are awake and hold its data decides the time of a loop shorter than this.
 inline constexpr float short_loop_ns = 40'000;
 // So many of those follow one that is tried on the cores, which covers an iteration of most solvers.

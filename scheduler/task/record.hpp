@@ -49,10 +49,11 @@ enum class reason : std::uint8_t {
   other_busy,   // the other side runs it faster, but had a queue
   neighbours,   // beside its predecessors, or where its chain runs faster
   cached_data,  // its cached memory was on this side
-  split,        // a loop, shared by the sides' rates
+  split,        // a loop or a tree, shared by the sides' rates
 };
 
-// A payload that is not within its record leaves its address there. A borrowed one belongs to a recording.
+// A payload that is not within its record leaves its address there. A borrowed one belongs to a recording, or to
+// a split loop.
 enum class payload_place : std::uint8_t { within, boxed, borrowed };
 
 // A weak reference to a task: it does not keep the record from being recycled.

@@ -28,7 +28,7 @@ std::string_view in_words(reason why) {
     case reason::other_busy: return "the other side is faster, but was busy";
     case reason::neighbours: return "the tasks that it follows ran on this side";
     case reason::cached_data: return "its cached memory was on this side";
-    case reason::split: return "the tree was split by the sides' measured rates";
+    case reason::split: return "it was split by the sides' measured rates";
   }
   return {};
 }

@@ -24,18 +24,13 @@ constexpr loop_times for_device{1, 300, 100}, slightly_for_cores{2, 100, 200}, m
 // One buffer that every loop writes, and the copies that their placement causes.
 class program {
  public:
-  placement run(loop_times times, bool wants_trial = false) {
+  // A time of 0 has never been measured.
+  placement run(loop_times times) {
     tandem::detail::task_record& loop = tasks_.loop(times.length);
     task_costs& costs = tasks_.attach_costs(loop);
-    if (costs.time_on(cores) != times.on_cores * microsecond) {
-      test::teach(costs, cores, times.on_cores * microsecond);
+    if (costs.time_on(cores) != times.on_cores * microsecond) test::teach(costs, cores, times.on_cores * microsecond);
+    if (costs.time_on(device) != times.on_device * microsecond)
       test::teach(costs, device, times.on_device * microsecond);
-    }
-    if (wants_trial) {
-      time_.advance(std::chrono::milliseconds(1));
-      const float took = times.on_device * microsecond;
-      costs.add_sample(device, task_costs::alone, took, 2 * took, tandem::detail::clock::now());
-    }
     buffer_.note_placed_write();
     const bool is_on_host = holder_ == placement::cpu;
     placer_of(core_of(rt_))
@@ -63,7 +58,7 @@ class program {
   tandem::runtime rt_{{.threads = 1, .devices = "sim"}};
   const tandem::detail::manual_clock time_;
   test::unsubmitted tasks_{rt_};
-  static constexpr std::size_t bytes_ = 36 * megabyte;  // a millisecond to move
+  static constexpr std::size_t bytes_ = 36 * megabyte;  // a millisecond to copy, and 0.3 more to wake a side
   group_membership buffer_{bytes_};
   placement holder_ = placement::cpu;
 };
@@ -93,8 +88,8 @@ TEST_CASE("a program that changes is followed after it has lost about three move
   changing.settle_on_device();
   int steps = 0;
   while (steps < 1000 && changing.run(slightly_for_cores) == placement::gpu) ++steps;
-  CHECK(steps >= 20);
-  CHECK(steps <= 40);
+  CHECK(steps >= 30);
+  CHECK(steps <= 50);
   CHECK(changing.run(slightly_for_cores) == placement::cpu);
 }
 
@@ -117,35 +112,61 @@ TEST_CASE("the host's use of the data counts against the device if it comes in e
   CHECK(stepping.moves <= 5);
 }
 
-TEST_CASE("trials of the other side take an ever smaller part of a long run") {
+TEST_CASE("a trial moves all the steps of a program together, and comes back") {
   program tried;
   tried.settle_on_device();
-  const auto trials_in = [&](int steps) {
-    int trials = 0;
-    for (int step = 0; step < steps; ++step) {
-      if (tried.run(for_device, true) == placement::gpu) continue;
-      ++trials;
-      REQUIRE(tried.run(for_device) == placement::gpu);
-    }
-    return trials;
-  };
-  const int early = trials_in(12'000), late = trials_in(12'000);
-  CHECK(early <= 4);
-  CHECK(late >= 1);
-  CHECK(late < early);
+  constexpr loop_times second{2, 200, 100};
+  int steps = 0;
+  while (++steps < 100'000 && tried.run(for_device) == placement::gpu && tried.run(second) == placement::gpu) {}
+  CHECK(tried.run(for_device) == placement::cpu);
+  CHECK(tried.run(second) == placement::cpu);
+  for (int step = 0; step < 20; ++step) {
+    tried.run(for_device);
+    tried.run(second);
+  }
+  CHECK(tried.run(second) == placement::gpu);
+  CHECK(tried.moves == 2);
 }
 
-TEST_CASE("a side that is far behind is tried more rarely than one that is close") {
-  const auto trials_with = [](loop_times times) {
-    program tried;
-    tried.settle_on_device();
-    int trials = 0;
-    for (int step = 0; step < 6000; ++step) trials += tried.run(times, true) == placement::cpu ? 1 : 0;
-    return trials;
-  };
-  const int close = trials_with({8, 120, 100}), far = trials_with({8, 600, 100});
-  CHECK(far >= 1);
-  CHECK(2 * far <= close);
+TEST_CASE("each trial comes far later than the one before, so a long run copies its data only a few times") {
+  program tried;
+  tried.settle_on_device();
+  std::vector<int> trials;
+  for (int step = 0; step < 120'000; ++step) {
+    const int before = tried.moves;
+    if (tried.run(for_device) == placement::cpu && tried.moves != before) trials.push_back(step);
+  }
+  REQUIRE(trials.size() == 2);
+  CHECK(trials[1] > 10 * trials[0]);
+  CHECK(tried.moves == 4);
+}
+
+TEST_CASE("a side that was timed far too slow is tried again, though its tasks go to the other alone") {
+  program wronged;
+  wronged.settle_on_device();
+  constexpr loop_times cold{2, 300, 50'000};
+  REQUIRE(wronged.run(cold) == placement::cpu);
+  int steps = 0;
+  while (steps < 100'000 && wronged.run(cold) == placement::cpu) ++steps;
+  CHECK(steps > 32 * 50'000 / 300);
+  REQUIRE(steps < 100'000);
+  for (int step = 0; step < 100; ++step) wronged.run({2, 300, 100});
+  CHECK(wronged.run({2, 300, 100}) == placement::gpu);
+}
+
+TEST_CASE("sides that differ by no more than noise do not trade the data") {
+  program close;
+  close.settle_on_device();
+  for (int step = 0; step < 2000; ++step) close.run({2, 1000, 1020});
+  CHECK(close.moves <= 2);  // for a trial
+}
+
+TEST_CASE("a new loop that the device has never run does not stay on the cores with its group") {
+  program growing;
+  for (int step = 0; step < 100; ++step) growing.run(much_for_cores);
+  int steps = 0;
+  while (steps < 100 && growing.run({8, 1000, 0}) == placement::cpu) ++steps;
+  CHECK(steps <= 5);
 }
 
 TEST_CASE("buffers that are viewed together move together, and one that is freed no longer holds them back") {

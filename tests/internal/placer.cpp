@@ -96,6 +96,12 @@ TEST_CASE("a stream of tiny tasks goes to the side that is cheaper to submit to"
   }
 }
 
+TEST_CASE("a stream that the cores cannot keep up with goes wholly to a device that can") {
+  bench with(10'000, 200);
+  with.stream(8000, 250ns, 250ns);
+  CHECK(with.stream(1000, 250ns, 250ns) == 1000);
+}
+
 TEST_CASE("a trial times the submitting again, so a stream follows a change") {
   bench with(100, 2000);
   with.stream(8000, 250ns, 400ns);
@@ -123,22 +129,39 @@ TEST_CASE("a stream on cached memory settles on the side with the better pace to
     bench with(3000, 1000);
     tandem::detail::placer& placer = placer_of(core_of(with.rt));
     tandem::detail::group_membership buffer(1024 * chains);
-    int sent = 0;
+    int sent = 0, moves = 0;
     for (std::uintptr_t i = 0; i < 9000; ++i) {
       const std::uintptr_t block = 1024 * (1 + i % chains);
       const tandem::detail::viewed_range view{{block, block + 1024}, tandem::detail::access::read_write, 1};
       const bool was_on_device = with.streamed.where == placement::gpu;
       placer.keep_on_cores(with.streamed, with.costs);
-      placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer),
-                                      {was_on_device ? 1024U : 0, was_on_device ? 0 : 1024U});
+      if (!placer.follow_last_with_group(with.streamed, {&view, 1}, buffer.join(buffer))) {
+        placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer),
+                                        {was_on_device ? 1024U : 0, was_on_device ? 0 : 1024U});
+      }
+      moves += was_on_device != (with.streamed.where == placement::gpu) ? 1 : 0;
       sent += i >= 8000 && with.streamed.where == placement::gpu ? 1 : 0;
       with.time.advance(with.streamed.where == placement::gpu ? 800ns : 400ns);
     }
+    CHECK(moves <= 3);
     return sent;
   };
   CHECK(settles_on_device(1) == 1000);
   CHECK(settles_on_device(16) == 0);
   CHECK(settles_on_device(4096) == 0);
+}
+
+TEST_CASE("the copies that a stream needs after a move do not count as its pace") {
+  tandem::detail::submit_meter meter;
+  bench with(1, 1);
+  for (int window = 0; window < 40; ++window) {
+    const bool copies = window % 2 != 0 && window > 8;
+    if (copies) meter.spoil_window();
+    with.time.advance((copies ? 20us : 500ns) * tandem::detail::tuning::tasks_in_window);
+    meter.start_window(with.costs);
+  }
+  CHECK(meter.is_stream());
+  CHECK(static_cast<float>(with.costs.submitting_to(cores)) == doctest::Approx(500));
 }
 
 TEST_CASE("a loop that suits idle cores goes straight to them, however long it is") {

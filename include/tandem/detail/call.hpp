@@ -270,6 +270,12 @@ class bound_call<Fn, Kernel, std::index_sequence<K...>, type_list<Parameters...>
     (survey_one<std::remove_cvref_t<Parameters>>(sink, K + 1, get<K>(bindings_)), ...);
   }
 
+  // Whether no two iterations of a loop can write one element, even atomically, as far as types can tell.
+  static constexpr bool writes_only_tiles() {
+    return (is_tiles<packed_type<Parameters, Bindings>> || ...) && !needs_survey() &&
+           (is_read_or_tiled<std::remove_cvref_t<Parameters>, Bindings>() && ...);
+  }
+
   static constexpr bool has_only_plain_pointers() {
     return needs_survey() && !is_surveyed<Fn> &&
            ((!is_surveyed<std::remove_cvref_t<Parameters>> ||
@@ -281,6 +287,16 @@ class bound_call<Fn, Kernel, std::index_sequence<K...>, type_list<Parameters...>
   }
 
  private:
+  template <class Parameter, class Binding>
+  static constexpr bool is_read_or_tiled() {
+    if constexpr (any_view<Parameter>) {
+      return !may_hold_pointer<typename Parameter::value_type>::value &&
+             (Parameter::mode == access::read || is_tiles<packed_type<Parameter, Binding>>);
+    } else {
+      return !is_list<Parameter>;
+    }
+  }
+
   template <class Parameter, class Binding>
   static constexpr bool is_plain_pointer =
       std::is_pointer_v<Parameter> && !is_atomic<std::remove_pointer_t<Parameter>> &&

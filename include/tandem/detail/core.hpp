@@ -49,6 +49,8 @@ struct grid_kind {
   bool is_ordered = false;
   bool has_gate = false;  // its entry passes a gpu::start_gate
   bool writes = false;    // for gpu::chunking
+  // Has a device run only so many of the first iterations. Null unless the cores could run the others meanwhile.
+  void (*shorten)(void* payload, std::size_t length) = nullptr;
 
   bool reduces() const { return most_chunks != 0; }
 };

@@ -37,6 +37,7 @@ class fixed_space {
   std::optional<std::size_t> length() const { return all_.size; }
   unsigned magnitude() const { return static_cast<unsigned>(std::bit_width(all_.size)); }
   packed pack(const packing&) const { return {all_}; }
+  void shorten(std::size_t length) { all_.size = length; }
 
  private:
   index_space<Rank> all_;

@@ -34,8 +34,20 @@ class loop_work : Call {
   static std::optional<std::size_t> length_of(const void* payload) {
     return payload_layout<loop_work>::work(payload).space_.length();
   }
-  static constexpr grid_kind grid{&length_of, Space::results == 0, Team, device::most_chunks, false,
-                                  true,       device::writes};
+  static constexpr auto shortener() -> void (*)(void*, std::size_t) {
+    if constexpr (Sendable && !reduces && Space::results == 0 && Call::writes_only_tiles()) {
+      return [](void* payload, std::size_t length) { payload_layout<loop_work>::work(payload).space_.shorten(length); };
+    } else {
+      return nullptr;
+    }
+  }
+  static constexpr grid_kind grid{.length = &length_of,
+                                  .has_fixed_length = Space::results == 0,
+                                  .takes_team = Team,
+                                  .most_chunks = device::most_chunks,
+                                  .has_gate = true,
+                                  .writes = device::writes,
+                                  .shorten = shortener()};
 
   template <class Length, class C, class... Parts>
   loop_work(binding_site site, Length&& length, T identity, C&& combine, Parts&&... call)
