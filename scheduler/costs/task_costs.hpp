@@ -7,6 +7,7 @@
 
 #include "scheduler/costs/estimate.hpp"
 #include "scheduler/costs/loop_split.hpp"
+#include "scheduler/costs/serial_runs.hpp"
 #include "scheduler/costs/submit_time.hpp"
 #include "scheduler/costs/tuning.hpp"
 #include "scheduler/task/accesses.hpp"
@@ -89,6 +90,7 @@ class task_costs {
   relaxed_atomic<std::size_t> grain;        // of a loop
   relaxed_atomic<unsigned> grids_streamed;  // counts the loops that their time has sent to a stream
   loop_split split;
+  serial_runs serial;
 
  private:
   struct side_costs {

@@ -32,6 +32,8 @@ inline constexpr float least_split_gain = 0.2F, least_split_gain_ns = 40'000;
 inline constexpr unsigned loops_between_splits = 640;
 // The device's part of a split loop changes by so much at a time, which bounds what the search for it loses.
 inline constexpr float split_step = 1.F / 32;
+// After so many slow serial runs, a loop is tried on one thread only twice in about a thousand.
+inline constexpr unsigned most_slow_serial_runs = 8;
 // What a trial costs beside its run: the side's threads are asleep, and spin for a while afterwards.
 inline constexpr float waking_ns = 300'000;
 // A first run is cold, so it alone must not move a whole chain of tasks to the other side.

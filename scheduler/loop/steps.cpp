@@ -18,7 +18,7 @@ bool is_too_short_to_share(const pool& threads, std::size_t steps, std::size_t g
 
 // Runs a loop that should be short. Stops after a sample if that shows otherwise. Returns the first step not run.
 std::size_t run_alone(worker& self, step_function body, std::size_t count, const loop_signals& signals,
-                      std::size_t& grain) {
+                      std::size_t& grain, serial_runs& history) {
   const clock::time_point begun = clock::real_now();
   const std::size_t sample = count / 16 + 1;
   bool had_children = run_chunk(self, body, {0, sample}, signals, false).had_children;
@@ -31,6 +31,7 @@ std::size_t run_alone(worker& self, step_function body, std::size_t count, const
     had_children = run_chunk(self, body, {sample, count}, signals, false).had_children;
   }
   const clock::duration took = clock::real_now() - begun;
+  history.add(took > tuning::slow_serial_time && !self.owner.threads.saturated());
   const std::size_t measured = had_children ? 1 : grain_for(count, took, 2);
   // The first run after a parallel one has a cold cache, and must not send the next one back.
   const bool is_plausible = !had_children && took < 2 * tuning::serial_time_when_busy;
@@ -72,7 +73,8 @@ void run_steps(std::size_t count, std::size_t even, step_function body) {
     grain = run_shared(self, signals, body, {first.size(), count}, even, grain);
     first.await();
   } else {
-    if (is_too_short_to_share(self.owner.threads, count, grain)) next = run_alone(self, body, count, signals, grain);
+    if (is_too_short_to_share(self.owner.threads, count, grain) && costs.serial.take_turn())
+      next = run_alone(self, body, count, signals, grain, costs.serial);
     if (next != count) grain = run_shared(self, signals, body, {next, count}, even, grain);
   }
   if (grain != known) costs.grain = grain;

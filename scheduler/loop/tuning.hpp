@@ -9,6 +9,8 @@ namespace tandem::detail::tuning {
 inline constexpr auto serial_time = 6us;
 // The same while every thread has work, when sharing gains nothing.
 inline constexpr auto serial_time_when_busy = 30us;
+// A loop that should take less than serial_time, and keeps taking this long, is fetching its data from other cores.
+inline constexpr auto slow_serial_time = 8us;
 // A spinning thread reaches its share within this time. Until then nobody else takes it.
 inline constexpr auto share_reserved_time = 5us;
 // Nothing is stolen until the shares should have been done, or this time has passed. Stolen steps find a cold cache.
