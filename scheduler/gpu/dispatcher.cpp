@@ -1,5 +1,6 @@
 #include "scheduler/gpu/dispatcher.hpp"
 
+#include "scheduler/gpu/graph_run.hpp"
 #include "scheduler/task/gpu_links.hpp"
 #include "scheduler/trace/named_range.hpp"
 
@@ -92,10 +93,14 @@ void dispatcher::place(task_record& task, const prerequisites& first) {
   note_followers(task);
 }
 
+// A replay does so only once. Endless ones that overfill the ring would otherwise pass its room among themselves.
+static bool overtakes_backlog(task_record& task) {
+  return urgency_of(task) == priority::high && !(task.kind->gpu->is_graph && graph_run::of(task).was_suspended());
+}
+
 void dispatcher::send(task_record& task) {
   if (!backlog_.empty() || !can_place(task, {})) {
-    retry_on_oom(
-        [&] { backlog_.insert(urgency_of(task) == priority::high ? backlog_.begin() : backlog_.end(), &task); });
+    retry_on_oom([&] { backlog_.insert(overtakes_backlog(task) ? backlog_.begin() : backlog_.end(), &task); });
     backlog_size_ = backlog_.size();
     if (backlog_.front() == &task) send_waiting();
     return;

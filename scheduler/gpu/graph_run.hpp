@@ -3,6 +3,7 @@
 
 #include "runtime/kernel_stream.hpp"
 #include "runtime/sync.hpp"
+#include "scheduler/task/extras.hpp"
 #include "scheduler/task/record.hpp"
 
 #include <optional>
@@ -18,6 +19,10 @@ class graph_feed {
   // Whether it is time for enqueue_more().
   virtual bool wants_call() = 0;
   virtual void enqueue_more() = 0;
+  // Whether it has had the stream for long enough to leave that call out. Ask when it wants one.
+  virtual bool may_give_way() const = 0;
+  // For a replay that gave way, once its launches are over. Its next start goes on from where they ended.
+  virtual void suspend() = 0;
   // Once it is complete.
   virtual gpu::word tasks() const = 0;
   virtual void note_end(clock::duration whole_replay) = 0;
@@ -25,7 +30,7 @@ class graph_feed {
   kernel_stream::launched opening;
 };
 
-// The payload of a task whose kind is_graph. The resident workers may hand it back suspended any number of times.
+// The payload of a task whose kind is_graph. Either executor may hand it back suspended any number of times.
 class graph_run {
  public:
   static graph_run& of(task_record& task) { return *static_cast<graph_run*>(task.payload()); }
@@ -43,12 +48,18 @@ class graph_run {
   // For the error of a fault, which does not say where it was.
   virtual std::string label() const = 0;
 
-  std::optional<clock::time_point> first_sent_at;  // only in a trace, and once it has been suspended
+  void note_suspension(clock::time_point sent_at) { first_sent_at_ = first_sent_at_.value_or(sent_at); }
+  bool was_suspended() const { return first_sent_at_.has_value(); }
+  // Has its event in a trace begin before the first suspension.
+  void extend(execution& last_part) const { last_part.begun = first_sent_at_.value_or(last_part.begun); }
 
  protected:
   graph_run() = default;
   ~graph_run() = default;
   virtual const task_record& task_at(gpu::failure_place) const = 0;
+
+ private:
+  std::optional<clock::time_point> first_sent_at_;  // the time means something only in a trace
 };
 
 inline std::string label_on_device(task_record& task) {

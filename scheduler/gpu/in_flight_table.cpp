@@ -204,12 +204,12 @@ void in_flight_table::retire_entries(const ring_batch& over, gpu::completion new
   task_record& task = *only.task;
   graph_run& replay = graph_run::of(task);
   if (news.steps_done == 0 && !news.failed) {
-    if (over.timed && !replay.first_sent_at) replay.first_sent_at = over.sent_at;
+    replay.note_suspension(over.sent_at);
     return hand_back(task, task_record::not_sent);
   }
   if (over.timed) {
     timing.trace_run(only, over, news);
-    if (replay.first_sent_at) task.extras->traced.begun = *replay.first_sent_at;
+    replay.extend(task.extras->traced);
   }
   if (!news.failed) {
     tasks_run.add(*static_cast<const gpu::word*>(only.result));

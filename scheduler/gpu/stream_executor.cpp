@@ -49,6 +49,7 @@ bool stream_executor::collect() {
       if (broken_ || lane.is_calling()) continue;
       while (const std::optional<stream_lane::finished> over = lane.take_finished()) {
         const task_record& task = *over->job.task;
+        if (over->gave_way && urgency_of(task) == priority::normal) let_low_task_pass();
         if (over->job.wants_room) --wanting_room_;
         tasks_run.add(over->tasks);
         hand_back(over->job, !over->ran          ? task_record::not_sent
@@ -82,7 +83,7 @@ stream_lane* stream_executor::choose_call() {
       }
       continue;
     }
-    if (lane.admit_more()) {
+    if (lane.admit_more(is_wanted(lane))) {
       tasks_over.add();
       after_graph_ = index + 1;
       return &lane;
@@ -113,6 +114,21 @@ void stream_executor::keep_room(clock::time_point now) {
 // Whether a task has a stream to go to, and waits only for a thread.
 bool stream_executor::has_backlog() {
   return std::ranges::any_of(lanes_, [&](const stream_lane& lane) { return lane.is_idle() && queue_for(lane); });
+}
+
+// Whether a task waits for a lane like this one, and none is idle.
+bool stream_executor::is_wanted(const stream_lane& lane) {
+  return queue_for(lane) != nullptr && std::ranges::none_of(lanes_, [&](const stream_lane& other) {
+           return other.is_urgent() == lane.is_urgent() && other.is_idle();
+         });
+}
+
+// Endless graphs that take turns would never leave the normal queue empty.
+void stream_executor::let_low_task_pass() {
+  std::deque<stream_task>& low = ready(priority::low);
+  if (low.empty()) return;
+  retry_on_oom([&] { ready(priority::normal).push_back(low.front()); });
+  low.pop_front();
 }
 
 // The queue that the lane should serve next, or null if none has a task for it.

@@ -5,6 +5,9 @@
 // A ready task takes an idle stream, or waits here for one. A task whose unfinished predecessors are all in one stream
 // follows them there at once, so a chain does not pass through the host.
 //
+// While a task waits for a stream, chains grow no longer and graphs give way. A suspended graph comes back behind the
+// tasks that wait, so each of those gets a stream however many graphs are endless.
+//
 // Invariant: the threads take turns at everything but enqueueing a task, and leave a lane alone during its call.
 // The first thread is awake while there is a task, so nothing depends on waking a helper.
 #pragma once
@@ -73,6 +76,8 @@ class stream_executor {
   bool collect();
   stream_lane* choose_call();
   bool has_backlog();
+  bool is_wanted(const stream_lane&);
+  void let_low_task_pass();
   std::deque<stream_task>* queue_for(const stream_lane&);
   std::deque<stream_task>& ready(priority level) { return ready_[static_cast<int>(level) + 1]; }
   void charge_lanes();

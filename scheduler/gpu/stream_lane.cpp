@@ -31,12 +31,19 @@ void stream_lane::admit(stream_task next) {
   calling_.store(true, relaxed);
 }
 
-bool stream_lane::admit_more() {
-  link& last = chain_.back();
-  if (last.is_incomplete && (stopped_ || stream_->failed_launch())) last.is_incomplete = false;
-  if (!last.is_incomplete) return false;
-  if (!last.graph->wants_call()) {
+bool stream_lane::admit_more(bool others_wait) {
+  if (!is_feeding()) return false;
+  if (stream_->failed_launch()) {
+    stopped_ = true;
+    return false;
+  }
+  graph_feed& graph = *chain_.back().graph;
+  if (!graph.wants_call()) {
     if (++looks_at_graph_ % tuning::looks_between_fault_checks == 0) stream_->stream().throw_if_failed();
+    return false;
+  }
+  if (others_wait && graph.may_give_way()) {
+    stopped_ = true;
     return false;
   }
   calling_.store(true, relaxed);
@@ -54,14 +61,13 @@ void stream_lane::enqueue(link& next) {
   try {
     if (!stream_) stream_.emplace(context_.memory.device(), context_.memory, urgent_);
     stream_->stream().make_current();
-    if (next.is_incomplete) return feed_graph(next);
+    if (next.graph) return next.graph->enqueue_more();
     const named_range shown(context_.profiler, task);
     if (context_.trace != nullptr) next.sent_at = clock::now();
     if (task.kind->gpu->is_graph) return start_graph(next);
     if (!task.kind->is_native()) return launch(next);
     enqueue_native(next);
   } catch (...) {
-    next.is_incomplete = false;
     if (task.kind->gpu->is_graph && stream_) stopped_ = true;  // or the stream might stay at one of the graph's turns
     if (task.kind->gpu->is_copy()) {
       task.where = placement::cpu;  // a core tries again, and says what is lost if that fails too
@@ -100,12 +106,7 @@ void stream_lane::start_graph(link& next) {
   next.graph = graph_run::of(task).start_in(*stream_, task.uses_device_copies ? &context_.cache : nullptr,
                                             can_be_cancelled(task));
   next.launch = std::move(next.graph->opening);
-  feed_graph(next);
-}
-
-void stream_lane::feed_graph(link& last) {
-  last.graph->enqueue_more();
-  last.is_incomplete = !last.graph->is_complete();
+  next.graph->enqueue_more();
 }
 
 // A task that something else waits for is reported a few short kernels late at most.
@@ -114,7 +115,7 @@ bool stream_lane::may_go_unmarked(const link& last) const {
 }
 
 void stream_lane::mark_last() {
-  if (unmarked_ != 0 && chain_.back().is_incomplete) return;
+  if (unmarked_ != 0 && is_feeding()) return;
   if (std::exchange(unmarked_, 0) == 0) return;
   link& last = chain_.back();
   last.marked = true;
@@ -153,7 +154,7 @@ bool stream_lane::may_follow(task_record& later, const task_record& last) const 
 }
 
 task_record* stream_lane::claim_follower() {
-  if (is_idle() || stopped_ || is_full() || chain_.back().is_incomplete) return nullptr;
+  if (is_idle() || stopped_ || is_full() || is_feeding()) return nullptr;
   task_record& last = *chain_.back().job.task;
   if ((last.life.load(relaxed) & task_record::has_successors) == 0 || last.has_failed() ||
       last.where != placement::gpu || can_be_cancelled(last) || !last.lock())
@@ -169,11 +170,11 @@ task_record* stream_lane::claim_follower() {
 }
 
 void stream_lane::heed_cancellation() {
-  if (is_idle() || stopped_) return;
-  const link& last = chain_.back();
-  if (last.launch.number == 0 || last.job.task->kind->gpu->grid == nullptr || !is_cancelled(*last.job.task)) return;
+  if (is_idle() || chain_.back().launch.number == 0) return;
+  task_record& last = *chain_.back().job.task;
+  if (last.kind->gpu->grid == nullptr || !is_cancelled(last) || last.has_failed()) return;
   stopped_ = true;
-  detail::heed_cancellation(*last.job.task);
+  detail::heed_cancellation(last);
   stream_->cancel();
 }
 
@@ -210,13 +211,23 @@ bool stream_lane::settle_kernel(link& over) {
   return true;
 }
 
+// Call before the stream is reset, which forgets how far a graph has come.
+stream_lane::finished stream_lane::settle(link& over) {
+  task_record& task = *over.job.task;
+  if (task.where != placement::gpu || (over.launch.number != 0 && !settle_kernel(over))) return {over.job};
+  if (!over.graph) return {.job = over.job, .ran = true, .tasks = task.kind->counted && !task.kind->gpu->is_copy()};
+  if (task.has_failed()) return {.job = over.job, .ran = true};
+  if (over.graph->is_complete()) return {.job = over.job, .ran = true, .tasks = over.graph->tasks()};
+  over.graph->suspend();
+  graph_run::of(task).note_suspension(over.sent_at);
+  return {.job = over.job, .gave_way = true};
+}
+
 std::optional<stream_lane::finished> stream_lane::take_finished() {
   if (over_ == 0 && !reach_mark()) return std::nullopt;
   link& over = chain_.front();
   task_record& task = *over.job.task;
-  finished done{over.job, task.where == placement::gpu && (over.launch.number == 0 || settle_kernel(over)), 0};
-  if (done.ran && over.graph) done.tasks = task.has_failed() ? 0 : over.graph->tasks();
-  if (done.ran && !over.graph) done.tasks = task.kind->counted && !task.kind->gpu->is_copy() ? 1 : 0;
+  const finished done = settle(over);
   if (chain_.size() == 1 && stopped_) {
     if (!std::exchange(failure_, std::nullopt)) stream_->reset();
     stopped_ = false;
@@ -255,6 +266,7 @@ void stream_lane::trace_run(const link& over, std::optional<clock::duration> too
     traced.begun = times.on_host(begun);
     traced.ended = times.on_host(ended);
   }
+  if (over.graph) graph_run::of(*over.job.task).extend(traced);
   traced.device = 0;
   traced.lane = execution::streams;
   traced.place = static_cast<std::uint16_t>(number_);

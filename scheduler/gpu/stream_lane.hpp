@@ -2,6 +2,9 @@
 //
 // Invariant: each task in a lane but the first depends on the one before. So no task ever waits for unrelated work,
 // and no stream for another. Only kernels follow a kernel, because only they can be told that it has failed.
+//
+// A graph may loop for ever, so it *gives way* to tasks that wait for a stream. It gets no more launches, and when
+// those that it has are over it leaves the lane suspended, to go on later in any lane.
 #pragma once
 
 #include "runtime/kernel_stream.hpp"
@@ -27,8 +30,9 @@ class stream_lane final : private result_source {
  public:
   struct finished {
     stream_task job;
-    bool ran;             // otherwise a task before it failed
-    std::uint64_t tasks;  // that statistics count it as
+    bool ran = false;  // otherwise a task before it failed, or it gave way
+    bool gave_way = false;
+    std::uint64_t tasks = 0;  // that statistics count it as
   };
 
   stream_lane(const gpu_context& context, unsigned number, bool urgent)
@@ -44,8 +48,8 @@ class stream_lane final : private result_source {
 
   // Adds a task. From then until end_call(), other threads may only ask about the lane and charge it.
   void admit(stream_task);
-  // The same for a graph that is ready for more of its launches. Returns false if there is none.
-  bool admit_more();
+  // The same for a graph that is ready for more of its launches. Returns false if there is none, or it gives way.
+  bool admit_more(bool others_wait);
   // Enqueues that task's work. Its errors fail the task, which still stays until what it did enqueue is over.
   void call();
   void end_call() { calling_.store(false, release); }  // pairs with the acquire in is_calling()
@@ -77,7 +81,6 @@ class stream_lane final : private result_source {
     stream_task job;
     kernel_stream::launched launch = {};  // its number is 0 unless a kernel was enqueued
     std::unique_ptr<graph_feed> graph = nullptr;
-    bool is_incomplete = false;  // a graph that has more to enqueue
     bool marked = false;
     // In a traced run.
     clock::time_point sent_at = {};
@@ -85,15 +88,17 @@ class stream_lane final : private result_source {
   };
 
   const void* pending_result(task_record& producer) const override;
+  // Whether the last task is a graph that will get more launches.
+  bool is_feeding() const { return chain_.back().graph && !chain_.back().graph->is_complete() && !stopped_; }
   const link* find(const task_record&) const;
   bool may_follow(task_record& later, const task_record& last) const;
   void enqueue(link&);
   void launch(link&);
   void start_graph(link&);
-  void feed_graph(link&);
   bool may_go_unmarked(const link&) const;
   bool reach_mark();
   bool settle_kernel(link&);
+  finished settle(link&);
   void enqueue_native(link&);
   void add_sample(task_record&);
   void trace_run(const link&, std::optional<clock::duration> took);
@@ -107,7 +112,7 @@ class stream_lane final : private result_source {
   std::atomic<bool> calling_{false};
   std::size_t unmarked_ = 0;  // at the end of the chain
   std::size_t over_ = 0;      // at its start, since a mark has been reached
-  bool stopped_ = false;      // by a failure or a cancellation; no more is added until the chain is over
+  bool stopped_ = false;      // by a failure, a cancellation or giving way; no more is added until the chain is over
 
   std::size_t looks_since_call_ = 0, looks_at_graph_ = 0, looks_at_result_ = 0;
   std::optional<kernel_stream::failure> failure_;

@@ -138,7 +138,8 @@ std::shared_ptr<graph_launches> kernel_graph::plan(kernel_stream& stream, const 
 }
 
 std::unique_ptr<graph_feed> kernel_graph::start(kernel_stream& stream, const device_cache* cache, bool cancellable,
-                                                const gpu::graph_arguments& arguments) {
+                                                const gpu::graph_arguments& arguments,
+                                                std::optional<resumption>& from) {
   const auto place_of = [&](const void* address) { return cache != nullptr ? on_device(*cache, address) : address; };
   planned& known = planned_[&stream];
   if (!known.launches || known.cancellable != cancellable ||
@@ -147,8 +148,9 @@ std::unique_ptr<graph_feed> kernel_graph::start(kernel_stream& stream, const dev
     std::ranges::transform(cached_, places.begin(), place_of);
     known = {std::move(places), cancellable, plan(stream, cache, cancellable)};
   }
-  auto feed = std::make_unique<kernel_feed>(stream, known.launches);
-  feed->opening = stream.open_graph({arguments, has_parameters_ ? variables() : nullptr, turn_of(0)});
+  auto feed = std::make_unique<kernel_feed>(stream, known.launches, from);
+  feed->opening = stream.open_graph(
+      {arguments, has_parameters_ && !from ? variables() : nullptr, turn_of(from ? from->region : 0)});
   return feed;
 }
 

@@ -31,6 +31,12 @@ struct graph_launches {
   owned_block arguments;
 };
 
+// Where a replay that has been suspended goes on. Its variables are still in the graph's device memory.
+struct resumption {
+  std::size_t region;
+  gpu::word tasks_run;
+};
+
 // Its replays must take turns.
 class kernel_graph {
  public:
@@ -38,7 +44,9 @@ class kernel_graph {
   kernel_graph(const std::deque<region>&, const variable_table&, std::vector<const void*> cached, gpu_queue&,
                address_space&);
 
-  std::unique_ptr<graph_feed> start(kernel_stream&, const device_cache*, bool cancellable, const gpu::graph_arguments&);
+  // Starts a replay or resumes it. The feed sets `from` if it is suspended.
+  std::unique_ptr<graph_feed> start(kernel_stream&, const device_cache*, bool cancellable, const gpu::graph_arguments&,
+                                    std::optional<resumption>& from);
   const task_record& task_at(gpu::failure_place) const;
 
  private:

@@ -51,7 +51,7 @@ struct replay_on_device final : graph_run {
 
   unsigned useful_workers() const override { return turn.stored()->useful_workers(); }
   std::unique_ptr<graph_feed> start_in(kernel_stream& stream, const device_cache* cache, bool cancellable) override {
-    return turn.kernels()->start(stream, cache, cancellable, arguments);
+    return turn.kernels()->start(stream, cache, cancellable, arguments, from);
   }
   const task_record& task_at(gpu::failure_place place) const override {
     return InStream ? turn.kernels()->task_at(place) : turn.stored()->task_at(place);
@@ -70,6 +70,7 @@ struct replay_on_device final : graph_run {
   recording::turn turn;
   gpu::graph_arguments arguments;
   const task_record* task = nullptr;
+  std::optional<resumption> from;
 };
 
 constexpr grid_kind whole_graph{[](const void*) -> std::optional<std::size_t> { return std::nullopt; }, false, true, 0};

@@ -37,5 +37,8 @@ inline constexpr auto quick_list_time = 5ms;
 inline constexpr auto quick_launch_time = 10us;
 // One runs while the host enqueues the next.
 inline constexpr std::size_t lists_in_flight = 2;
+// A graph keeps a stream that others wait for until it has had so many lists. Giving way takes a few trips to the host,
+// which should be little beside the four full lists that follow the single iterations. This one is not measured.
+inline constexpr std::size_t lists_before_giving_way = single_iterations + 4;
 
 }  // namespace tandem::detail::tuning
