@@ -5,7 +5,7 @@ function(add_model_test name)
   set_tests_properties(models.${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-foreach(model deque sleep board ring grid takeover graph)
+foreach(model deque sleep board ring grid takeover graph kernels)
   add_model_test(${model} ${model})
 
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model}.pml)
