@@ -22,9 +22,13 @@ gpu::word kernel_stream::entry_of(const gpu_kind& kind) {
   return entries_[&kind] = device_.entry_address(kind);
 }
 
+bool kernel_stream::has_own_kernel(const gpu_kind& kind) const {
+  return kind.launch_symbol != nullptr && !device_.description().runs_host_code;
+}
+
 std::size_t kernel_stream::bytes_apart(const gpu_kind& kind) const {
   const bool fit = kind.args_size <= sizeof(gpu::launch_args) && kind.alignment <= alignof(gpu::launch_args);
-  if (fit && kind.launch_symbol != nullptr && !device_.description().runs_host_code) return 0;
+  if (fit && has_own_kernel(kind)) return 0;
   return gpu::round_up(kind.args_size + 1, std::max(kind.alignment, gpu::args_alignment));
 }
 
@@ -42,8 +46,7 @@ planned_launch kernel_stream::plan(const gpu_kind& kind, shape blocks, const voi
 
   // Of the types' own kernels, only a heavy one's looks for its arguments elsewhere.
   const std::size_t bytes = bytes_apart(kind);
-  if (bytes != 0 &&
-      (kind.launch_symbol == nullptr || kind.device_symbol != nullptr || device_.description().runs_host_code)) {
+  if (bytes != 0 && (!has_own_kernel(kind) || kind.device_symbol != nullptr)) {
     terms.entry = entry_of(kind);
     terms.args_bytes = kind.alignment <= gpu::args_alignment
                            ? static_cast<unsigned>(std::min<std::size_t>(bytes, UINT_MAX))

@@ -105,6 +105,7 @@ class kernel_stream {
   device_part& on_device() const { return *static_cast<device_part*>(device_memory_.get()); }
   gpu::lease common_terms();
   launched number(gpu::launch_terms&, std::size_t args_bytes, std::size_t result_bytes, std::size_t alignment);
+  bool has_own_kernel(const gpu_kind&) const;
   gpu::word entry_of(const gpu_kind&);
 
   backend& device_;

@@ -86,7 +86,7 @@ ring_batch& batch_builder::open_grid(task_record& task, gpu::word code, const pr
                                                                     const prerequisites& first, unsigned grid_workers) {
   if (task.kind->gpu->grid != nullptr) {
     if (task.kind->gpu->is_graph) {
-      const unsigned shares = std::min(graph_run::of(task).useful_workers(), usable_workers(grid_workers));
+      const unsigned shares = std::min(resident_graph_run::of(task).useful_workers(), usable_workers(grid_workers));
       return open_grid(task, code, first, shares, false);
     }
     if (const grid_plan plan(task, device_); !plan.takes_one_worker())

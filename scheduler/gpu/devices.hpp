@@ -6,6 +6,7 @@
 #include "runtime/thread.hpp"
 #include "runtime/tree_memory.hpp"
 #include "scheduler/costs/tuning.hpp"
+#include "scheduler/gpu/fault_errors.hpp"
 #include "scheduler/gpu/gpu_queue.hpp"
 #include "scheduler/gpu/stream_executor.hpp"
 #include "scheduler/pool/pool.hpp"
@@ -95,7 +96,7 @@ class device_set {
       return use(*stream);
     } catch (const error& fault) {
       for_each_queue(std::mem_fn(&gpu_queue::check_for_fault));  // idle ones would not notice
-      throw error(fmt::format("the GPU failed ({}) while {} was on it", fault.what(), task.label()));
+      throw lost_to_fault(task.label(), fault.what());
     }
   }
 

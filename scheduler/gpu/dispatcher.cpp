@@ -1,10 +1,9 @@
 #include "scheduler/gpu/dispatcher.hpp"
 
+#include "scheduler/gpu/fault_errors.hpp"
 #include "scheduler/gpu/graph_run.hpp"
 #include "scheduler/task/gpu_links.hpp"
 #include "scheduler/trace/named_range.hpp"
-
-#include <fmt/format.h>
 
 #include <ranges>
 
@@ -83,7 +82,7 @@ void dispatcher::place(task_record& task, const prerequisites& first) {
     return table.hand_back(task, task_record::not_sent);
   start_range(context_.profiler, task);
   try {
-    if (!fault.empty()) throw error(fmt::format("{} did not run: the GPU has failed ({})", task.label(), fault));
+    if (!fault.empty()) throw refused_after_fault(task.label(), fault);
     lease_keeper& leases = table.ring.leases();
     builder_.add(task, *known_entry(*task.kind->gpu), first,
                  task.kind->gpu->grid != nullptr ? leases.grid_workers_to_expect(wants_room_) : 0);

@@ -35,10 +35,6 @@ class graph_run {
  public:
   static graph_run& of(task_record& task) { return *static_cast<graph_run*>(task.payload()); }
 
-  // How many workers the graph can keep busy.
-  virtual unsigned useful_workers() const = 0;
-  // For a replay that takes a stream. Enqueues its opening.
-  virtual std::unique_ptr<graph_feed> start_in(kernel_stream&, const device_cache*, bool cancellable) = 0;
   // Fails the replay in the name of the task at that place.
   void fail(task_record& replay, gpu::failure_place place, std::string_view why) const {
     const task_record& culprit = task_at(place);
@@ -60,6 +56,30 @@ class graph_run {
 
  private:
   std::optional<clock::time_point> first_sent_at_;  // the time means something only in a trace
+};
+
+// A replay for the resident workers.
+class resident_graph_run : public graph_run {
+ public:
+  static resident_graph_run& of(task_record& task) { return static_cast<resident_graph_run&>(graph_run::of(task)); }
+
+  // How many workers the graph can keep busy.
+  virtual unsigned useful_workers() const = 0;
+
+ protected:
+  ~resident_graph_run() = default;
+};
+
+// A replay that takes a stream.
+class streamed_graph_run : public graph_run {
+ public:
+  static streamed_graph_run& of(task_record& task) { return static_cast<streamed_graph_run&>(graph_run::of(task)); }
+
+  // Enqueues its opening.
+  virtual std::unique_ptr<graph_feed> start_in(kernel_stream&, const device_cache*, bool cancellable) = 0;
+
+ protected:
+  ~streamed_graph_run() = default;
 };
 
 inline std::string label_on_device(task_record& task) {

@@ -1,9 +1,8 @@
 #include "scheduler/gpu/in_flight_table.hpp"
 
+#include "scheduler/gpu/fault_errors.hpp"
 #include "scheduler/gpu/graph_run.hpp"
 #include "scheduler/task/extras.hpp"
-
-#include <fmt/format.h>
 
 #include <ranges>
 
@@ -228,10 +227,8 @@ void in_flight_table::abandon(std::string_view cause) {
   collect();
   retry_on_oom([&] { fault_ = cause; });
   const auto lose = [&](task_record& task) {
-    hand_back_failed(task, retry_on_oom([&] {
-                       return std::make_exception_ptr(
-                           error(fmt::format("the GPU failed ({}) while {} was on it", cause, label_on_device(task))));
-                     }));
+    hand_back_failed(
+        task, retry_on_oom([&] { return std::make_exception_ptr(lost_to_fault(label_on_device(task), cause)); }));
   };
   for (ring_batch& lost : batches_) {
     if (!std::exchange(lost.unretired, false)) continue;

@@ -3,10 +3,9 @@
 #include "scheduler/core/finisher.hpp"
 #include "scheduler/core/submit.hpp"
 #include "scheduler/gpu/devices.hpp"
+#include "scheduler/gpu/fault_errors.hpp"
 #include "scheduler/gpu/tuning.hpp"
 #include "scheduler/task/group_state.hpp"
-
-#include <fmt/format.h>
 
 namespace tandem::detail {
 
@@ -170,10 +169,8 @@ bool stream_executor::abandon() {
       refuse(each);
       continue;
     }
-    each.task->fail_with(retry_on_oom([&] {
-      return std::make_exception_ptr(
-          error(fmt::format("the GPU failed ({}) while {} was on it", fault_, label_on_device(*each.task))));
-    }));
+    each.task->fail_with(
+        retry_on_oom([&] { return std::make_exception_ptr(lost_to_fault(label_on_device(*each.task), fault_)); }));
     hand_back(each, task_record::failed_on_device);
   }
   for (std::deque<stream_task>& waiting : ready_) {
@@ -192,10 +189,7 @@ void stream_executor::refuse(stream_task unwanted) {
     task.why = reason::device_failed;
     task.where = placement::cpu;
   } else if (broken_) {
-    task.fail_with(retry_on_oom([&] {
-      return std::make_exception_ptr(
-          error(fmt::format("{} did not run: the GPU has failed ({})", task.label(), fault_)));
-    }));
+    task.fail_with(retry_on_oom([&] { return std::make_exception_ptr(refused_after_fault(task.label(), fault_)); }));
   }
   hand_back(unwanted, task_record::not_sent);
 }

@@ -77,13 +77,17 @@ void stream_lane::enqueue(link& next) {
   }
 }
 
+const device_cache* stream_lane::cache_for(const task_record& task) const {
+  return task.uses_device_copies ? &context_.cache : nullptr;
+}
+
 void stream_lane::enqueue_native(link& next) {
   task_record& task = *next.job.task;
   if (context_.trace != nullptr) {
     stream_->stream().start_timing();
     next.has_timer = true;
   }
-  task.kind->gpu->enqueue(task.payload(), *this, task.uses_device_copies ? &context_.cache : nullptr);
+  task.kind->gpu->enqueue(task.payload(), *this, cache_for(task));
 }
 
 void stream_lane::launch(link& next) {
@@ -94,7 +98,7 @@ void stream_lane::launch(link& next) {
   shape.cancellable = can_be_cancelled(task);
   shape.follows_short_kernel = is_in_quick_chain();
   shape.timed = context_.trace != nullptr;
-  const packing how{task.uses_device_copies ? &context_.cache : nullptr, this};
+  const packing how{cache_for(task), this};
   if (shape.blocks > fewer_workers(device) && context_.poller.is_in_use() && refers_to_an_actor(task, how))
     shape.blocks = fewer_workers(device);
   next.launch =
@@ -103,8 +107,7 @@ void stream_lane::launch(link& next) {
 
 void stream_lane::start_graph(link& next) {
   task_record& task = *next.job.task;
-  next.graph = graph_run::of(task).start_in(*stream_, task.uses_device_copies ? &context_.cache : nullptr,
-                                            can_be_cancelled(task));
+  next.graph = streamed_graph_run::of(task).start_in(*stream_, cache_for(task), can_be_cancelled(task));
   next.launch = std::move(next.graph->opening);
   next.graph->enqueue_more();
 }

@@ -93,6 +93,7 @@ class stream_lane final : private result_source {
   const link* find(const task_record&) const;
   bool may_follow(task_record& later, const task_record& last) const;
   void enqueue(link&);
+  const device_cache* cache_for(const task_record&) const;
   void launch(link&);
   void start_graph(link&);
   bool may_go_unmarked(const link&) const;

@@ -122,10 +122,6 @@ class node_builder {
 
 }  // namespace
 
-bool suits_resident_workers(const task_record& task) {
-  return task.where == placement::gpu && !task.kind->starts_on_core && !task.kind->gpu->needs_stream;
-}
-
 std::vector<device_node> device_nodes_of(const region& recorded, gpu_queue& queue) {
   return node_builder(recorded, queue).build();
 }

@@ -19,9 +19,6 @@ struct device_node {
   std::vector<std::size_t> earlier, in_last_lap;  // indices of nodes
 };
 
-// Whether a recorded task can be part of a graph in device memory.
-bool suits_resident_workers(const task_record&);
-
 // They are in an order in which they can run.
 std::vector<device_node> device_nodes_of(const region&, gpu_queue&);
 

@@ -1,12 +1,15 @@
 #include "scheduler/replay/executor_choice.hpp"
 
 #include "scheduler/gpu/grid_plan.hpp"
+#include "scheduler/gpu/inbox_list.hpp"
 #include "scheduler/replay/tuning.hpp"
 
 #include <tandem/gpu/graph_layout.hpp>
 
 namespace tandem::detail {
 namespace {
+
+bool needs_no_core(const task_record& task) { return task.where == placement::gpu && !task.kind->starts_on_core; }
 
 // These two return nanoseconds.
 float gain_of_loop(task_record& loop, const device_description& device) {
@@ -39,17 +42,27 @@ float gain_of_region(const region& recorded, const device_description& device) {
 
 }  // namespace
 
+bool suits_resident_workers(const task_record& task) { return needs_no_core(task) && !task.kind->gpu->needs_stream; }
+
+// Heavy tasks that are no loops would have to wait for each other. One that sends to an actor may wait for the actor's
+// own work on the device, for which its successors would leave no room.
+bool suits_kernel_graph(task_record& task) {
+  if (!needs_no_core(task) || task.kind->is_native()) return false;
+  const gpu_kind& kind = *task.kind->gpu;
+  return kind.alignment <= gpu::line_bytes && (!kind.needs_stream || kind.grid != nullptr) &&
+         !refers_to_an_actor(task, {});
+}
+
 bool gains_from_kernels(const std::deque<region>& regions, bool suit_workers, const device_description& device) {
   if (regions.size() > gpu::graph_ticket::most_regions) return false;
   float gain = suit_workers ? -tuning::kernel_replay_ns : 0;
   std::size_t loop_start = regions.size();  // of the outermost loop so far, going backwards
   for (std::size_t index = regions.size(); index-- != 0;) {
     const region& each = regions[index];
-    const bool goes_back = each.condition && each.next_if_true <= index;
-    if (goes_back) loop_start = std::min(loop_start, each.next_if_true);
+    if (each.goes_back(index)) loop_start = std::min(loop_start, each.next_if_true);
     const float runs = index >= loop_start ? tuning::presumed_iterations : 1;
     // The host guesses wrongly when a loop ends, and at every other run_if. Children would always wait for it.
-    const bool is_outermost = goes_back && each.next_if_true == loop_start;
+    const bool is_outermost = each.goes_back(index) && each.next_if_true == loop_start;
     const float trips = !each.condition || !suit_workers ? 0 : is_outermost ? 1 : runs / 2;
     gain += runs * gain_of_region(each, device) - trips * tuning::host_trip_ns;
   }

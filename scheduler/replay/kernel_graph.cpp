@@ -2,7 +2,6 @@
 
 #include "scheduler/gpu/gpu_queue.hpp"
 #include "scheduler/gpu/grid_plan.hpp"
-#include "scheduler/gpu/inbox_list.hpp"
 #include "scheduler/replay/kernel_feed.hpp"
 #include "scheduler/replay/tuning.hpp"
 
@@ -20,17 +19,8 @@ gpu::word tasks_in(const region& recorded) {
 
 }  // namespace
 
-// Heavy tasks that are no loops would have to wait for each other. One that sends to an actor may wait for the actor's
-// own work on the device, for which its successors would leave no room.
-bool suits_kernel_graph(task_record& task) {
-  if (task.where != placement::gpu || task.kind->starts_on_core || task.kind->is_native()) return false;
-  const gpu_kind& kind = *task.kind->gpu;
-  return kind.alignment <= gpu::line_bytes && (!kind.needs_stream || kind.grid != nullptr) &&
-         !refers_to_an_actor(task, {});
-}
-
-kernel_graph::kernel_graph(const std::deque<region>& regions, const variable_table& variables,
-                           std::vector<const void*> cached, gpu_queue& queue, address_space& memory)
+kernel_graph::kernel_graph(const std::deque<region>& regions, const variable_table& variables, cached_places cached,
+                           gpu_queue& queue, address_space& memory)
     : regions_(regions),
       device_(queue.description()),
       memory_(memory),
@@ -112,8 +102,8 @@ std::shared_ptr<graph_launches> kernel_graph::plan(kernel_stream& stream, const 
 
   for (std::size_t index = 0; index < regions_.size(); ++index) {
     const region& recorded = regions_[index];
-    const bool goes_back = recorded.condition && recorded.next_if_true <= index;
-    made->regions.push_back({{}, {}, goes_back ? recorded.next_if_true : index + 1, tasks_in(recorded)});
+    made->regions.push_back(
+        {{}, {}, recorded.goes_back(index) ? recorded.next_if_true : index + 1, tasks_in(recorded)});
     graph_launches::of_region& lists = made->regions.back();
     std::vector<planned_launch>& once = lists.once.launches;
     for (std::size_t i = first_nodes_[index]; i < first_nodes_[index + 1]; ++i) {
@@ -140,13 +130,10 @@ std::shared_ptr<graph_launches> kernel_graph::plan(kernel_stream& stream, const 
 std::unique_ptr<graph_feed> kernel_graph::start(kernel_stream& stream, const device_cache* cache, bool cancellable,
                                                 const gpu::graph_arguments& arguments,
                                                 std::optional<resumption>& from) {
-  const auto place_of = [&](const void* address) { return cache != nullptr ? on_device(*cache, address) : address; };
   planned& known = planned_[&stream];
-  if (!known.launches || known.cancellable != cancellable ||
-      !std::ranges::equal(cached_, known.cached_on_device, {}, place_of)) {
-    std::vector<const void*> places(cached_.size());
-    std::ranges::transform(cached_, places.begin(), place_of);
-    known = {std::move(places), cancellable, plan(stream, cache, cancellable)};
+  if (!known.launches || known.cancellable != cancellable || known.cached.have_moved(cache)) {
+    known = {cached_, cancellable, plan(stream, cache, cancellable)};
+    known.cached.update(cache);
   }
   auto feed = std::make_unique<kernel_feed>(stream, known.launches, from);
   feed->opening = stream.open_graph(

@@ -6,6 +6,7 @@
 
 #include "scheduler/gpu/batch.hpp"
 #include "scheduler/gpu/graph_run.hpp"
+#include "scheduler/replay/cached_places.hpp"
 #include "scheduler/replay/region.hpp"
 #include "scheduler/replay/variables.hpp"
 
@@ -15,9 +16,6 @@
 namespace tandem::detail {
 
 class gpu_queue;
-
-// Whether a recorded task can be part of one.
-bool suits_kernel_graph(task_record&);
 
 // The launches of a graph's regions in one stream, and the device memory of their arguments.
 struct graph_launches {
@@ -40,9 +38,7 @@ struct resumption {
 // Its replays must take turns.
 class kernel_graph {
  public:
-  // `cached` has an address in each cached buffer that the tasks view.
-  kernel_graph(const std::deque<region>&, const variable_table&, std::vector<const void*> cached, gpu_queue&,
-               address_space&);
+  kernel_graph(const std::deque<region>&, const variable_table&, cached_places, gpu_queue&, address_space&);
 
   // Starts a replay or resumes it. The feed sets `from` if it is suspended.
   std::unique_ptr<graph_feed> start(kernel_stream&, const device_cache*, bool cancellable, const gpu::graph_arguments&,
@@ -59,7 +55,7 @@ class kernel_graph {
 
   // What a stream's launches were planned for.
   struct planned {
-    std::vector<const void*> cached_on_device;
+    cached_places cached;
     bool cancellable = false;
     std::shared_ptr<graph_launches> launches;
   };
@@ -75,7 +71,7 @@ class kernel_graph {
   const std::deque<region>& regions_;
   const device_description& device_;
   address_space& memory_;
-  const std::vector<const void*> cached_;
+  const cached_places cached_;
   const bool has_parameters_;
   owned_block variables_;
   std::vector<node> nodes_;

@@ -110,9 +110,9 @@ void recording::finish() {
   std::ranges::sort(cached);
   cached.erase(std::unique(cached.begin(), cached.end()), cached.end());
   if (takes_kernels) {
-    kernels_.emplace(regions_, variables_, std::move(cached), queue, memory_->space);
+    kernels_.emplace(regions_, variables_, cached_places(cached), queue, memory_->space);
   } else {
-    stored_.emplace(regions_, variables_.bytes(), std::move(cached), queue, memory_->space);
+    stored_.emplace(regions_, variables_.bytes(), cached_places(cached), queue, memory_->space);
   }
 }
 

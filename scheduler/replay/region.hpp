@@ -34,6 +34,9 @@ class region {
   bool has_laps() const { return decider_.has_value(); }
   std::size_t decider() const { return *decider_; }
 
+  // Whether it ends a loop, if `index` is its own.
+  bool goes_back(std::size_t index) const { return condition && next_if_true <= index; }
+
   std::optional<variable_place> condition;
   std::size_t next = 0, next_if_true = 0;  // indices of regions
 

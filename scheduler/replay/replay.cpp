@@ -36,8 +36,9 @@ struct replay_as_children {
   cached_views::plan plan;
 };
 
-template <bool InStream>
-struct replay_on_device final : graph_run {
+// What a replay is on either executor.
+template <class Run>
+struct replay_on_device : Run {
   using result = void;
   using callable = graph;
   static constexpr bool declares = true;
@@ -48,15 +49,17 @@ struct replay_on_device final : graph_run {
   void declare(task_accesses& sink) const { turn.graph().declare(sink); }
   unsigned magnitude() const { return 0; }
   void run(void*) const { assert(false && "a task that is on_gpu runs nowhere else"); }
+  std::string label() const override { return fmt::format("a replay with {}", turn.graph().best_known_task().label()); }
+
+  recording::turn turn;
+  gpu::graph_arguments arguments;
+};
+
+struct replay_on_workers final : replay_on_device<resident_graph_run> {
+  using replay_on_device::replay_on_device;
 
   unsigned useful_workers() const override { return turn.stored()->useful_workers(); }
-  std::unique_ptr<graph_feed> start_in(kernel_stream& stream, const device_cache* cache, bool cancellable) override {
-    return turn.kernels()->start(stream, cache, cancellable, arguments, from);
-  }
-  const task_record& task_at(gpu::failure_place place) const override {
-    return InStream ? turn.kernels()->task_at(place) : turn.stored()->task_at(place);
-  }
-  std::string label() const override { return fmt::format("a replay with {}", turn.graph().best_known_task().label()); }
+  const task_record& task_at(gpu::failure_place place) const override { return turn.stored()->task_at(place); }
 
   // A task that is sent ahead of its predecessors counts them besides the device.
   void pack(void* to, void* tasks_run, const packing& how) const {
@@ -67,16 +70,21 @@ struct replay_on_device final : graph_run {
     args.arguments = arguments;
   }
 
-  recording::turn turn;
-  gpu::graph_arguments arguments;
   const task_record* task = nullptr;
+};
+
+struct replay_in_stream final : replay_on_device<streamed_graph_run> {
+  using replay_on_device::replay_on_device;
+
+  std::unique_ptr<graph_feed> start_in(kernel_stream& stream, const device_cache* cache, bool cancellable) override {
+    return turn.kernels()->start(stream, cache, cancellable, arguments, from);
+  }
+  const task_record& task_at(gpu::failure_place place) const override { return turn.kernels()->task_at(place); }
+
   std::optional<resumption> from;
 };
 
 constexpr grid_kind whole_graph{[](const void*) -> std::optional<std::size_t> { return std::nullopt; }, false, true, 0};
-
-using replay_on_workers = replay_on_device<false>;
-using replay_in_stream = replay_on_device<true>;
 
 }  // namespace
 
@@ -99,7 +107,8 @@ template <class Replay>
 static task<void> submit_to_device(scheduler_core& scheduler, recording::turn held,
                                    const gpu::graph_arguments& arguments) {
   task_record& replay = make_task<Replay, host_compiler>(std::move(held), arguments);
-  payload_layout<Replay>::work(replay.payload()).task = &replay;
+  if constexpr (std::is_same_v<Replay, replay_on_workers>)
+    payload_layout<Replay>::work(replay.payload()).task = &replay;
   submit(scheduler, replay, placement::gpu, modifiers_of(on_cpu));
   return task_access::adopt<task<void>>(handle(&replay));
 }

@@ -32,9 +32,9 @@ std::size_t widest_level(const std::vector<device_node>& nodes) {
 
 }  // namespace
 
-stored_graph::stored_graph(const std::deque<region>& regions, std::size_t variable_bytes,
-                           std::vector<const void*> cached, gpu_queue& queue, address_space& memory)
-    : end_(sizeof(gpu::graph_state) + variable_bytes), cached_(std::move(cached)), cached_on_device_(cached_) {
+stored_graph::stored_graph(const std::deque<region>& regions, std::size_t variable_bytes, cached_places cached,
+                           gpu_queue& queue, address_space& memory)
+    : end_(sizeof(gpu::graph_state) + variable_bytes), cached_(std::move(cached)) {
   for (const region& each : regions) add_region(each, device_nodes_of(each, queue), end_);
   regions_.back().is_last = true;
   const std::size_t counter_words = std::ranges::max(regions_, {}, &gpu::graph_region::counter_words).counter_words;
@@ -126,10 +126,9 @@ void stored_graph::write_payloads(const device_cache* cache) noexcept {
 }
 
 gpu::graph_args stored_graph::prepare(const device_cache* cache, bool is_next) noexcept {
-  const auto place_of = [&](const void* address) { return cache != nullptr ? on_device(*cache, address) : address; };
-  if (!std::ranges::equal(cached_, cached_on_device_, {}, place_of)) {
+  if (cached_.have_moved(cache)) {
     if (!is_next) return {};
-    std::ranges::transform(cached_, cached_on_device_.begin(), place_of);
+    cached_.update(cache);
     write_payloads(cache);
     ++version_;
   }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/address_space.hpp"
+#include "scheduler/replay/cached_places.hpp"
 #include "scheduler/replay/device_nodes.hpp"
 
 #include <tandem/gpu/graph_layout.hpp>
@@ -16,9 +17,7 @@ namespace tandem::detail {
 // Its replays must take turns.
 class stored_graph {
  public:
-  // `cached` has an address in each cached buffer that the tasks view.
-  stored_graph(const std::deque<region>&, std::size_t variable_bytes, std::vector<const void*> cached, gpu_queue&,
-               address_space&);
+  stored_graph(const std::deque<region>&, std::size_t variable_bytes, cached_places, gpu_queue&, address_space&);
 
   unsigned useful_workers() const { return useful_workers_; }
   const task_record& task_at(gpu::failure_place) const;
@@ -49,8 +48,7 @@ class stored_graph {
   std::size_t counters_at_ = 0, image_at_ = 0, end_ = 0;
   unsigned useful_workers_ = 2;
 
-  const std::vector<const void*> cached_;
-  std::vector<const void*> cached_on_device_;  // as the image has them
+  cached_places cached_;  // as the image has them
   gpu::word version_ = 1;
   owned_block block_, image_;
 };
