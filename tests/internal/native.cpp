@@ -58,6 +58,12 @@ struct trap {
   }
 };
 
+// A heavy loop makes its graph run as kernels.
+struct count_laps {
+  static constexpr bool heavy = true;
+  void operator()(std::size_t, inout<int> laps) const { ++std::atomic_ref(laps[0]); }
+};
+
 // Sleeps for as long as each side is told to, and records the side.
 auto lopsided(std::chrono::microseconds on_core, std::chrono::microseconds on_stream) {
   return tandem::either{[=](out<int> side) { std::this_thread::sleep_for(on_core), side[0] = 0; },
@@ -183,6 +189,28 @@ TEST_CASE("with every stream taken, an urgent task still runs and a cancelled on
   CHECK_THROWS_AS(skipped.get(), tandem::cancelled);
   CHECK(x[0] == 0);
   CHECK(x[1] == 1);
+}
+
+TEST_CASE("a native task gets a stream from endless graphs, and a fault ends them whether they have one or not") {
+  tandem::runtime rt(on_sim());
+  auto laps = rt.alloc<int>(tandem::detail::tuning::native_streams + 2), x = rt.alloc<int>(1);
+  std::vector<tandem::task<void>> replays;
+  for (std::size_t i = 0; i < laps.size(); ++i) {
+    const tandem::graph endless = rt.record([&](tandem::recorder& r) {
+      r.repeat_while([&] {
+        r.for_each(on_gpu, 1, count_laps{}, laps.slice(i, 1));
+        return r.parameter<bool>();
+      });
+    });
+    replays.push_back(rt.replay(endless, true));
+  }
+  for (int& each : laps) {
+    while (std::atomic_ref(each).load() == 0) std::this_thread::yield();
+  }
+  rt.submit(on_gpu, add_one{}, x).get();
+  CHECK(x[0] == 1);
+  CHECK_MENTIONS(message_of([&] { rt.submit(on_gpu, trap{}, x).get(); }), "a simulated fault");
+  for (const tandem::task<void>& each : replays) CHECK_MENTIONS(message_of([&] { each.get(); }), "a simulated fault");
 }
 
 TEST_CASE("a stream makes each of its locals once, and destroys it with the runtime") {
