@@ -59,7 +59,7 @@ routine::routine(const signature& takes, const usage& use, const wire::exports& 
                 .args_size = sizeof(wire::header) + slots.size() * sizeof(wire::slot),
                 .result_size = has_result() ? size_of(widened(code.result)) : 0,
                 .alignment = alignof(wire::header),
-                .team_memory = is_loop ? detail::memory_to_reduce<result_bits> : detail::gpu::team_bytes,
+                .team_memory = is_loop ? detail::memory_to_reduce<wire::result_bits> : detail::gpu::team_bytes,
                 .team_size = is_team ? 256U : 0U};
   on_device_.needs_stream = !detail::fits_in_batch(on_device_);
   kind_ = {.size = sizeof(bound_call) + slots.size() * sizeof(wire::slot),
