@@ -53,10 +53,17 @@ def findings(file: Path) -> list[str]:
     return [f"{name} includes {each}, which is not in a lower layer" for each in wrong]
 
 
+def findings_in_binding(file: Path) -> list[str]:
+    headers = re.findall(r'^#include ["<]((?:scheduler|runtime)/.*)[">]', file.read_text(), re.MULTILINE)
+    return [f"{file.relative_to(ROOT)} includes {each}; a binding has only include/tandem" for each in headers]
+
+
 def main() -> int:
     files = [file for top in ("include", "runtime", "scheduler") for file in sorted((ROOT / top).rglob("*.*"))]
     found = [line for file in files for line in findings(file)]
-    print(*found, f"{len(files)} files, {len(found)} findings", sep="\n")
+    bindings = sorted((ROOT / "bindings").rglob("*.[ch]pp"))
+    found += [line for file in bindings for line in findings_in_binding(file)]
+    print(*found, f"{len(files) + len(bindings)} files, {len(found)} findings", sep="\n")
     return 1 if found else 0
 
 

@@ -3,9 +3,9 @@
 
 #include "cache.hpp"
 #include "image.hpp"
-#include "runtime/hsa/registry.hpp"
 
 #include <fmt/format.h>
+#include <tandem/detail/hsa_code.hpp>
 
 #include <map>
 #include <mutex>

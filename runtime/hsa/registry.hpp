@@ -2,6 +2,8 @@
 // that which was compiled later.
 #pragma once
 
+#include <tandem/detail/hsa_code.hpp>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,12 +25,7 @@ struct device_symbol {
 // Looks up a kernel or device variable by the address of its stand-in on the host.
 device_symbol find_symbol(const void* stand_in);
 
-// For code that is compiled while the program runs. It is a bundle with all of targets_in_use(), whose entries keep
-// within the registers that device/workers.cpp reserves. `name` is its own stand-in. Both must last for ever.
-void add_symbol(const char* bundle, const char* name);
-
-// Those of the GPUs that runtimes can use. It is empty until one has started.
-std::vector<std::string> targets_in_use();
+// Adds to targets_in_use().
 void add_target_in_use(const std::string&);
 
 struct code_object {
