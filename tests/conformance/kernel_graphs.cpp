@@ -154,9 +154,13 @@ TEST_CASE("every way through a row of branches and a loop runs just its own task
   for (int taken = 0; taken < 16; ++taken) {
     const auto if_bit = [&](int bit, const std::string& text) { return (taken >> bit & 1) != 0 ? text : ""; };
     for (const auto& [left, loop] : {std::pair{0, "d"}, {1, "de"}, {2, "dde"}, {3, "dedde"}}) {
+      const std::string letters = if_bit(0, "a") + if_bit(1, "b" + if_bit(2, "c")) + loop + if_bit(3, "f") + '.';
+      const auto steering = static_cast<std::size_t>(3 + (taken >> 1 & 1) + 4 * std::max(left, 1));
+      const std::uint64_t before = rt.stats().gpu_tasks;
       rt.replay(graph, taken, left);
       log.add(rt, '.').get();
-      CHECK(log.take() == if_bit(0, "a") + if_bit(1, "b" + if_bit(2, "c")) + loop + if_bit(3, "f") + '.');
+      CHECK(log.take() == letters);
+      CHECK(rt.stats().gpu_tasks - before == letters.size() + steering);
     }
   }
   CHECK(rt.stats().batches == 0);
