@@ -15,7 +15,7 @@ struct append {
   static constexpr bool heavy = true;
 
   TANDEM_FN void operator()(std::size_t, char letter, tandem::inout<int> log) const {
-    log[static_cast<std::size_t>(++log[0])] = letter;
+    log[static_cast<std::size_t>(++log[0])] = static_cast<unsigned char>(letter);
   }
 };
 
