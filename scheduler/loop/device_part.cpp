@@ -19,7 +19,7 @@ std::size_t iterations_for_device(const task_costs& costs, std::size_t count) {
 device_part::device_part(worker& self, task_record& loop, std::size_t count)
     : self_(self), costs_(*loop.costs()), size_(iterations_for_device(costs_, count)) {
   loop.kind->gpu->grid->shorten(loop.payload(), size_);
-  task_record& child = new_replay_instance(loop);
+  task_record& child = new_instance_of(loop);
   try {
     offload_of(self.owner).admit_to_device(child);
   } catch (...) {

@@ -137,7 +137,7 @@ void recording::submit_region(const region& recorded, cached_views::use& cache) 
     earlier.clear();
     for (const std::size_t index : each.earlier) earlier.push_back(submitted[index].record());
     task_record& task =
-        each.task ? new_replay_instance(*each.task) : make_task<internal_task<decltype(join)>, host_compiler>(join);
+        each.task ? new_instance_of(*each.task) : make_task<internal_task<decltype(join)>, host_compiler>(join);
     if (!each.task) choose_place(scheduler_, task, placement::cpu, {});
     const std::vector<viewed_range> cached = retry_on_oom([&] { return cache.admit(task); });
     submit_child(scheduler_, task, each.task ? name_of(*each.task) : "", earlier, cached);

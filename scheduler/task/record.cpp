@@ -59,7 +59,7 @@ draft new_task(const task_kind& kind) {
   return {&task, reinterpret_cast<char*>(&task) + offset};
 }
 
-task_record& new_replay_instance(task_record& original) {
+task_record& new_instance_of(task_record& original) {
   task_record& task = take_record(*original.kind, original.payload(), payload_place::borrowed);
   task.where = original.where;
   task.why = original.why;

@@ -280,7 +280,7 @@ inline bool weak_task::unfinished() const {
 }
 
 // A task that runs the same payload as `original`, which must outlive it.
-task_record& new_replay_instance(task_record& original);
+task_record& new_instance_of(task_record& original);
 
 // Puts a T in a record's block, leaving alone the part that stale weak references may read.
 template <class T>
