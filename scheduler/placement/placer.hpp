@@ -85,9 +85,10 @@ class placer final : public work_source {
 
   // A task on cached memory, if each side had its data.
   struct comparison {
-    float gain;  // of the first device over the cores; negative for a loss
-    float pace_on_cores, pace_on_device;
-    bool is_by_pace = false;
+    float gain = 0;             // of the first device over the cores; negative for a loss
+    std::array<float, 2> pace;  // by side
+    bool is_measured;           // on both sides
+    bool is_by_pace = false;    // the gain is that of a stream
   };
 
   // What one thread remembers about one type. Weighing reads cache lines that other threads write, so a decision stands
@@ -150,7 +151,7 @@ class placer final : public work_source {
   }
   std::optional<float> gain_on_device(const task_costs&, unsigned device, queue_state) const;
   comparison compare_sides(task_costs&, const memo&) const;
-  unsigned follow_group(task_record&, memo&, buffer_group&, cached_bytes to_move) const;
+  static void decide_with_group(memo&, const comparison&, buffer_group&, cached_bytes to_move);
   reason reason_for(const task_costs&, unsigned side) const;
 
   static thread_local constinit std::array<memo, 8> memos_;
