@@ -149,7 +149,8 @@ class warp {
       const bool is_upper = !detail::commutes<Combine, T> && (lane() & gap) != 0;
       value = combine(T(is_upper ? other : value), T(is_upper ? value : other));
     }
-    return value;
+    // Where the order is not kept, rounding or a NaN can still tell a from b.
+    return detail::commutes<Combine, T> ? exchange(value, 0) : value;
   }
 
   // Each lane takes a few consecutive values at a time, which keeps several loads in flight for each round of shuffles.

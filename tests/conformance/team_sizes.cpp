@@ -1,6 +1,7 @@
 // Team tasks give the same results at every width, and several that share a worker do not disturb each other.
 #include "support/support.hpp"
 
+#include <limits>
 #include <numeric>
 #include <vector>
 
@@ -93,6 +94,30 @@ void check_folded_rows(tandem::runtime& rt) {
   CHECK(total == expected_total);
 }
 
+// `larger` keeps its left operand if either is a NaN. Returns how many threads got the same as the first.
+template <unsigned Width>
+struct count_agreeing {
+  static constexpr unsigned team_size = Width;
+
+  TANDEM_FN unsigned operator()(tandem::team& team, double not_a_number) const {
+    const auto term = [=](std::size_t i) { return i % 2 != 0 ? not_a_number : static_cast<double>(i); };
+    const double own = team.reduce(Width, -1.0, larger{}, term);
+    const auto first = team.scratch<double>(1);
+    team.once([&] { first[0] = own; });
+    return team.reduce(Width, 0U, std::plus<>{}, [&](std::size_t) {
+      return __builtin_bit_cast(std::uint64_t, own) == __builtin_bit_cast(std::uint64_t, first[0]) ? 1U : 0U;
+    });
+  }
+};
+
+struct copy_cell {
+  static constexpr unsigned team_size = 1024;
+
+  TANDEM_FN void operator()(tandem::team& team, std::size_t, tandem::in<int> from, tandem::out<int> to) const {
+    team.once([&] { to[0] = from[0] + 1; });
+  }
+};
+
 struct count_run {
   static constexpr unsigned team_size = 32;
   static constexpr std::size_t scratch_size = 0;
@@ -165,6 +190,27 @@ TEST_CASE("a combine that says it is commutative gets every value once, and no o
     CHECK(rt.reduce(on_gpu, n, -1e300, larger{}, below_zero{}).get() == largest);
     CHECK(rt.reduce(tandem::on_cpu, n, -1e300, larger{}, below_zero{}).get() == largest);
   }
+}
+
+TEST_CASE("every thread gets the same bits from a commutative combine, even where swapping operands changes them") {
+  tandem::runtime rt(test::on_device());
+  constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+  CHECK(rt.submit(on_gpu, count_agreeing<32>{}, not_a_number).get() == 32);
+  CHECK(rt.submit(on_gpu, count_agreeing<256>{}, not_a_number).get() == 256);
+  CHECK(rt.submit(on_gpu, count_agreeing<1024>{}, not_a_number).get() == 1024);
+}
+
+TEST_CASE("a recorded loop ends whose threads together prefetch 4 GiB at a time") {
+  tandem::runtime rt(test::on_device());
+  const std::size_t n = test::device() == "cuda" ? 32'768 : 64;  // no other device has so many blocks and prefetches
+  auto x = rt.alloc<int>(n, tandem::memory::cached), y = rt.alloc<int>(n, tandem::memory::cached);
+  const tandem::graph there_and_back = rt.record([&](tandem::recorder& r) {
+    r.for_each(on_gpu, n, copy_cell{}, tandem::tiled(x, 1), tandem::tiled(y, 1));
+    r.for_each(on_gpu, n, copy_cell{}, tandem::tiled(y, 1), tandem::tiled(x, 1));
+  });
+  for (int round = 0; round < 3; ++round) rt.replay(there_and_back);
+  rt.wait();
+  CHECK(std::ranges::count(x, 6) == static_cast<std::ptrdiff_t>(n));
 }
 
 TEST_CASE("a task gets no more scratch than it states, on either side") {

@@ -49,12 +49,12 @@ struct chunking {
 
 // Each block of a grid prefetches its part of so many bytes, but not more than a cache would keep until they are read.
 TANDEM_FN inline void prefetch_by_grid(const void* data, std::size_t bytes) {
-  constexpr unsigned step = line_bytes, most = 16U << 20;
+  constexpr std::size_t step = line_bytes, most = 16U << 20;
   const worker_state& self = machine::state();
-  const unsigned end = bytes < most ? static_cast<unsigned>(bytes) : most, row = machine::threads() * step;
+  const std::size_t end = bytes < most ? bytes : most, row = machine::threads() * step;
 
   TANDEM_NO_UNROLL
-  for (unsigned at = self.share * row + machine::rank() * step; at < end; at += self.shares * row)
+  for (std::size_t at = self.share * row + machine::rank() * step; at < end; at += self.shares * row)
     machine::prefetch(static_cast<const char*>(data) + at);
 }
 
