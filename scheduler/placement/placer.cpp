@@ -4,6 +4,9 @@
 #include "scheduler/pool/tuning.hpp"
 #include "scheduler/task/extras.hpp"
 
+#include <algorithm>
+#include <vector>
+
 namespace tandem::detail {
 
 namespace {
@@ -15,10 +18,13 @@ bool is_short_loop(const task_costs& costs) {
 
 bool has_conflicting_views(task_record& task) {
   const task_accesses wants(task);
-  const std::span<const viewed_range> views = wants.views.all();
-  for (std::size_t i = 0; i < views.size(); ++i) {
-    if (std::ranges::any_of(views.first(i), [&](const viewed_range& each) { return each.conflicts_with(views[i]); }))
-      return true;
+  std::vector<viewed_range> views(wants.views.all().begin(), wants.views.all().end());  // one for each pitched row
+  std::ranges::sort(views, {}, &viewed_range::begin);
+  std::uintptr_t viewed_until = 0, written_until = 0;
+  for (const viewed_range& each : views) {
+    if (each.begin < (each.writes() ? viewed_until : written_until)) return true;
+    viewed_until = std::max(viewed_until, each.end);
+    if (each.writes()) written_until = std::max(written_until, each.end);
   }
   return false;
 }

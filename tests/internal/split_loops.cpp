@@ -150,6 +150,24 @@ TEST_CASE("a loop whose iterations may add to one element is never split") {
   CHECK(ran_on_one_side(marks));
 }
 
+TEST_CASE("a loop is split if the rows that it reads lie between those that it writes, but not if they overlap") {
+  constexpr std::size_t rows = 500;
+  const auto mark_row = [](std::size_t, std::size_t, tandem::in2d<int>, tandem::inout2d<int> tile) {
+    tile(0, 0) += mark();
+  };
+  for (const std::size_t read_column : {0, 1}) {
+    tandem::runtime rt({.threads = 2, .devices = "sim"});
+    auto marks = rt.alloc<int>(2 * rows);
+    const tandem::slice2d<int> written(marks.data(), rows, 1, 2), read(marks.data() + read_column, rows, 1, 2);
+    run_with_even_sides(rt, marks, [&] {
+      rt.for_each(anywhere, tandem::extents{rows, 1}, mark_row, read, tandem::tiled(written, tandem::extents{1, 1}))
+          .get();
+    });
+    CHECK(count_of(marks, by_device) + count_of(marks, by_core) == rows);
+    CHECK((count_of(marks, by_device) == rows / 2) == (read_column == 1));
+  }
+}
+
 TEST_CASE("neither a recorded loop nor one that writes cached memory is split") {
   tandem::runtime rt({.threads = 2, .devices = "sim"});
   auto marks = rt.alloc<int>(100), cached = rt.alloc<int>(100, tandem::memory::cached);
