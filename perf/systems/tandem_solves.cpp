@@ -25,31 +25,48 @@ struct solve_in_wide_team {
   }
 };
 
+struct goes_on_after {
+  unsigned iterations;
+
+  TANDEM_FN bool operator()(solve::stretch asked, double pq, solve::products after,
+                            tandem::inout<solve::status> state) const {
+    state[0].iterations += iterations - 1;
+    return solve::goes_on{}(asked, pq, after, state);
+  }
+};
+
 namespace {
 
-// The loop of the solve example.
-tandem::graph record_solve(tandem::runtime& rt, const system_views& s) {
+// The loop of the solve example, with a test after so many iterations.
+tandem::graph record_solve(tandem::runtime& rt, const system_views& s, unsigned iterations) {
   return rt.record([&](tandem::recorder& g) {
     const auto sum = [&](auto zero, auto term, const auto&... arguments) {
       return g.reduce(tandem::on_gpu, s.rows(), zero, solve::add{}, term, arguments...);
     };
-    const auto before = sum(solve::products{}, start_solve{}, s.inverse_diagonal, s.b, s.x, s.r, s.p);
-    g.repeat_while([&] {
+    const auto iterate = [&](tandem::variable<solve::products> before) {
       const auto pq = sum(0.0, solve::multiply{}, s.starts, s.columns, s.values, s.p, s.q);
       const auto after = sum(solve::products{}, solve::advance{}, before, pq, s.inverse_diagonal, s.p, s.q, s.x, s.r);
       g.for_each(tandem::on_gpu, s.rows(), solve::turn{}, before, after, s.inverse_diagonal, s.r, s.p);
-      g.assign(tandem::on_gpu, before, after);
-      return g.submit(tandem::on_gpu, solve::goes_on{}, s.asked, pq, after, s.state);
+      return std::pair(pq, after);
+    };
+    const auto carried = sum(solve::products{}, start_solve{}, s.inverse_diagonal, s.b, s.x, s.r, s.p);
+    g.repeat_while([&] {
+      auto before = carried;
+      for (unsigned i = 1; i < iterations; ++i) before = iterate(before).second;
+      const auto [pq, after] = iterate(before);
+      g.assign(tandem::on_gpu, carried, after);
+      return g.submit(tandem::on_gpu, goes_on_after{iterations}, s.asked, pq, after, s.state);
     });
   });
 }
 
+template <unsigned Iterations>
 figures one_solve(const setting& given) {
   const auto rt = start_gpu(given);
   figures found;
   for (const linear_systems& one : single_systems(given)) {
     device_systems<tandem_array> system(*rt, one);
-    const tandem::graph graph = record_solve(*rt, system.views().front());
+    const tandem::graph graph = record_solve(*rt, system.views().front(), Iterations);
     found.push_back(time_per_iteration(given, one, [&] { return system.time([&] { rt->replay(graph).get(); }); }));
   }
   return found;
@@ -62,7 +79,7 @@ figures solves_in_graphs(const setting& given) {
   return time_many_solves(given, [&] {
     std::vector<tandem::graph> graphs;
     return systems.time([&] {
-      for (const system_views& each : systems.views()) rt->replay(graphs.emplace_back(record_solve(*rt, each)));
+      for (const system_views& each : systems.views()) rt->replay(graphs.emplace_back(record_solve(*rt, each, 1)));
       rt->wait();
     });
   });
@@ -91,7 +108,8 @@ figures solves_in_one_loop(const setting& given) {
   return time_many_solves(given, [&] { return systems.time(solve_all); });
 }
 
-const enrolment solve_rows("tandem", {{"cg", one_solve},
+const enrolment solve_rows("tandem", {{"cg", one_solve<1>, "a test each iteration"},
+                                      {"cg", one_solve<8>, "8 iterations a test"},
                                       {"many_solves", solves_in_graphs, "a graph each"},
                                       {"many_solves", solves_in_teams, "a task each"},
                                       {"many_solves", solves_in_one_loop, "one loop of teams"}});
