@@ -42,7 +42,6 @@ void placer::note_predictions(task_record& task, unsigned device_side) {
 [[gnu::noinline]] void placer::start_window(memo& mine, task_costs& costs) {
   mine.meter.start_window(costs);
   mine.keeps_window = false;
-  mine.group = nullptr;
   mine.uses_left = 0;
 }
 
@@ -162,7 +161,7 @@ bool placer::keep_if_tiny(const task_costs& costs, memo& mine) const {
 
 [[gnu::noinline]] placement placer::weigh_ready(task_record& task, memo& mine) {
   task_costs& costs = *task.costs();
-  mine.group = nullptr;
+  mine.followers = 0;
   if (!costs.crosses_bus && !task.uses_device_copies) costs.crosses_bus = true;
   if (costs.has_trial_due()) {
     for (unsigned device = 0; device < devices_.count(); ++device) {

@@ -66,7 +66,10 @@ class placer final : public work_source {
   // Call before that for a task that writes. Returns true if the decision for an earlier one stands for it too.
   bool follow_last_with_group(task_record& task, std::span<const viewed_range> views, const buffer_group& group) {
     memo& mine = memo_of(*task.costs());
-    if (mine.group != &group || (group.side() == copy_side::host) != (mine.side == cores)) return false;
+    if (std::exchange(mine.group, &group) != &group) mine.in_a_row = mine.followers = 0;
+    ++mine.in_a_row;
+    if (mine.followers == 0 || (group.side() == copy_side::host) != (mine.side == cores)) return false;
+    --mine.followers;
     mine.cached_chains.add_task(views);
     follow(task, mine);
     return true;
@@ -108,7 +111,9 @@ class placer final : public work_source {
 
     // Users of cached memory are placed before their predecessors are known.
     chain_count cached_chains{};
-    const buffer_group* group = nullptr;  // if the decision is for this group's tasks, until the window ends
+    const buffer_group* group = nullptr;  // of the last that wrote
+    unsigned in_a_row = 0,
+             followers = 0;  // how many have written that group, and how many more the decision stands for
   };
 
   memo& memo_of(task_costs& costs) const {

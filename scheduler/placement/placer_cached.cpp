@@ -3,6 +3,8 @@
 #include "scheduler/placement/device_estimate.hpp"
 #include "scheduler/placement/placer.hpp"
 
+#include <cmath>
+
 namespace tandem::detail {
 namespace {
 
@@ -48,9 +50,12 @@ void placer::decide_with_group(memo& mine, const comparison& sides, buffer_group
   // A task that gains more than its own copies take, there and back, goes alone. The group then loses only those.
   const float visit = 2 * time_to_copy(to_move, away);
   const bool is_on_trial = group.is_on_trial(), goes_alone = !is_on_trial && loss > visit;
-  // Once a stream's data is at home, one decision stands for the rest of its window.
-  const bool stands = sides.is_by_pace && !goes_alone && time_to_copy(to_move, home) == 0;
-  const auto tasks = static_cast<float>(stands ? mine.meter.left_in_window() : 1);
+  // Once the data is at home, a decision stands for several tasks. They are counted in advance, so it is for no more
+  // than have come in a row.
+  const bool stands = sides.is_measured && !goes_alone && time_to_copy(to_move, home) == 0 && mine.group == &group;
+  const auto most = static_cast<float>(std::min(mine.in_a_row, tuning::tasks_in_window));
+  const float wanted = !stands ? 1 : sides.is_by_pace ? most : std::min(most, tuning::decision_ns / sides.pace[home]);
+  const float tasks = std::max(std::floor(wanted), 1.F);
 
   group.add_loss(tasks * std::min(loss, visit));
   const unsigned side = goes_alone ? away : side_with(group.side());
@@ -60,7 +65,7 @@ void placer::decide_with_group(memo& mine, const comparison& sides, buffer_group
     return;
   }
   mine.side = side;
-  if (stands && side == home) mine.group = &group;
+  if (side == home) mine.followers = static_cast<unsigned>(tasks) - 1;
   if (is_on_trial) return;
   mine.why = !sides.is_measured ? reason::unmeasured : side == home && loss > 0 ? reason::cached_data : reason::sooner;
 }
@@ -77,8 +82,7 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
     group.start_on(loses ? copy_side::host : copy_side::device, !sides.is_measured);
   }
 
-  mine.group = nullptr;
-  mine.uses_left = 0;
+  mine.uses_left = mine.followers = 0;
   mine.why = reason::trial;
   const unsigned away = other_than(side_with(group.side()));
   if (time_to_copy(to_move, away) == 0 && costs.take_trial(away)) {

@@ -25,7 +25,6 @@ class submit_meter {
     sent_ = 0;
   }
 
-  unsigned left_in_window() const { return left_; }
   bool is_at_start() const { return left_ == tuning::tasks_in_window; }
   bool is_stream() const { return interval_ < tuning::stream_interval_ns; }
 

@@ -151,6 +151,42 @@ TEST_CASE("a stream on cached memory settles on the side with the better pace to
   CHECK(settles_on_device(4096) == 0);
 }
 
+TEST_CASE("a task on cached memory counts once towards its group's trial, however the tasks of groups are mixed") {
+  struct counts {
+    int tasks = 0, weighed = 0;
+  };
+  // Of the first of two buffers, which take turns of so many tasks. One that only reads never follows a decision.
+  const auto until_trial = [](std::chrono::nanoseconds interval, int turn, bool writes) {
+    bench with(1000, 50'000);
+    tandem::detail::placer& placer = placer_of(core_of(with.rt));
+    std::array buffers{tandem::detail::group_membership(1024), tandem::detail::group_membership(1024)};
+    const tandem::detail::viewed_range view{{1024, 2048}, tandem::detail::access::read_write, 1};
+    counts found;
+    for (int i = 0; i < 200'000; ++i, with.time.advance(interval)) {
+      tandem::detail::group_membership& buffer = buffers[i / turn % 2];
+      placer.keep_on_cores(with.streamed, with.costs);
+      const bool follows = writes && placer.follow_last_with_group(with.streamed, {&view, 1}, buffer.join(buffer));
+      if (!follows) placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer), {0, 1024});
+      if (&buffer != buffers.data()) continue;
+      if (with.streamed.where == placement::gpu) break;
+      found = {found.tasks + 1, found.weighed + (follows ? 0 : 1)};
+    }
+    return found;
+  };
+  for (const std::chrono::nanoseconds interval : {400ns, 3000ns}) {
+    const counts alone = until_trial(interval, 200'000, true);
+    CHECK(alone.tasks == doctest::Approx(22'000).epsilon(0.1));  // 32 times a trial's 0.7 ms
+    CHECK(alone.weighed < alone.tasks / 5);
+    CHECK(until_trial(interval, 200'000, false).tasks == doctest::Approx(alone.tasks).epsilon(0.1));
+    for (const int turn : {1, 2, 5, 100}) {
+      CAPTURE(turn);
+      const int mixed = until_trial(interval, turn, true).tasks;
+      CHECK(mixed >= alone.tasks / 2);
+      CHECK(mixed <= alone.tasks + 128);
+    }
+  }
+}
+
 TEST_CASE("the copies that a stream needs after a move do not count as its pace") {
   tandem::detail::submit_meter meter;
   bench with(1, 1);
