@@ -19,7 +19,8 @@ class loop_split {
     if (quicker - ideal < std::max(tuning::least_split_gain_ns, tuning::least_split_gain * quicker)) return false;
     if (time_.samples() == 0) device_part_ = on_cores / (on_cores + on_device);
     if (time_.samples() < estimate::window || time_ * tuning::margin < quicker) return true;
-    if ((refusals_ = refusals_ + 1) % tuning::loops_between_splits == 0) {
+    const unsigned refusals = refusals_ = refusals_ + 1;
+    if (refusals % tuning::loops_between_splits == 0) {
       const std::lock_guard guard(lock_);
       time_.forget();
     }
