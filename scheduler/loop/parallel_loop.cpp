@@ -105,7 +105,7 @@ bool parallel_loop::see_shares_through(member& me) {
     }
   }
   threads_.loops.withdraw(*slot);
-  while (slot->visits.unfinished.count() != 0) {
+  while (has_visitors(*slot)) {
     if (clock::real_now() >= stealing_begins_) return false;
     cpu_relax();
   }
@@ -117,17 +117,25 @@ bool parallel_loop::await_visitors() {
   loop_board::slot* const slot = slot_.load(relaxed);
   if (slot == nullptr) return true;
   spin_wait spin(tuning::wait_spin_time, threads_.single_cpu());
-  while (slot->visits.unfinished.count() != 0) {
+  while (has_visitors(*slot)) {
     if (!signals_.is_starved() && !signals_.failed.load(relaxed)) return false;
-    if (!spin.pause()) {
-      await(leader_, slot->visits);
-      break;
-    }
+    if (!spin.pause()) sleep_for_visitors(*slot);
   }
-  if (loop_board::close(*slot)) await(leader_, slot->visits);
+  loop_board::close(*slot);
+  if (has_visitors(*slot)) sleep_for_visitors(*slot);
   threads_.loops.release(*slot);
   slot_.store(nullptr, relaxed);
   return true;
+}
+
+bool parallel_loop::has_visitors(const loop_board::slot& slot) const {
+  return loop_board::has_visitors(slot, threads_.workers(seq_cst));
+}
+
+// Waits for the present ones. It spins at first, as any wait does.
+void parallel_loop::sleep_for_visitors(loop_board::slot& slot) {
+  loop_board::count_visitors(slot, threads_.workers(seq_cst));
+  await(leader_, slot.visits);
 }
 
 clock::time_point parallel_loop::visit(worker& self, bool first) noexcept {
@@ -139,8 +147,6 @@ clock::time_point parallel_loop::visit(worker& self, bool first) noexcept {
     __builtin_prefetch(reinterpret_cast<const char*>(&task_) + line * cache_line);
   observed_span traced(span_kind::part, &self.owner, &task_);
   member me{self, first_grain_, clock::real_now(), stealing_begins_};
-  // open() is about to store it.
-  for (unsigned turn = 0; slot_.load(relaxed) == nullptr; ++turn) back_off(turn);
   own_first_share(me, first);
   // A thread that comes so late was asleep, and so are others.
   if (first && me.share != nullptr && me.now - begun_ > tuning::late_visit) threads_.source().add_searchers(2);
@@ -247,7 +253,7 @@ bool parallel_loop::may_go_on(member& me) {
 // The leader cannot leave, so when no visitor can do that for it, it lends its place to a spare thread for a while.
 void parallel_loop::make_way(worker& self) {
   const loop_board::slot* const slot = slot_.load(relaxed);
-  if (!threads_.saturated() || (slot != nullptr && slot->visits.unfinished.count() != 0)) return;
+  if (!threads_.saturated() || (slot != nullptr && has_visitors(*slot))) return;
   const pool::blocked inactive(threads_, self);
   for (unsigned naps = 0; naps < tuning::most_leader_naps && threads_.has_job_above(level_); ++naps) {
     std::this_thread::sleep_for(tuning::leader_nap);
@@ -317,7 +323,9 @@ void parallel_loop::fail(std::size_t step, std::exception_ptr cause) noexcept {
 
 // On a full board the leader goes on alone, and tries again before each chunk.
 void parallel_loop::open() {
-  slot_.store(threads_.loops.open(*this, signals_.task, level_), relaxed);
+  loop_board::slot* const slot = threads_.loops.reserve(signals_.task, level_);
+  slot_.store(slot, relaxed);
+  if (slot != nullptr) threads_.loops.open(*slot, *this);
   threads_.notify_work();
 }
 

@@ -52,6 +52,8 @@ class parallel_loop final : open_loop {
   void lead(member&);
   bool see_shares_through(member&);
   bool await_visitors();
+  bool has_visitors(const loop_board::slot&) const;
+  void sleep_for_visitors(loop_board::slot&);
 
   // These return false if the thread has to leave the loop.
   bool run_share(member&);

@@ -1,5 +1,6 @@
 #include "scheduler/pool/loop_board.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace tandem::detail {
@@ -14,9 +15,14 @@ struct latest_visit {
 };
 thread_local constinit latest_visit visit_of_thread;
 
+// In worker::visiting, beside the slot's address. The leader sets it, and the visitor clears both.
+constexpr std::uintptr_t counted = 1;
+
+std::uintptr_t name_of(const loop_board::slot& visited) { return reinterpret_cast<std::uintptr_t>(&visited); }
+
 }  // namespace
 
-loop_board::slot* loop_board::open(open_loop& loop, job& task, priority level) {
+loop_board::slot* loop_board::reserve(job& task, priority level) {
   std::uint32_t used = in_use_.load(relaxed);
   do {
     if (used == ~std::uint32_t{0}) return nullptr;
@@ -24,9 +30,27 @@ loop_board::slot* loop_board::open(open_loop& loop, job& task, priority level) {
   slot& taken = slots_[static_cast<std::size_t>(std::countr_one(used))];
   taken.visits.parent = &task;
   taken.level = level;
-  taken.loop.store(&loop, detail::release);  // pairs with the load in visit_chosen_loop()
-  wanted(level).fetch_add(one_opening + bit_of(taken), seq_cst);
   return &taken;
+}
+
+void loop_board::open(slot& taken, open_loop& loop) {
+  taken.loop.store(&loop, detail::release);  // pairs with the load in visit_chosen_loop()
+  wanted(taken.level).fetch_add(one_opening + bit_of(taken), seq_cst);
+}
+
+// It does not stop at the first, so that the cache misses overlap.
+bool loop_board::has_visitors(const slot& of, std::span<worker* const> everyone) {
+  const auto visits = [&](const worker* each) { return (each->visiting.load(seq_cst) & ~counted) == name_of(of); };
+  return std::ranges::count_if(everyone, visits) != 0;
+}
+
+void loop_board::count_visitors(slot& of, std::span<worker* const> everyone) {
+  for (worker* const each : everyone) {
+    std::uintptr_t seen = each->visiting.load(seq_cst);
+    if (seen != name_of(of)) continue;
+    of.visits.unfinished.count_up(1);
+    if (!each->visiting.compare_exchange_strong(seen, seen | counted, seq_cst)) of.visits.unfinished.count_down(1);
+  }
 }
 
 void loop_board::release(slot& of) {
@@ -57,13 +81,14 @@ void loop_board::release(slot& of) {
 void loop_board::visit_chosen_loop() {
   worker& self = *this_worker;
   slot& chosen = *visit_of_thread.to;
-  chosen.visits.unfinished.count_up(1, seq_cst);
+  self.visiting.store(name_of(chosen), seq_cst);
   if (open_loop* const loop = chosen.loop.load(seq_cst)) {
     job* const outer = std::exchange(self.current, &chosen.visits);
     visit_of_thread.stays_out_until = loop->visit(self, visit_of_thread.first);
     self.current = outer;
   }
-  chosen.visits.unfinished.count_down(1);
+  // Pairs with has_visitors() and count_visitors().
+  if ((self.visiting.exchange(0, acq_rel) & counted) != 0) chosen.visits.unfinished.count_down(1);
 }
 
 }  // namespace tandem::detail

@@ -3,8 +3,11 @@
 //
 // A loop lives on the stack of its *leader*, the thread that runs its task. The others are *visitors*.
 //
-// Invariant: a loop is used only by visitors that its slot counts. A visitor counts itself in and then reads the slot's
-// pointer. The leader clears the pointer and then waits for the count to be 0. Both orders are sequentially consistent.
+// A visitor names the slot in worker::visiting, which is a hazard pointer: threads that all counted themselves in and
+// out at one word would take turns for microseconds. Only a leader that must sleep counts those that it finds there.
+//
+// Invariant: a loop is used only by visitors that name its slot. A visitor does that and then reads the slot's pointer.
+// The leader clears the pointer and then looks for visitors. Both orders are sequentially consistent.
 // Slots last as long as the pool, so a late visitor finds either no loop or the slot's next one.
 #pragma once
 
@@ -13,6 +16,7 @@
 #include <tandem/policy.hpp>
 
 #include <array>
+#include <span>
 
 namespace tandem::detail {
 
@@ -32,18 +36,22 @@ class loop_board {
     slot() { visits.unfinished.count_down(1); }
 
     std::atomic<open_loop*> loop{nullptr};
-    // The job that the visitors are in, as far as waits are concerned. Its latch counts them, and it is never run.
+    // The job that the visitors are in, as far as waits are concerned. It is never run.
     branch visits{callback(do_nothing), nullptr};
     priority level = priority::normal;
   };
 
-  // Puts a loop of `task` on the board and advertises it. Null if the board is full.
-  slot* open(open_loop&, job& task, priority);
-  // Lets no more visitors in. Returns whether some are still inside.
-  static bool close(slot& of) {
-    of.loop.store(nullptr, seq_cst);
-    return of.visits.unfinished.count(seq_cst) != 0;
-  }
+  // A slot for a loop of `task`. Null if the board is full.
+  slot* reserve(job& task, priority);
+  // Lets visitors in, and advertises the loop.
+  void open(slot&, open_loop&);
+  // Lets no more in.
+  static void close(slot& of) { of.loop.store(nullptr, seq_cst); }
+
+  static bool has_visitors(const slot&, std::span<worker* const> everyone);
+  // Has the latch of `visits` count the present visitors until they leave. The leader must then wait for it.
+  static void count_visitors(slot&, std::span<worker* const> everyone);
+
   // For a closed slot whose visitors have left.
   void release(slot&);
 

@@ -43,8 +43,16 @@ void pool::run_jobs(worker& self, std::size_t stack_budget) {
 
 bool pool::park(worker& self) {
   assert(self.jobs.empty() && self.waits == 0);
+  // Every searcher sees a surplus at the same moment. They take turns, so that only so many leave.
+  std::unique_lock turn(leaving_, std::defer_lock);
+  if (self.is_displaced) {
+    turn.lock();
+    if (!recheck_oversubscription()) return true;
+  }
   if (!members_.list_as_parked(self)) return false;
-  watch(state_.fetch_sub(one_active + one_searching, seq_cst) - (one_active + one_searching));
+  const std::uint64_t state = state_.fetch_sub(one_searcher, seq_cst) - one_searcher;
+  if (turn) turn.unlock();
+  watch(state);
   return members_.sleep_until_unparked(self);
 }
 

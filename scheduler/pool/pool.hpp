@@ -101,7 +101,7 @@ class pool : public job_queues {
   worker* admit_if_room(std::size_t stack_budget);
   void dismiss_external_worker(worker&);
 
-  std::span<worker* const> workers() const { return members_.workers(); }
+  std::span<worker* const> workers(std::memory_order order = acquire) const { return members_.workers(order); }
 
   // The rest is for thread sources.
 
@@ -135,6 +135,7 @@ class pool : public job_queues {
   // Runs jobs until a search fails. The caller counts as a searcher before and after.
   void run_jobs(worker&, std::size_t stack_budget);
   // Counts a searcher out, and sleeps until it has been counted in again. Returns false if the thread must end.
+  // A displaced searcher stays if another has left meanwhile.
   bool park(worker&);
 
   bool recheck_oversubscription();
@@ -179,7 +180,8 @@ class pool : public job_queues {
 
   alignas(2 * cache_line) std::atomic<std::uint64_t> state_{0};  // the thread_counts
 
-  alignas(2 * cache_line) thread_set members_;
+  alignas(2 * cache_line) spin_lock leaving_;  // held by a displaced searcher until it is counted out
+  thread_set members_;
 };
 
 }  // namespace tandem::detail

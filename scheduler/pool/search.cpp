@@ -45,7 +45,8 @@ job* pool::search(worker& self) {
     return true;
   };
   do {
-    if (oversubscribed()) break;
+    self.is_displaced = oversubscribed();
+    if (self.is_displaced) break;
     device.poll();
     if (job* const found = take_urgent(self)) return found;
     if (job* const found = self.jobs.pop()) return found;

@@ -69,8 +69,9 @@ struct worker {
   const suspended_job* suspended = nullptr;
   std::uintptr_t stack_floor = 0;
   unsigned next_victim = 0;
-  unsigned waits = 0;   // how many jobs are suspended
-  unsigned blocks = 0;  // nested pool::blocked guards: a pipeline's source may wait inside one
+  unsigned waits = 0;         // how many jobs are suspended
+  unsigned blocks = 0;        // nested pool::blocked guards: a pipeline's source may wait inside one
+  bool is_displaced = false;  // its last search ended because the pool had too many threads
   single_writer_counter tasks_run, tasks_finished, steals;
   std::array<relaxed_atomic<const job*>, 8> outermost_waiters;  // of the suspended jobs, for stall reports to glimpse
   clock::duration slice_ends{};                                 // of its time slice in an arena, and otherwise 0
@@ -79,6 +80,8 @@ struct worker {
   std::optional<branch> loop_visit;                             // the job under which it visits a loop
   std::uint64_t seen_in_slot = 0;                               // the task that it last saw in the waiter_slot
   clock::time_point seen_since;
+
+  alignas(cache_line) std::atomic<std::uintptr_t> visiting{0};  // see loop_board.hpp
 
   // Written rarely, and read by others.
   alignas(cache_line) std::atomic<int> cpu{0};

@@ -13,7 +13,7 @@ class latch {
   // Pairs with count_down().
   std::uint32_t count(std::memory_order order = acquire) const { return word_.load(order) / one; }
 
-  void count_up(std::uint32_t n, std::memory_order order = relaxed) { word_.fetch_add(n * one, order); }
+  void count_up(std::uint32_t n) { word_.fetch_add(n * one, relaxed); }
 
   // Returns what is left. A waiter may destroy the latch as soon as this has taken effect.
   std::uint32_t count_down(std::uint32_t n) {

@@ -1,7 +1,7 @@
 // One slot of the loop board. A leader opens and closes two loops in it, one after the other. Two visitors come at any
 // time, however long ago they saw a loop advertised, and may advertise it again.
-// Checked: a visitor finds its loop built, and leaves before it is destroyed; the leader sees what visitors did; a free
-// slot is not advertised.
+// Checked: a visitor finds its loop built, and leaves before it is destroyed; the leader sees what visitors did, and is
+// not left waiting for the latch; a free slot is not advertised.
 //
 // Mirrors: scheduler/pool/loop_board.hpp scheduler/pool/loop_board.cpp scheduler/task/latch.hpp
 // Mirrors: scheduler/loop/parallel_loop.cpp
@@ -9,18 +9,24 @@
 mtype = {
   opening_is_relaxed,   // `taken.loop.store(&loop, detail::release)`
   closing_is_release,   // `of.loop.store(nullptr, seq_cst)`
-  visitor_reads_first,  // `chosen.visits.unfinished.count_up(1, seq_cst)`, before `chosen.loop.load(seq_cst)`
-  leaving_is_relaxed    // `word_.fetch_sub(n * one, acq_rel)`
+  naming_is_release,    // `self.visiting.store(name_of(chosen), seq_cst)`, before `chosen.loop.load(seq_cst)`
+  leaving_is_relaxed,   // `self.visiting.exchange(0, acq_rel)`
+  counting_comes_late,  // `of.visits.unfinished.count_up(1)`, before the exchange
+  marking_is_a_store    // `each->visiting.compare_exchange_strong(seen, seen | counted, seq_cst)`
 };
 
 #define LOOPS 2
 #define SLOT 1
-#define VISITS 2
+#define LATCH 2
 #define CONTENTS 3                       // of the leader's stack: which loop is there
 #define OUTPUT(visitor) (3 + (visitor))  // the last loop that it worked in
-#define LOCATIONS 5
+#define VISITING(visitor) (5 + (visitor))
+#define LOCATIONS 7
 #define THREADS 3
 #include "memory.pml"
+
+#define NAMED 2
+#define COUNTED 1
 
 bool advertised;
 
@@ -28,26 +34,58 @@ bool advertised;
 byte alive;
 byte worked_in[THREADS];
 
+inline count_in(visitor) {
+  if
+  :: load(VISITING(visitor)) == NAMED ->
+     memory[LATCH] = memory[LATCH] + !weakened(counting_comes_late);
+     if
+     :: d_step {
+          nothing_buffered && (memory[VISITING(visitor)] == NAMED || weakened(marking_is_a_store)) ->
+          memory[VISITING(visitor)] = NAMED + COUNTED
+        }
+        memory[LATCH] = memory[LATCH] + weakened(counting_comes_late)
+     :: d_step {
+          nothing_buffered && memory[VISITING(visitor)] != NAMED && !weakened(marking_is_a_store) ->
+          memory[LATCH] = memory[LATCH] - !weakened(counting_comes_late)
+        }
+     fi
+  :: else
+  fi
+}
+
+// `await(leader_, slot.visits)`
+inline sleep_for_visitors() {
+  count_in(1);
+  count_in(2);
+  load(LATCH) == 0
+}
+
 active proctype leader() {
   do
   :: atomic { load(CONTENTS) < LOOPS -> alive = load(CONTENTS) + 1; store(CONTENTS, alive, relaxed) }
      store(SLOT, alive, unless_weakened(opening_is_relaxed, release, relaxed));
      d_step { nothing_buffered -> advertised = true }
+     if
+     :: sleep_for_visitors()
+     :: skip
+     fi;
      store(SLOT, 0, unless_weakened(closing_is_release, seq_cst, release));
-     load(VISITS) == 0;  // `if (loop_board::close(*slot)) await(leader_, slot->visits)`
+     sleep_for_visitors();  // `if (has_visitors(*slot)) sleep_for_visitors(*slot)`
      advertised = false;
      d_step { assert(load(OUTPUT(1)) == worked_in[1] && load(OUTPUT(2)) == worked_in[2]); alive = 0 }
   :: load(CONTENTS) == LOOPS -> break
   od
 }
 
+// Each comes twice at most, or a leader that waited for ever would never be the only one left.
 active [THREADS - 1] proctype visitor() {
-  byte loop;
-end:
+  byte loop, visits;
+  bool was_counted;
   do
-  :: d_step { nothing_buffered -> loop = (weakened(visitor_reads_first) -> load(SLOT) : 0) }
-     d_step { may_modify(VISITS, seq_cst) -> memory[VISITS]++ }
-     loop = unless_weakened(visitor_reads_first, load(SLOT), loop);
+  :: visits < 2 ->
+     visits++;
+     store(VISITING(me), NAMED, unless_weakened(naming_is_release, seq_cst, release));
+     loop = load(SLOT);
      if
      :: atomic {
           loop != 0 ->
@@ -62,10 +100,13 @@ end:
      :: loop == 0
      fi;
      d_step {
-       may_modify(VISITS, unless_weakened(leaving_is_relaxed, acq_rel, relaxed)) ->
+       may_modify(VISITING(me), unless_weakened(leaving_is_relaxed, acq_rel, relaxed)) ->
        assert(alive != 0 || !advertised);
-       memory[VISITS]--;
+       was_counted = memory[VISITING(me)] == NAMED + COUNTED;
+       memory[VISITING(me)] = 0;
        loop = 0
      }
+     d_step { assert(memory[LATCH] >= was_counted); memory[LATCH] = memory[LATCH] - was_counted; was_counted = false }
+  :: break
   od
 }

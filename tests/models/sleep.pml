@@ -12,7 +12,7 @@ mtype = {
   want_is_release,            // `needs_searcher_.store(true, seq_cst)`, before `if (any_job_queued())`
   watch_skips_queue_lock,     // `!for_cores.empty()`, and not looks_empty()
   finder_skips_watch,         // `watch(state_.fetch_sub(one_searching, seq_cst) - one_searching)`
-  sleeper_skips_watch,        // `watch(state_.fetch_sub(one_active + one_searching, seq_cst)`
+  sleeper_skips_watch,        // `watch(state)`, after `state_.fetch_sub(one_searcher, seq_cst)`
   blocker_skips_watch,        // `watch(state_.fetch_sub(one_active, seq_cst) - one_active)`
   count_down_is_relaxed,      // `word_.fetch_sub(n * one, acq_rel)`
   waiter_looks_before_marking // `seen = word_.fetch_or(watched, relaxed)`
