@@ -27,13 +27,12 @@ template <class T>
 struct interleaved_fold {
   static constexpr std::size_t count = 32;
 
-  // add_term(part, i) adds the term of iteration i to a part.
+  // add_term(part, i) adds the term of iteration i to a part. The range is a multiple of `count` long.
   template <class Add>
   void add(index_range range, Add add_term) {
     for (; range.size() >= count; range.begin += count) {
       for (std::size_t k = 0; k < count; ++k) add_term(parts[k], range.begin + k);
     }
-    for (std::size_t k = 0; k < range.size(); ++k) add_term(parts[k], range.begin + k);
   }
 
   template <std::size_t Half = count / 2, class Combine>
@@ -167,7 +166,12 @@ class block_reduction {
   void fold(index_range range, T& total) const {
     if constexpr (std::is_floating_point_v<T> && !requires { requires Loop::divides_to_find_indices; }) {
       if constexpr (requires { requires Loop::commutative; }) {
-        if (!checking) return fold_interleaved(range, total);
+        // The rest is folded plainly. Adding it to some of the parts would stall the vector loads that follow.
+        if (const std::size_t rows = range.size() / interleaved_fold<T>::count; rows != 0 && !checking) {
+          const std::size_t end = range.begin + rows * interleaved_fold<T>::count;
+          fold_interleaved({range.begin, end}, total);
+          range.begin = end;
+        }
       } else if (!checking) {
         return fold_in_chains(range, total);
       }
