@@ -22,13 +22,14 @@ gpu::word kernel_stream::entry_of(const gpu_kind& kind) {
   return entries_[&kind] = device_.entry_address(kind);
 }
 
-bool kernel_stream::has_own_kernel(const gpu_kind& kind) const {
+bool kernel_stream::has_own_kernel(const gpu_kind& kind, shape blocks) const {
+  if (kind.grid != nullptr && kind.grid->has_one_pass && blocks.blocks != blocks.pieces) return false;
   return kind.launch_symbol != nullptr && !device_.description().runs_host_code;
 }
 
-std::size_t kernel_stream::bytes_apart(const gpu_kind& kind) const {
+std::size_t kernel_stream::bytes_apart(const gpu_kind& kind, shape blocks) const {
   const bool fit = kind.args_size <= sizeof(gpu::launch_args) && kind.alignment <= alignof(gpu::launch_args);
-  if (fit && has_own_kernel(kind)) return 0;
+  if (fit && has_own_kernel(kind, blocks)) return 0;
   return gpu::round_up(kind.args_size + 1, std::max(kind.alignment, gpu::args_alignment));
 }
 
@@ -45,8 +46,8 @@ planned_launch kernel_stream::plan(const gpu_kind& kind, shape blocks, const voi
   terms.args = args_apart;
 
   // Of the types' own kernels, only a heavy one's looks for its arguments elsewhere.
-  const std::size_t bytes = bytes_apart(kind);
-  if (bytes != 0 && (!has_own_kernel(kind) || kind.device_symbol != nullptr)) {
+  const std::size_t bytes = bytes_apart(kind, blocks);
+  if (bytes != 0 && (!has_own_kernel(kind, blocks) || kind.device_symbol != nullptr)) {
     terms.entry = entry_of(kind);
     terms.args_bytes = kind.alignment <= gpu::args_alignment
                            ? static_cast<unsigned>(std::min<std::size_t>(bytes, UINT_MAX))
@@ -54,7 +55,7 @@ planned_launch kernel_stream::plan(const gpu_kind& kind, shape blocks, const voi
     return planned;
   }
   planned.kernel = kind.launch_symbol();
-  if (blocks.folds && !kind.grid->takes_team) {
+  if (blocks.folds && !kind.grid->takes_team && !kind.grid->has_one_pass) {
     // Every block ends with a fence and a count, so each takes several chunks rather than make way for another.
     const unsigned waves = (terms.blocks - 1) / stream_->blocks_at_once(planned.kernel, terms) + 1;
     terms.blocks = (terms.blocks - 1) / waves + 1;
@@ -85,7 +86,7 @@ kernel_stream::launched kernel_stream::number(gpu::launch_terms& terms, std::siz
 kernel_stream::launched kernel_stream::launch(const gpu_kind& kind, shape blocks,
                                               const std::function<void(void* args, void* result)>& pack) {
   planned_launch planned = plan(kind, blocks, nullptr);
-  const std::size_t args_bytes = bytes_apart(kind);
+  const std::size_t args_bytes = bytes_apart(kind, blocks);
   launched made = number(planned.terms.launch, args_bytes, kind.result_size, kind.alignment);
   made.reports = blocks.folds;
   if (blocks.timed) planned.terms.launch.clocks = made.clocks = host().clocks[made.number % most_in_flight];

@@ -28,6 +28,7 @@ class kernel_stream {
 
   struct shape {
     unsigned blocks = 1, threads = 1;
+    unsigned pieces = 0;  // of a reduction, if each chunk is one
     bool folds = false;
     bool cancellable = false;
     bool follows_short_kernel = false;
@@ -60,7 +61,7 @@ class kernel_stream {
 
   // These five are for a graph: see tandem/gpu/graph_launch.hpp. Its launches are planned once, and have no numbers.
   // The memory that a type's arguments need, or 0 if they go in planned_launch::args.
-  std::size_t bytes_apart(const gpu_kind&) const;
+  std::size_t bytes_apart(const gpu_kind&, shape) const;
   planned_launch plan(const gpu_kind&, shape, const void* args_apart);
   planned_launch plan_steps(const void* steps, std::size_t bytes, bool cancellable);
   launched open_graph(const gpu::graph_opening&);
@@ -105,7 +106,7 @@ class kernel_stream {
   device_part& on_device() const { return *static_cast<device_part*>(device_memory_.get()); }
   gpu::lease common_terms();
   launched number(gpu::launch_terms&, std::size_t args_bytes, std::size_t result_bytes, std::size_t alignment);
-  bool has_own_kernel(const gpu_kind&) const;
+  bool has_own_kernel(const gpu_kind&, shape) const;
   gpu::word entry_of(const gpu_kind&);
 
   backend& device_;

@@ -34,6 +34,47 @@ struct alignas(8) column {
   int letter, score;
 };
 
+// For one thread.
+TANDEM_FN inline void sweep_alone(strip* strips, column* columns) {
+  for (unsigned i = 0; i < strips_in_tile; ++i) {
+    strip own = strips[i];
+    for (unsigned j = 0; j < tile_width; ++j) {
+      own.advance(columns[j].letter, columns[j].score);
+      columns[j].score = own.scores[strip_height - 1];
+    }
+    strips[i] = own;
+  }
+}
+
+// Each lane takes a strip, and runs one column behind the lane above, from which it gets the scores over its own.
+// `near` is fast memory for the tile's columns.
+template <class Warp>
+TANDEM_FN void sweep_together(const Warp& warp, strip* strips, column* columns, column* near) {
+  const unsigned lane = warp.lane(), lanes = warp.size() < strips_in_tile ? warp.size() : strips_in_tile;
+  for (unsigned first = 0; first < strips_in_tile; first += lanes) {
+    strip own = lane < lanes ? strips[first + lane] : strip{};
+    warp.for_each(tile_width, [&](std::size_t j) { near[j] = columns[j]; });
+    column next = near[0];  // read a step ahead, so that no step waits for it
+#if defined(__CUDA_ARCH__)
+#pragma unroll 4
+#endif
+    for (unsigned step = 0; step < tile_width + lanes - 1; ++step) {
+      const unsigned j = step - lane;  // wraps around until the lane's turn comes
+      const column here = next;
+      next = near[(j + 1) % tile_width];
+      const int passed = warp.shuffle(own.scores[strip_height - 1], lane - 1);
+      // A lane outside the tile computes too, since a branch around this would take longer.
+      strip moved = own;
+      moved.advance(here.letter, lane == 0 ? here.score : passed);
+      if (j < tile_width) own = moved;
+      if (j < tile_width && lane == lanes - 1) near[j].score = moved.scores[strip_height - 1];
+    }
+    if (lane < lanes) strips[first + lane] = own;
+    warp.sync();
+    warp.for_each(tile_width, [&](std::size_t j) { columns[j] = near[j]; });
+  }
+}
+
 struct score_tile {
   static constexpr unsigned team_size = 32;
   static constexpr std::size_t scratch_size = tile_width * sizeof(column);
@@ -47,43 +88,9 @@ struct score_tile {
       if (warp.size() == 1) {
         sweep_alone(strips, columns);
       } else {
-        warp.for_each(tile_width, [&](std::size_t j) { near[j] = columns[j]; });
-        sweep_together(warp, strips, near);
-        warp.for_each(tile_width, [&](std::size_t j) { columns[j] = near[j]; });
+        sweep_together(warp, strips, columns, near);
       }
     });
-  }
-
- private:
-  TANDEM_FN static void sweep_alone(strip* strips, column* columns) {
-    for (unsigned i = 0; i < strips_in_tile; ++i) {
-      strip own = strips[i];
-      for (unsigned j = 0; j < tile_width; ++j) {
-        own.advance(columns[j].letter, columns[j].score);
-        columns[j].score = own.scores[strip_height - 1];
-      }
-      strips[i] = own;
-    }
-  }
-
-  // Each lane takes a strip, and runs one column behind the lane above, from which it gets the scores over its own.
-  TANDEM_FN static void sweep_together(const tandem::warp& warp, strip* strips, column* columns) {
-    const unsigned lane = warp.lane(), lanes = warp.size() < strips_in_tile ? warp.size() : strips_in_tile;
-    for (unsigned first = 0; first < strips_in_tile; first += lanes) {
-      strip own = lane < lanes ? strips[first + lane] : strip{};
-      column next = columns[0];  // read a step ahead, so that no step waits for it
-      for (unsigned step = 0; step < tile_width + lanes - 1; ++step) {
-        const unsigned j = step - lane;  // wraps around until the lane's turn comes
-        const column here = next;
-        next = columns[(j + 1) % tile_width];
-        const int passed = warp.shuffle(own.scores[strip_height - 1], lane - 1);
-        if (j >= tile_width || lane >= lanes) continue;
-        own.advance(here.letter, lane == 0 ? here.score : passed);
-        if (lane == lanes - 1) columns[j].score = own.scores[strip_height - 1];
-      }
-      if (lane < lanes) strips[first + lane] = own;
-      warp.sync();
-    }
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <tandem/await.hpp>
 #include <tandem/buffer.hpp>
+#include <tandem/earlier.hpp>
 #include <tandem/error.hpp>
 #include <tandem/event.hpp>
 #include <tandem/graph.hpp>

@@ -322,6 +322,15 @@ struct team_access {
     return value;
   }
 
+  // A barrier that returns whether any member voted yes. None may have failed since the last barrier.
+  TANDEM_FN static bool any(const team& members, bool vote) {
+    const gpu::team_place place = members.place_;
+    if (place.is_whole_block) return gpu::machine::any(vote);
+    if (place.width != gpu::machine::warp_size()) return gpu::machine::any_in_team(place.team, place.width, vote);
+    gpu::machine::sync_warp();
+    return gpu::machine::vote(vote) != 0;
+  }
+
   // team::reduce with indices of 32 bits, which a GPU counts in one instruction.
   template <class T, class Combine, class Fn>
   TANDEM_FN static T reduce(team& members, unsigned n, const T& identity, Combine combine, Fn fn) {
@@ -336,13 +345,15 @@ struct team_access {
   template <unsigned Size = 256>
   TANDEM_FN static team on_device(std::size_t limit = team::scratch_limit, bool is_in_launch = false) {
     gpu::worker_state& worker = gpu::machine::state();
-    unsigned char* const memory = worker.memory + worker.team_memory_at;
+    unsigned char* const memory = worker.memory + (is_in_launch ? 0 : worker.team_memory_at);
     if constexpr (Size > 256) {
       const unsigned width = gpu::machine::always_divides ? Size : gpu::machine::threads();
       return {{0, gpu::machine::rank(), width, true, TANDEM_DEVICE_PASS != 0}, memory, gpu::team_bytes, limit};
     } else if constexpr (Size == 256) {
       return {
           {0, gpu::machine::rank(), gpu::machine::full_threads(), true, is_in_launch}, memory, gpu::team_bytes, limit};
+    } else if (gpu::machine::always_divides && is_in_launch) {
+      return {{0, gpu::machine::rank() % Size, Size, false, true}, memory, worker.team_memory, limit};
     } else {
       const unsigned teams = gpu::machine::load_local(worker.teams);
       gpu::team_place where = gpu::machine::always_divides ? gpu::place_in_width(Size) : gpu::place_in_team(teams);

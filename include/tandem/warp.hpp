@@ -112,9 +112,8 @@ class warp {
   template <class T>
   TANDEM_FN T shuffle(T value, unsigned from) const {
     if (alone()) return value;
-    value = exchange(value, from % size());
-    sync();  // afterwards, so that the two overlap; it ends the caller if a lane has failed and given no value
-    return value;
+    sync();  // which ends the caller if a lane has failed, and would give no value
+    return exchange(value, from % size());
   }
 
   // Waits for all lanes, and makes their writes visible to each other.
@@ -129,13 +128,13 @@ class warp {
 
   TANDEM_FN bool alone() const { return !TANDEM_DEVICE_PASS && place_.width == 1; }
 
-  template <class T>
+  template <auto Shuffle = detail::gpu::machine::shuffle, class T>
   TANDEM_FN static T exchange(T value, unsigned from) {
     static_assert(std::is_trivially_copyable_v<T>,
                   "tandem: the lanes of a warp exchange only trivially copyable types");
     unsigned words[(sizeof(T) + sizeof(unsigned) - 1) / sizeof(unsigned)]{};
     __builtin_memcpy(words, &value, sizeof value);
-    for (unsigned& each : words) each = detail::gpu::machine::shuffle(each, from);
+    for (unsigned& each : words) each = Shuffle(each, from);
     __builtin_memcpy(static_cast<void*>(&value), words, sizeof value);
     return value;
   }
@@ -145,7 +144,7 @@ class warp {
   TANDEM_FN T fold_lanes(T value, Combine& combine) const {
     sync();
     for (unsigned gap = 1; gap < detail::gpu::machine::warp_size(); gap *= 2) {
-      const T other = exchange(value, lane() ^ gap);
+      const T other = exchange<detail::gpu::machine::shuffle_xor>(value, gap);
       const bool is_upper = !detail::commutes<Combine, T> && (lane() & gap) != 0;
       value = combine(T(is_upper ? other : value), T(is_upper ? value : other));
     }

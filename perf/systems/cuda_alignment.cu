@@ -6,36 +6,32 @@ namespace bench {
 namespace {
 
 static_assert(align::strips_in_tile == cuda::warp_lanes);
-constexpr unsigned last_lane = cuda::warp_lanes - 1;
 
-// The example's sweep of a tile. A lane runs one column behind the lane above, and the last lane writes the columns.
-__device__ void sweep_tile(align::strip& own, align::column* columns) {
-  __shared__ align::column near[align::tile_width];
-  const unsigned lane = threadIdx.x;
-#pragma unroll
-  for (unsigned j = 0; j < align::tile_width; j += cuda::warp_lanes) near[j + lane] = columns[j + lane];
-  __syncwarp();
-  align::column next = near[0];
-#pragma unroll 4
-  for (unsigned step = 0; step < align::tile_width + last_lane; ++step) {
-    const int passed = __shfl_up_sync(cuda::all_lanes, own.scores[align::strip_height - 1], 1);
-    const unsigned j = step - lane;  // wraps around until the lane's turn comes
-    const align::column column = next;
-    next = near[(j + 1) % align::tile_width];
-    if (j >= align::tile_width) continue;
-    own.advance(column.letter, lane == 0 ? column.score : passed);
-    if (lane == last_lane) columns[j].score = own.scores[align::strip_height - 1];
+// What align::sweep_together asks of a warp.
+struct plain_warp {
+  __device__ unsigned size() const { return cuda::warp_lanes; }
+  __device__ unsigned lane() const { return threadIdx.x % cuda::warp_lanes; }
+  __device__ void sync() const { __syncwarp(); }
+  __device__ int shuffle(int value, unsigned from) const {
+    return __shfl_sync(cuda::all_lanes, value, static_cast<int>(from));
   }
-  __syncwarp();
+
+  template <class Body>
+  __device__ void for_each(unsigned n, Body body) const {
+    for (unsigned i = lane(); i < n; i += cuda::warp_lanes) body(i);
+    sync();
+  }
+};
+
+__device__ void sweep_tile(align::strip* strips, align::column* columns, unsigned down, unsigned across) {
+  __shared__ align::column near[align::tile_width];
+  align::sweep_together(plain_warp{}, strips + down * align::strips_in_tile, columns + across * align::tile_width,
+                        near);
 }
 
 __global__ void tile_diagonal_kernel(align::strip* strips, align::column* columns, unsigned diagonal, unsigned top) {
   cuda::follow_last_kernel();
-  const unsigned down = top + blockIdx.x;
-  align::strip& stored = strips[down * align::strips_in_tile + threadIdx.x];
-  align::strip own = stored;
-  sweep_tile(own, columns + (diagonal - down) * align::tile_width);
-  stored = own;
+  sweep_tile(strips, columns, top + blockIdx.x, diagonal - top - blockIdx.x);
 }
 
 // How many tiles of one row are over. It has a cache line to itself.
@@ -43,19 +39,17 @@ struct alignas(128) row_progress {
   unsigned tiles;
 };
 
-// A ticket is for a row of tiles, whose strips stay in registers. The table is square, and there is a block a row.
+// A ticket is for a row of tiles. The table is square, and there is a block a row.
 __global__ void tile_row_kernel(align::strip* strips, align::column* columns, row_progress* done, unsigned* tickets) {
   const unsigned down = cuda::draw_ticket(tickets, gridDim.x);
-  align::strip& stored = strips[down * align::strips_in_tile + threadIdx.x];
-  align::strip own = stored;
   cuda::spin_deadline deadline;
   for (unsigned across = 0; across < gridDim.x; ++across) {
-    // Pairs with the release below, by the one lane that wrote the columns.
-    while (down != 0 && cuda::load_acquire(&done[down - 1].tiles) <= across) deadline.poll();
-    sweep_tile(own, columns + across * align::tile_width);
-    if (threadIdx.x == last_lane) cuda::store_release(&done[down].tiles, across + 1);
+    // Pairs with the release below. The vote tells the compiler that the lanes leave together.
+    while (__any_sync(cuda::all_lanes, down != 0 && cuda::load_acquire(&done[down - 1].tiles) <= across))
+      deadline.poll();
+    sweep_tile(strips, columns, down, across);
+    if (threadIdx.x == 0) cuda::store_release(&done[down].tiles, across + 1);
   }
-  stored = own;
 }
 
 template <cuda::launch Kind>

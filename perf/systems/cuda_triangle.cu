@@ -16,31 +16,20 @@ struct triangle_arrays {
   double* x;
 };
 
-// All of a row that is known before x is, in registers.
-struct loaded_row {
-  __device__ loaded_row(const triangle_arrays& l, unsigned row) : b(l.b[row]) {
-    const unsigned first = l.starts[row];
-    count = l.starts[row + 1] - first;
+struct row_with_columns : loaded_row {
+  __device__ row_with_columns(const triangle_arrays& l, unsigned row) : loaded_row(l.starts, l.values, l.b, row) {
 #pragma unroll
-    for (unsigned k = 0; k < most_entries; ++k) {
-      columns[k] = k < count ? l.columns[first + k] : 0;
-      values[k] = k < count ? l.values[first + k] : 0;
-    }
+    for (unsigned k = 0; k < most_entries; ++k) columns[k] = k < count ? l.columns[first + k] : 0;
   }
 
-  __device__ double solve(const double (&known)[most_entries]) const {
-    return substitute(b, count, [&](unsigned k) { return values[k] * known[k]; });
-  }
-
-  double b, values[most_entries];
-  unsigned count, columns[most_entries];
+  unsigned columns[most_entries];
 };
 
 __global__ void triangle_level_kernel(triangle_arrays l, unsigned first, unsigned end) {
   cuda::let_next_kernel_start();
   const unsigned i = first + blockIdx.x * triangle_threads + threadIdx.x;
   if (i >= end) return;
-  const loaded_row row(l, i);
+  const row_with_columns row(l, i);
   cuda::await_last_kernel();
   double known[most_entries];
 #pragma unroll
@@ -58,7 +47,7 @@ __global__ void triangle_spin_kernel(triangle_arrays l, unsigned rows, unsigned*
     const unsigned group = cuda::draw_ticket(tickets, groups + warps);  // each warp's last is past the end
     if (group >= groups) return;
     const unsigned i = group * cuda::warp_lanes + threadIdx.x % cuda::warp_lanes;
-    const loaded_row row(l, min(i, rows - 1));
+    const row_with_columns row(l, min(i, rows - 1));
     double known[most_entries];
 #pragma unroll
     for (unsigned k = 0; k < most_entries; ++k) known[k] = k < row.count ? NAN : 0;

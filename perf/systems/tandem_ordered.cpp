@@ -14,6 +14,14 @@ struct substitute_row {
   }
 };
 
+struct substitute_results {
+  TANDEM_FN auto operator()(std::size_t i, tandem::earlier<double> x, tandem::in<std::uint32_t> starts,
+                            tandem::in<double> values, tandem::in<double> b) const {
+    const loaded_row row(starts.data(), values.data(), b.data(), i);
+    return [=] { return row.solve(x); };
+  }
+};
+
 namespace {
 
 // A loop that is submitted may become a kernel, and one in a graph stays on the resident workers.
@@ -32,10 +40,20 @@ figures ordered_substitution(const setting& given) {
   const auto rt = start_gpu(given);
   device_triangle<tandem_array> l(*rt, given);
   const auto submit = [&](auto& target) {
+    return target.for_each(tandem::on_gpu, tandem::ordered(l.starts.whole(), l.columns.whole()), substitute_results{},
+                           l.x.whole(), l.starts.whole(), l.values.whole(), l.b.whole());
+  };
+  return l.time(given, runner_of<Replayed>(*rt, submit));
+}
+
+figures substitution_in_place(const setting& given) {
+  const auto rt = start_gpu(given);
+  device_triangle<tandem_array> l(*rt, given);
+  const auto submit = [&](auto& target) {
     return target.for_each(tandem::on_gpu, tandem::ordered(l.starts.whole(), l.columns.whole()), substitute_row{},
                            l.starts.whole(), l.columns.whole(), l.values.whole(), l.b.whole(), l.x.whole());
   };
-  return l.time(given, runner_of<Replayed>(*rt, submit));
+  return l.time(given, runner_of<false>(*rt, submit));
 }
 
 template <bool Replayed>
@@ -53,6 +71,7 @@ figures ordered_tiles(const setting& given) {
 
 const enrolment ordered_rows("tandem", {{"trisolve", ordered_substitution<false>, "on the fly"},
                                         {"trisolve", ordered_substitution<true>, "replayed"},
+                                        {"trisolve", substitution_in_place, "through a view"},
                                         {"align", ordered_tiles<false>, "on the fly"},
                                         {"align", ordered_tiles<true>, "replayed"}});
 

@@ -23,6 +23,24 @@ TANDEM_FN double substitute(double b, unsigned count, Term term) {
   return b;
 }
 
+// All of a row that is known before x is, for a GPU's registers.
+struct loaded_row {
+  TANDEM_FN loaded_row(const std::uint32_t* starts, const double* all_values, const double* all_b, std::size_t row)
+      : b(all_b[row]), first(starts[row]), count(starts[row + 1] - first) {
+    for (unsigned k = 0; k < most_entries; ++k) values[k] = k < count ? all_values[first + k] : 0;
+  }
+
+  // known[k] is the x of entry k's column.
+  template <class Known>
+  TANDEM_FN double solve(const Known& known) const {
+    return substitute(b, count, [&](unsigned k) { return values[k] * known[k]; });
+  }
+
+  double b;
+  unsigned first, count;
+  double values[most_entries]{};
+};
+
 // Compressed sparse rows, sorted by level: a row's level is one more than the highest among its columns.
 struct triangle {
   explicit triangle(const setting& given);

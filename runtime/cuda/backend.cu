@@ -49,7 +49,8 @@ class compiled_backend final : public device {
     if (const auto known = kernels_.find(symbol); known != kernels_.end()) return known->second;
     const cudaFuncAttributes attributes = attributes_of(symbol);
     stack().make_room_for(attributes.localSizeBytes);
-    return kernels_[symbol] = {symbol, nullptr, attributes.ptxVersion >= 90};  // see await_last_kernel()
+    // See await_last_kernel() and mark_kernel_as_fallible().
+    return kernels_[symbol] = {symbol, nullptr, attributes.ptxVersion >= 90, attributes.sharedSizeBytes != 0};
   }
 
   const bool workers_await_ = attributes_of(workers()).ptxVersion >= 90;

@@ -5,7 +5,7 @@
 
 #include "runtime/cuda/calls.hpp"
 #include "runtime/cuda/device_scope.hpp"
-#include "runtime/cuda/kernels.hpp"
+#include "runtime/cuda/overlap.hpp"
 #include "runtime/device_stream.hpp"
 
 #include <cuda_runtime.h>
@@ -21,11 +21,13 @@ class kernel_chain {
     check(cudaGraphCreate(&made, 0), doing);
     const std::unique_ptr<CUgraph_st, cudaError_t (*)(cudaGraph_t)> graph(made, &cudaGraphDestroy);
     cudaGraphNode_t last = nullptr;
-    for (const planned_launch& each : launches) {
+    kernel_overlap overlap;
+    for (planned_launch each : launches) {
       const loaded_kernel kernel = kernels.kernel_for(each.kernel);
       if (kernel.code) code_.push_back(kernel.code);
+      const bool starts_early = overlap.add(kernel, each.terms.launch);
       cudaGraphNode_t node = add_node(made, kernel, each);
-      if (last != nullptr) link(made, last, node, each.terms.launch.follows_short_kernel && kernel.awaits_last_kernel);
+      if (last != nullptr) link(made, last, node, starts_early);
       last = node;
     }
     check(cudaGraphInstantiateWithFlags(&ready_, made, 0), doing);

@@ -11,6 +11,7 @@ struct loaded_kernel {
   const void* function;
   std::shared_ptr<const void> code;  // must outlast its launches; may be null
   bool awaits_last_kernel = false;   // by itself, so that it may be started before that has ended
+  bool can_fail = true;
 };
 
 class kernel_source {

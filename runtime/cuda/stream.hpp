@@ -46,8 +46,12 @@ class marked_stream final : public device_stream {
 
   void* handle() override { return stream_.get(); }
 
-  void launch(const gpu::lease& terms) override { start(nullptr, terms.launch, {&terms}); }
-  void launch(const void* kernel, const gpu::launch_terms& terms, const gpu::launch_args& args) override {
+  void launch(const gpu::lease& given) override {
+    gpu::lease terms = given;
+    start(nullptr, terms.launch, {&terms});
+  }
+  void launch(const void* kernel, const gpu::launch_terms& given, const gpu::launch_args& args) override {
+    gpu::launch_terms terms = given;
     start(kernel, terms, {&terms, &args});
   }
 
@@ -57,6 +61,7 @@ class marked_stream final : public device_stream {
     const device_scope scope(device_);
     if (!list.compiled) list.compiled = std::make_shared<kernel_chain>(device_, kernels_, list.launches);
     keep_in_use(list.compiled);
+    overlap_.add_others();
     static_cast<const kernel_chain*>(list.compiled.get())->launch(stream_.get());
   }
 
@@ -147,7 +152,8 @@ class marked_stream final : public device_stream {
     has_unmarked_launch_ = true;
   }
 
-  void start(const void* symbol, const gpu::launch_terms& terms, kernel_arguments arguments) {
+  // `arguments` refer to `terms`, which this completes.
+  void start(const void* symbol, gpu::launch_terms& terms, kernel_arguments arguments) {
     const device_scope scope(device_);
     const loaded_kernel kernel = kernels_.kernel_for(symbol);
     keep_in_use(kernel.code);
@@ -155,7 +161,7 @@ class marked_stream final : public device_stream {
     cudaLaunchAttribute early{};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;
-    const bool starts_early = terms.follows_short_kernel && kernel.awaits_last_kernel;
+    const bool starts_early = overlap_.add(kernel, terms);
     const cudaLaunchConfig_t how{terms.blocks,  terms.threads, shared_bytes,
                                  stream_.get(), &early,        starts_early ? 1U : 0U};
     check(cudaLaunchKernelExC(&how, kernel.function, arguments.get()), "start a launch");
@@ -167,6 +173,7 @@ class marked_stream final : public device_stream {
   std::map<const void*, unsigned> blocks_at_once_;
   std::vector<std::shared_ptr<const void>> code_in_use_;
   bool has_unmarked_launch_ = false;
+  kernel_overlap overlap_;
   stream stream_;
   std::list<event> marks_, spare_, timers_, spare_timers_;
 };

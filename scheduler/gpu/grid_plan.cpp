@@ -20,11 +20,14 @@ grid_plan::grid_plan(const gpu_kind& kind, std::optional<std::size_t> length, ta
                      const device_description& device)
     : kind_(kind), grid_(*kind.grid), length_(length), costs_(costs), side_(side), device_(device) {}
 
+std::optional<gpu::chunking> grid_plan::chunking() const {
+  if (!length_ || !reduces()) return std::nullopt;
+  return gpu::chunking::of(*length_, grid_.takes_team ? 1 : device_.team_size, grid_.most_chunks, grid_.writes);
+}
+
 std::size_t grid_plan::chunks() const {
-  return length_
-             ? gpu::chunking::of(*length_, grid_.takes_team ? 1 : device_.team_size, grid_.most_chunks, grid_.writes)
-                   .count
-             : grid_.most_chunks;
+  const std::optional<gpu::chunking> known = chunking();
+  return known ? known->count : grid_.most_chunks;
 }
 
 std::size_t grid_plan::busy_blocks(unsigned teams) const {
@@ -101,6 +104,11 @@ unsigned grid_plan::shares(unsigned workers) const {
   return static_cast<unsigned>(divided_up(blocks, takes_tiles() ? std::bit_ceil(rounds) : rounds));
 }
 
+// Its levels follow each other sooner on few multiprocessors, and a long loop probably has wide ones.
+std::size_t grid_plan::recurrence_blocks() const {
+  return std::max(tuning::least_recurrence_blocks, length_.value_or(0) / tuning::iterations_for_recurrence_block);
+}
+
 std::size_t grid_plan::partial_bytes() const {
   static_assert(gpu::resident_order_bytes <= gpu::resident_partial_bytes &&
                 (gpu::order_counter_words + gpu::launch_order_window) * sizeof(gpu::word) <= gpu::launch_partial_bytes);
@@ -113,6 +121,7 @@ kernel_stream::shape grid_plan::in_launch() const {
   // Its blocks draw iterations until none is left, so one that started later would find nothing.
   if (grid_.is_ordered)
     blocks = std::min<std::size_t>(blocks, std::size_t{device_.blocks_at_once} * teams_in_block(kind_, device_));
+  if (grid_.is_recurrence) blocks = std::min<std::size_t>(blocks, recurrence_blocks());
   if (const std::optional<unsigned> spread = spread_blocks(device_.workers)) {
     blocks = *spread;
   } else if (takes_tiles()) {
@@ -124,8 +133,10 @@ kernel_stream::shape grid_plan::in_launch() const {
     if (time == 0) blocks = std::max(fewer, std::min<std::size_t>(blocks, device_.blocks_at_once));
     blocks = std::min<std::size_t>(blocks, tuning::waves_in_launch * device_.blocks_at_once);
   }
+  const std::optional<gpu::chunking> known = chunking();
   return {.blocks = static_cast<unsigned>(std::min<std::size_t>(blocks, device_.most_blocks)),
           .threads = threads_in_launch(kind_, device_),
+          .pieces = known && !known->is_in_pieces() ? known->count : 0,
           .folds = folds()};
 }
 

@@ -53,7 +53,9 @@ class grid_plan {
 
  private:
   bool reduces() const { return grid_.reduces(); }
+  std::optional<gpu::chunking> chunking() const;
   std::size_t chunks() const;
+  std::size_t recurrence_blocks() const;
   // How many blocks could each do something, if `teams` share one.
   std::size_t busy_blocks(unsigned teams) const;
   // Whether a block takes stretches of iterations, one to a few for each thread.

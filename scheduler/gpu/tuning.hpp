@@ -64,6 +64,9 @@ inline constexpr float close_to_limit = 8;
 inline constexpr std::size_t waves_in_launch = 16;
 // Below this a kernel's blocks are so short that starting them counts, and each takes several iterations a thread.
 inline constexpr float cheap_iteration_ns = 0.02F;
+// The kernel of an ordered loop that passes on results. 287 levels took 208 µs with 17 blocks, 218 with 33 and 230
+// with 132, on an H200.
+inline constexpr std::size_t least_recurrence_blocks = 32, iterations_for_recurrence_block = 4096;
 
 // Streams.
 

@@ -144,6 +144,23 @@ bool order_progress::await_slowly(const slot& theirs, std::size_t j) const {
   }
 }
 
+void check_room_for_results(std::size_t iterations, std::size_t results) {
+  if (results == iterations) return;
+  throw error("an ordered loop has " + std::to_string(iterations) + " iterations, but the argument for its " +
+              "tandem::earlier has " + std::to_string(results) + " elements; give it one for each result");
+}
+
+// A device marks all the results as unset before any iteration starts.
+void check_results_apart(const task_accesses& declared, const void* results) {
+  const std::span<const viewed_range> views = declared.views.all();
+  const auto own = std::ranges::find_if(views, [&](const viewed_range& each) {
+    return each.begin == reinterpret_cast<std::uintptr_t>(results) && each.mode == access::write;
+  });
+  if (own == views.end() || std::ranges::count_if(views, [&](byte_range each) { return own->overlaps(each); }) == 1)
+    return;
+  throw error("the results of an ordered loop overlap another of its arguments; give them a range of their own");
+}
+
 void run_in_order(std::size_t count, ordered_function body) { ordered_loop(*this_worker, count, body).run(); }
 
 }  // namespace tandem::detail

@@ -14,10 +14,12 @@ bool needs_no_core(const task_record& task) { return task.where == placement::gp
 // These two return nanoseconds.
 float gain_of_loop(task_record& loop, const device_description& device) {
   const gpu_kind& kind = *loop.kind->gpu;
-  const float rounds = grid_plan(loop, device).rounds_on(usual_grid_workers(device));
+  const grid_plan plan(loop, device);
+  const float rounds = plan.rounds_on(usual_grid_workers(device));
+  const float link = plan.takes_one_worker() ? 0 : tuning::link_gain_ns;
   const float running =
       kind.grid->is_ordered ? std::min(rounds, 1.F) * tuning::ordered_gain_ns : rounds * tuning::round_gain_ns;
-  return running + (kind.needs_stream ? tuning::host_trip_ns : 0);
+  return link + running + (kind.needs_stream ? tuning::host_trip_ns : 0);
 }
 
 float gain_of_region(const region& recorded, const device_description& device) {

@@ -72,7 +72,7 @@ planned_launch kernel_graph::plan_node(node& one, std::size_t index, kernel_stre
     const gpu_kind& kind = *one.alone->kind->gpu;
     kernel_stream::shape shape = launch_shape(*one.alone, device_);
     shape.cancellable = cancellable;
-    const bool is_apart = stream.bytes_apart(kind) != 0;
+    const bool is_apart = stream.bytes_apart(kind, shape) != 0;
     planned_launch launch = stream.plan(kind, shape, is_apart ? args_on_device : nullptr);
     kind.pack(one.alone->payload(), is_apart ? args : launch.args.bytes, nullptr, how);
     return launch;
@@ -91,8 +91,9 @@ planned_launch kernel_graph::plan_node(node& one, std::size_t index, kernel_stre
 std::shared_ptr<graph_launches> kernel_graph::plan(kernel_stream& stream, const device_cache* cache, bool cancellable) {
   std::vector<std::size_t> args_at{0};
   for (const node& each : nodes_) {
-    const std::size_t bytes = each.alone != nullptr ? stream.bytes_apart(*each.alone->kind->gpu)
-                                                    : sizeof(gpu::graph_steps) + each.steps.encoded_bytes();
+    const std::size_t bytes = each.alone != nullptr
+                                  ? stream.bytes_apart(*each.alone->kind->gpu, launch_shape(*each.alone, device_))
+                                  : sizeof(gpu::graph_steps) + each.steps.encoded_bytes();
     args_at.push_back(args_at.back() + gpu::round_up(bytes, gpu::line_bytes));
   }
   auto made = std::make_shared<graph_launches>();

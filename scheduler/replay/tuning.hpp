@@ -18,6 +18,8 @@ inline constexpr std::size_t most_overlapping_tasks = 128;
 
 // What a kernel saves for each round that a loop would take the resident workers.
 inline constexpr float round_gain_ns = 800;
+// What it saves in passing on to the next, if several workers would have to meet.
+inline constexpr float link_gain_ns = 500;
 // What it saves for an ordered loop that fills them, whose iterations follow each other. A longer one counts no more.
 inline constexpr float ordered_gain_ns = 40'000;
 // A launch of one block, or of a loop that leaves the device idle.

@@ -54,9 +54,23 @@ struct high_half {
 
 struct mark_last {
   std::size_t last;
-  TANDEM_FN void operator()(std::size_t i, tandem::inout<int> x) const {
+  TANDEM_FN std::size_t operator()(std::size_t i, tandem::inout<int> x) const {
     if (i == last) ++x[0];
+    return 1;
   }
+};
+
+// These two run as kernels, and only the first can fail.
+struct fail_slowly {
+  static constexpr bool heavy = true;
+  TANDEM_FN void operator()(std::size_t, bool fails, tandem::inout<int>) const {
+    for (int i = 0; i < 100 && TANDEM_DEVICE_PASS; ++i) tandem::detail::gpu::machine::pause();
+    if (fails) tandem::fail("this kernel");
+  }
+};
+
+struct add_one_in_kernel : test::add_one {
+  static constexpr bool heavy = true;
 };
 
 }  // namespace
@@ -82,6 +96,30 @@ TEST_CASE("a failing iteration fails its grid and that grid's dependants, and no
       CHECK(spoiled[0] == 0);
       CHECK(std::count(spared.begin(), spared.end(), 3) == static_cast<std::ptrdiff_t>(n));
     }
+  }
+}
+
+// On a GPU all of them may have started by the time that one fails.
+TEST_CASE("no kernel of a chain runs after one that has failed, however far behind it") {
+  tandem::runtime rt(test::on_device());
+  constexpr int before = 3, after = 6;
+  auto x = rt.alloc<int>(1);
+  const auto chain = [&](auto& target, auto fails) {
+    for (int i = 0; i < before; ++i) target.for_each(on_gpu, 1, add_one_in_kernel{}, x);
+    target.for_each(on_gpu, 1, fail_slowly{}, fails, x);
+    for (int i = 0; i < after; ++i) target.for_each(on_gpu, 1, add_one_in_kernel{}, x);
+  };
+  const tandem::graph graph = rt.record([&](tandem::recorder& r) { chain(r, r.parameter<bool>()); });
+  for (std::size_t round = 0; round < test::scaled(200) + 8; ++round) {
+    const bool fails = round % 8 >= 6;
+    x[0] = 0;
+    if (round % 2 == 0) {
+      chain(rt, fails);
+    } else {
+      rt.replay(graph, fails);
+    }
+    REQUIRE(test::message_of([&] { rt.wait(); }) == (fails ? "this kernel" : "nothing was thrown"));
+    REQUIRE(x[0] == (fails ? before : before + after));
   }
 }
 
@@ -117,4 +155,5 @@ TEST_CASE("a loop may have more than 2^32 iterations" * doctest::skip(test::scal
   rt.for_each(on_gpu, n, mark_last{n - 1}, x).get();
   CHECK(x[0] == 1);
   CHECK(rt.reduce(on_gpu, n, std::size_t{0}, std::plus<>{}, high_half{}).get() == 12'345);
+  if (test::device() == "cuda") CHECK(rt.reduce(on_gpu, n, std::size_t{0}, std::plus<>{}, mark_last{0}, x).get() == n);
 }

@@ -83,7 +83,13 @@ struct uneven_float {
   }
 };
 
-struct uneven_float_in_a_kernel : uneven_float {
+// A body that may write is folded by other code.
+struct uneven_float_with_view {
+  TANDEM_FN float operator()(std::size_t i, tandem::inout<int>) const { return uneven_float{}(i); }
+};
+
+template <class Body>
+struct in_a_kernel : Body {
   static constexpr bool heavy = true;
 };
 
@@ -270,13 +276,18 @@ TEST_CASE("a result passes along a chain of GPU tasks, however long ago it was m
 
 TEST_CASE("a GPU reduction gives the same bits every time, whichever executor runs it") {
   tandem::runtime rt(test::on_device());
-  for (const std::size_t n : lengths()) {
-    CAPTURE(n);
-    const float once = rt.reduce(on_gpu, n, 0.F, std::plus<>{}, uneven_float_in_a_kernel{}).get();
-    std::vector<tandem::task<float>> sums(6);
-    for (auto& sum : sums) sum = rt.reduce(on_gpu, n, 0.F, std::plus<>{}, uneven_float{});
-    for (auto& sum : sums) CHECK(std::bit_cast<std::uint32_t>(sum.get()) == std::bit_cast<std::uint32_t>(once));
-  }
+  const auto check = [&]<class Body>(Body body, auto&... views) {
+    for (const std::size_t n : lengths()) {
+      CAPTURE(n);
+      const float once = rt.reduce(on_gpu, n, 0.F, std::plus<>{}, in_a_kernel<Body>{}, views...).get();
+      std::vector<tandem::task<float>> sums(6);
+      for (auto& sum : sums) sum = rt.reduce(on_gpu, n, 0.F, std::plus<>{}, body, views...);
+      for (auto& sum : sums) CHECK(std::bit_cast<std::uint32_t>(sum.get()) == std::bit_cast<std::uint32_t>(once));
+    }
+  };
+  auto unused = rt.alloc<int>(1);
+  check(uneven_float{});
+  check(uneven_float_with_view{}, unused);
 }
 
 TEST_CASE("a loop may have large results and large captures") {

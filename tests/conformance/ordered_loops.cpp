@@ -85,13 +85,43 @@ void check_lists(tandem::runtime& rt, const Policy& policy, Body body, std::size
   CHECK(std::ranges::equal(x, expected));
 }
 
+template <unsigned Threads>
 struct from_above_and_left {
+  static constexpr unsigned team_size = Threads;
+  std::size_t failing = ~std::size_t{0};
+
   TANDEM_FN void operator()(tandem::team& team, std::size_t row, std::size_t column, std::size_t columns,
                             inout<unsigned> x) const {
     const std::size_t i = row * columns + column;
-    team.once([&] { x[i] += 1 + (row != 0 ? 3 * x[i - columns] : 0) + (column != 0 ? 5 * x[i - 1] : 0); });
+    team.for_each(Threads, [&](std::size_t member) {
+      if (member + 1 != Threads) return;
+      if (i == failing) tandem::fail("a bad cell");
+      x[i] += 1 + (row != 0 ? 3 * x[i - columns] : 0) + (column != 0 ? 5 * x[i - 1] : 0);
+    });
   }
 };
+
+template <class Policy, class Body>
+void check_wavefront(tandem::runtime& rt, const Policy& policy, Body body, std::size_t rows, std::size_t columns) {
+  CAPTURE(rows);
+  CAPTURE(columns);
+  auto x = rt.alloc<unsigned>(rows * columns);
+  const auto submit_to = [&](auto& target) {
+    target.for_each(policy, tandem::ordered(tandem::extents{rows, columns}), body, columns, x);
+  };
+  submit_to(rt);
+  rt.replay(rt.record([&](tandem::recorder& r) {
+    submit_to(r);
+    keep_on_workers(r);
+  }));
+  rt.wait();
+  std::vector<unsigned> expected(x.size());
+  for (std::size_t step = 0; step < 2 * x.size(); ++step) {
+    const std::size_t i = step % x.size();
+    expected[i] += 1 + (i >= columns ? 3 * expected[i - columns] : 0) + (i % columns != 0 ? 5 * expected[i - 1] : 0);
+  }
+  CHECK(std::ranges::equal(x, expected));
+}
 
 struct steps_back {
   TANDEM_FN std::size_t operator()(std::size_t i, int steps, std::size_t wrong) const {
@@ -149,16 +179,26 @@ TEST_CASE("costly iterations keep their order on any number of cores") {
 TEST_CASE("a wavefront of any shape follows the cells above and to the left") {
   test::on_each_side([](tandem::runtime& rt, const auto& policy) {
     const std::size_t side = test::device() == "cuda" ? test::scaled(300) : 9;
-    const std::pair<std::size_t, std::size_t> shapes[] = {{0, 3}, {1, 1},    {1, 6},    {6, 1},
-                                                          {2, 2}, {3, side}, {side, 4}, {side, side}};
+    // The last has more rows than a device keeps words for.
+    const std::size_t tall = test::device() == "cuda" ? test::scaled(9000) : 530;
+    const std::pair<std::size_t, std::size_t> shapes[] = {{0, 3},    {1, 1},    {1, 6},       {6, 1},   {2, 2},
+                                                          {3, side}, {side, 4}, {side, side}, {tall, 2}};
     for (const auto& [rows, columns] : shapes) {
-      auto x = rt.alloc<unsigned>(rows * columns);
-      rt.for_each(policy, tandem::ordered(tandem::extents{rows, columns}), from_above_and_left{}, columns, x).get();
-      std::vector<unsigned> expected(x.size());
-      for (std::size_t i = 0; i < x.size(); ++i)
-        expected[i] = 1 + (i >= columns ? 3 * expected[i - columns] : 0) + (i % columns != 0 ? 5 * expected[i - 1] : 0);
-      CHECK(std::ranges::equal(x, expected));
+      check_wavefront(rt, policy, from_above_and_left<256>{}, rows, columns);
+      check_wavefront(rt, policy, from_above_and_left<64>{}, rows, columns);
     }
+  });
+}
+
+TEST_CASE("a failing cell of a wavefront holds back those below it and to its right") {
+  test::on_each_side([](tandem::runtime& rt, const auto& policy) {
+    constexpr std::size_t side = 12, bad = 5 * side + 7;
+    auto x = rt.alloc<unsigned>(side * side);
+    const auto loop =
+        rt.for_each(policy, tandem::ordered(tandem::extents{side, side}), from_above_and_left<64>{bad}, side, x);
+    CHECK(test::message_of([&] { loop.get(); }) == "a bad cell");
+    for (std::size_t i = bad; i < x.size(); ++i) CHECK((i % side < bad % side || x[i] == 0));
+    check_wavefront(rt, policy, from_above_and_left<64>{}, side, side);
   });
 }
 

@@ -44,6 +44,18 @@ struct reverse_and_centre {
   }
 };
 
+struct scratch_misalignment {
+  struct alignas(128) line {
+    char first;
+  };
+
+  TANDEM_FN std::uintptr_t operator()(tandem::team& team, std::size_t count) const {
+    // A compiler that trusts the type would not look at the address.
+    const volatile auto address = reinterpret_cast<std::uintptr_t>(team.scratch<line>(count).data());
+    return address % alignof(line);
+  }
+};
+
 struct use_scratch {
   TANDEM_FN int operator()(tandem::team& team, std::size_t bytes) const {
     const auto all = team.scratch<unsigned char>(bytes);
@@ -95,6 +107,7 @@ TEST_CASE("scratch memory works up to its limit and is refused past it") {
   on_each_side([](tandem::runtime& rt, const auto& policy) {
     constexpr std::size_t limit = tandem::team::scratch_limit;
     CHECK(rt.submit(policy, use_scratch{}, limit).get() == limit);
+    CHECK(rt.submit(policy, scratch_misalignment{}, 2U).get() == 0);
     CHECK_MENTIONS(test::message_of([&] { rt.submit(policy, use_scratch{}, limit + 1).get(); }), "32768");
   });
 }

@@ -46,6 +46,9 @@ add_cases(host "tandem: the first parameter of a loop body must be the index" lo
 add_cases(host "tandem: the length of a loop must be an integer" text_as_length)
 add_cases(host "tandem: the function given to tandem::ordered takes the index" predecessors_not_returned)
 add_cases(host "tandem: tandem::ordered is for for_each" ordered_reduction)
+add_cases(host "tandem: tandem::earlier comes right after the index" earlier_in_plain_loop)
+add_cases(host "tandem: a body that takes tandem::earlier<T> returns T" earlier_of_another_type)
+add_cases(host "tandem: a body that takes tandem::earlier sees only the results" earlier_beside_written_view)
 add_cases(host "tandem: tandem::tiled is an argument of a loop" tiles_outside_loop)
 add_cases(host "tandem: the number of arguments differs" too_few_arguments too_many_arguments)
 add_cases(host "tandem: a buffer, slice or span must be bound to a parameter of type tandem::in, out or inout"

@@ -48,6 +48,19 @@ void predecessors_not_returned(auto& rt) {
 void ordered_reduction(auto& rt) {
   rt.reduce(tandem::ordered(9, [](std::size_t i) { return i - 1; }), 0, std::plus<>{}, [](std::size_t) { return 1; });
 }
+void earlier_in_plain_loop(auto& rt) {
+  rt.for_each(9, [](std::size_t, tandem::earlier<int> x) { return x[0]; }, buffer);
+}
+void earlier_of_another_type(auto& rt) {
+  rt.for_each(
+      tandem::ordered(9, [](std::size_t i) { return i - 1; }), [](std::size_t, tandem::earlier<int>) { return 0.5; },
+      buffer);
+}
+void earlier_beside_written_view(auto& rt) {
+  rt.for_each(
+      tandem::ordered(9, [](std::size_t i) { return i - 1; }),
+      [](std::size_t, tandem::earlier<int> x, tandem::inout<int>) { return x[0]; }, buffer, buffer);
+}
 void text_as_length(auto& rt) {
   rt.for_each("ten", [](std::size_t) {});
 }

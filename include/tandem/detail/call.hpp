@@ -260,6 +260,8 @@ class bound_call<Fn, Kernel, std::index_sequence<K...>, type_list<Parameters...>
     pack_callable(to, format::callable_at, fn_);
   }
 
+  auto first_view() const { return get<0>(bindings_).lend(); }
+
   unsigned magnitude() const { return (bits_of(get<K>(bindings_)) + ... + 0U); }
 
   static constexpr bool needs_survey() {

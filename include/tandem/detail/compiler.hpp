@@ -66,19 +66,20 @@ __global__ void launch_entry(const __grid_constant__ gpu::launch_terms terms,
   gpu::serve_own_launch<Entry>(terms, &given);
 }
 
-// A block of over 256 threads can be launched only if the compiler has kept to its part of the registers.
+// A block of over 256 threads can be launched only if the compiler has kept to its part of the registers. One of a warp
+// or two has registers to spare, with which its loads overlap.
 template <class Entry, std::size_t Bytes>
 __global__ void __launch_bounds__(Entry::team_size)
-    wide_launch_entry(const __grid_constant__ gpu::launch_terms terms,
-                      const __grid_constant__ gpu::sized_args<Bytes> given) {
+    bounded_launch_entry(const __grid_constant__ gpu::launch_terms terms,
+                         const __grid_constant__ gpu::sized_args<Bytes> given) {
   gpu::serve_own_launch<Entry>(terms, &given);
 }
 
 template <class Entry, std::size_t Bytes>
 const void* launch_entry_symbol() {
   static_cast<void>(&kernel_listing<&launch_entry_symbol<Entry, Bytes>>::entry);
-  if constexpr (Entry::team_size > 256) {
-    return reinterpret_cast<const void*>(&wide_launch_entry<Entry, Bytes>);
+  if constexpr (Entry::team_size > 256 || Entry::team_size <= 64) {
+    return reinterpret_cast<const void*>(&bounded_launch_entry<Entry, Bytes>);
   } else {
     return reinterpret_cast<const void*>(&launch_entry<Entry, Bytes>);
   }

@@ -49,6 +49,10 @@ struct grid_kind {
   bool is_ordered = false;
   bool has_gate = false;  // its entry passes a gpu::start_gate
   bool writes = false;    // for gpu::chunking
+  // In its own kernel a block folds one piece of a reduction and no more. Without a loop around it, a small body fits
+  // 32 registers, and so a third more threads fit the device. That counts where a thread's iterations cannot overlap.
+  bool has_one_pass = false;
+  bool is_recurrence = false;  // its body takes a tandem::earlier
   // Has a device run only so many of the first iterations. Null unless the cores could run the others meanwhile.
   void (*shorten)(void* payload, std::size_t length) = nullptr;
 

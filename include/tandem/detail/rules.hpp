@@ -16,6 +16,9 @@ enum class misuse : std::uint8_t {
   wrong_length,
   wrong_predecessors,
   ordered_reduction,
+  misplaced_earlier,
+  wrong_earlier,
+  earlier_with_writes,
 
   misplaced_tiles,
   argument_count,
@@ -63,6 +66,9 @@ refused explain() {
   static_assert(Found != wrong_length, "tandem: the length of a loop must be an integer, tandem::extents, tandem::ordered, or a task that returns an integer");
   static_assert(Found != wrong_predecessors, "tandem: the function given to tandem::ordered takes the index and its own arguments, and returns an index, or an array or view of indices");
   static_assert(Found != ordered_reduction, "tandem: tandem::ordered is for for_each; have the iterations write their values, and reduce those");
+  static_assert(Found != misplaced_earlier, "tandem: tandem::earlier comes right after the index, in the body of a tandem::ordered loop over one dimension that takes no team; its argument is the whole range of results");
+  static_assert(Found != wrong_earlier, "tandem: a body that takes tandem::earlier<T> returns T, or a function that does; T must be trivially copyable, and of 4 or 8 bytes with that alignment; for others, use a tandem::inout");
+  static_assert(Found != earlier_with_writes, "tandem: a body that takes tandem::earlier sees only the results of earlier iterations, so any other view that it writes must be tandem::tiled");
   static_assert(Found != misplaced_tiles, "tandem: tandem::tiled is an argument of a loop: a range for a loop over one dimension, a 2-D view for one over two");
   static_assert(Found != argument_count, "tandem: the number of arguments differs from the number of parameters of the task");
   static_assert(Found != range_without_view, "tandem: a buffer, slice or span must be bound to a parameter of type tandem::in, out or inout, or its dependency would be lost");
@@ -104,6 +110,11 @@ template <class T>
 inline constexpr bool is_buffer = false;
 template <class T>
 inline constexpr bool is_buffer<buffer<T>> = true;
+
+template <class T>
+inline constexpr bool is_earlier_parameter = false;
+template <class T>
+inline constexpr bool is_earlier_parameter<earlier<T>> = true;
 
 template <class View, class Range>
 constexpr misuse check_view() {
@@ -153,6 +164,8 @@ constexpr misuse check_argument() {
     return A::rank == Rank ? check_view<P, decltype(A::whole)&>() : misuse::misplaced_tiles;
   } else if constexpr (is_view<P>) {
     return check_view<P, unwrapped<Argument>>();
+  } else if constexpr (is_earlier_parameter<P>) {
+    return misuse::misplaced_earlier;
   } else if constexpr (is_list<P>) {
     return check_list<typename P::value_type, Argument>();
   } else if constexpr (!is_task<A> && holds_ranges<A>) {

@@ -1,6 +1,7 @@
 // Reads a callable's parameter types, which declare its dependencies.
 #pragma once
 
+#include <tandem/earlier.hpp>
 #include <tandem/native.hpp>
 #include <tandem/team.hpp>
 
@@ -40,9 +41,16 @@ struct known_signature {
   static constexpr bool takes_team = std::is_same_v<Lead, team&>;
   static constexpr bool takes_stream = is_stream<Lead>;
   static constexpr bool is_kernel = !std::is_void_v<Lead> && !takes_stream;  // a team's task or a loop's body
+  static constexpr bool takes_earlier = false;
   using lead = Lead;
   using result = std::remove_cvref_t<R>;
   using parameters = type_list<Parameters...>;
+};
+
+// The argument for a tandem::earlier is the range of results, which the loop writes.
+template <class R, class Lead, class T, class... Parameters>
+struct recurrence_signature : known_signature<R, Lead, out<T>, Parameters...> {
+  static constexpr bool takes_earlier = true;
 };
 
 struct unknown_signature {
@@ -106,6 +114,10 @@ struct after_indices
 template <std::size_t Rank, class R, class Lead, class Index, class... P>
   requires(Rank != 0 && std::is_convertible_v<std::size_t, Index>)
 struct after_indices<Rank, R, Lead, Index, P...> : after_indices<Rank - 1, R, Lead, P...> {};
+template <class R, class Lead, class T, class... P>
+struct after_indices<0, R, Lead, earlier<T>, P...> : std::type_identity<recurrence_signature<R, Lead, T, P...>> {};
+template <class R, class Lead, class T, class... P>
+struct after_indices<0, R, Lead, const earlier<T>&, P...> : after_indices<0, R, Lead, earlier<T>, P...> {};
 
 template <class Lead, class R, class... P>
 auto loop_signature(R (*)(P...)) -> typename after_indices<rank_of<Lead>, R, Lead, P...>::type;

@@ -126,6 +126,35 @@ TANDEM_FN T replace(T& at, std::type_identity_t<T> expected, std::type_identity_
 
 #endif
 
+// Relaxed accesses among the threads of one device. A volatile one would be for the host too, and take longer.
+template <class Word>
+TANDEM_FN Word load_word(const Word& from) {
+#if defined(__CUDA_ARCH__)
+  bits_of<Word> bits;
+  if constexpr (sizeof(Word) == 4) {
+    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(bits) : "l"(&from));
+  } else {
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(bits) : "l"(&from));
+  }
+  return bits;
+#else
+  return load(from);
+#endif
+}
+
+template <class Word>
+TANDEM_FN void store_word(Word& to, Word value) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (sizeof(Word) == 4) {
+    asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" : : "l"(&to), "r"(value));
+  } else {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(&to), "l"(value));
+  }
+#else
+  __atomic_store_n(&to, value, __ATOMIC_RELAXED);
+#endif
+}
+
 }  // namespace one_side
 
 template <class T>

@@ -32,6 +32,7 @@ TANDEM_FN inline failure_note* take_note(const worker_state& self) {
 
 [[gnu::noinline]] TANDEM_FN inline void note_failure(const char* why) {
   worker_state& self = machine::state();
+  machine::mark_kernel_as_fallible();
   machine::store_local(self.failed_step, machine::load_local(self.step) + 1);
   failure_note* const note = take_note(self);
   if (note == nullptr) return;

@@ -1,6 +1,7 @@
 // How the shares of a reduction find out which of them ends last, and so combines the partial results of all.
 //
 // They do it inside the loop's entry, since leaving that and calling it again would take a microsecond.
+// Invariant: a block of a launch that has ended early is not counted, so then none is the last.
 #pragma once
 
 #include <tandem/gpu/report.hpp>
@@ -31,7 +32,7 @@ TANDEM_FN inline bool begin_fold(const fold_terms& terms) {
     const word count =
         machine::add_acq_rel(*terms.counter, terms.weight) + terms.weight;  // pairs with the other shares'
     if ((count & terms.mask) == terms.total) {
-      folds = (count & terms.failed_bit) == 0 && !is_stopped(self);
+      folds = (count & terms.failed_bit) == 0;
       self.last_count = count;
       self.folding = folds ? 1 : 0;
     }

@@ -41,6 +41,10 @@ struct chunking {
     return {shift, most > 1 ? static_cast<unsigned>(last >> shift) + 1 : 1};
   }
 
+  // A block of threads looks for a cancellation after each piece of a long chunk.
+  static constexpr unsigned piece_shift = 20;
+  TANDEM_FN bool is_in_pieces() const { return shift > piece_shift; }
+
   TANDEM_FN std::size_t begin(std::size_t chunk) const { return chunk << shift; }
   TANDEM_FN std::size_t size(std::size_t chunk, std::size_t n) const {
     return chunk + 1 == count ? n - begin(chunk) : std::size_t{1} << shift;
@@ -103,7 +107,7 @@ struct team_in_grid {
 
   TANDEM_FN static team_in_grid of(team_place place) {
     const worker_state& self = machine::state();
-    const unsigned teams = place.is_whole_block ? 1 : machine::threads() >> log2_of(place.width);
+    const unsigned teams = place.is_whole_block || place.is_in_launch ? 1 : machine::threads() >> log2_of(place.width);
     return {place.team * self.shares + self.share, self.shares * teams};
   }
 };

@@ -8,7 +8,7 @@ namespace tandem::detail::gpu {
 
 // For all the threads of a block, which must call await_turn() before they touch a task's data, or leave.
 TANDEM_FN inline void prepare_launch(const launch_terms& terms, unsigned team_memory_at = 0) {
-  machine::let_next_kernel_start();
+  if (!terms.starts_next_late) machine::let_next_kernel_start();
   worker_state& self = machine::state();
   if (is_first_thread()) {
     reset_state(self, terms.duration, team_memory_at, terms.team_memory);
@@ -21,6 +21,7 @@ TANDEM_FN inline void prepare_launch(const launch_terms& terms, unsigned team_me
     kept.clocks = terms.clocks;
     kept.number = terms.number;
     kept.turn = terms.turn;
+    kept.checks_turn_early = terms.checks_turn_early;
     kept.cancellable = terms.cancellable;
     kept.follows_short_kernel = terms.follows_short_kernel;
     self.node = terms.node;
@@ -28,6 +29,7 @@ TANDEM_FN inline void prepare_launch(const launch_terms& terms, unsigned team_me
     self.share = machine::block();
     self.shares = terms.blocks;
     if (terms.folds) plan_fold(self, {&terms.control->blocks_done, 1, ~word{0}, terms.blocks, 0, nullptr});
+    if (terms.checks_turn_early) self.has_turn = machine::load_relaxed(terms.control->turn) == terms.turn;
   }
   machine::sync();
 }

@@ -6,6 +6,7 @@
 //   always_divides                        whether a team always has the width that its type states
 //   sync(), any(vote)                     barriers over the block's threads that have not left
 //   warp_size(), sync_warp(), shuffle()   the same over a warp, and 32 bits from another of its lanes
+//   shuffle_xor()                         shuffle() from the lane whose number differs in these bits
 //   sync_whole_warp()                     sync_warp() that returns whether all the lanes are still there
 //   any_in_team(team, width, vote)        a barrier over several warps, none of which may have left altogether
 //   wall()                                a clock that all blocks share, and that may be slow to read
@@ -20,6 +21,7 @@
 //   prefetch()                            starts to bring device memory into the cache that all blocks share
 //   computed_now()                        returns its argument, which the compiler cannot put off computing
 //   let_next_kernel_start(), await_last_kernel()  for kernels of one stream that overlap, where the device has those
+//   mark_kernel_as_fallible()             lets the host tell which of such kernels can call tandem::fail
 //   load_cached()                         reads a word that only an earlier kernel has written
 //   load_local(), store_local(), arrive_local()   the same between the threads of one block
 //   stop_thread()                         ends the calling thread from inside a task (on AMD, its whole wave)

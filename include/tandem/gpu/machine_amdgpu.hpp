@@ -83,6 +83,9 @@ TANDEM_FN inline bool sync_whole_warp() {
 TANDEM_FN inline unsigned shuffle(unsigned bits, unsigned from) {
   return static_cast<unsigned>(__builtin_amdgcn_ds_bpermute(static_cast<int>(4 * from), static_cast<int>(bits)));
 }
+TANDEM_FN inline unsigned shuffle_xor(unsigned bits, unsigned mask) {
+  return shuffle(bits, rank() % warp_size() ^ mask);
+}
 
 TANDEM_FN inline unsigned vote(bool own) { return static_cast<unsigned>(__builtin_amdgcn_ballot_w64(own)); }
 
@@ -174,5 +177,6 @@ TANDEM_FN inline void stop_thread() {
 // A packet starts only when the one before has ended.
 TANDEM_FN inline void let_next_kernel_start() {}
 TANDEM_FN inline void await_last_kernel() {}
+TANDEM_FN inline void mark_kernel_as_fallible() {}
 
 }  // namespace tandem::detail::gpu::machine

@@ -25,6 +25,9 @@ TANDEM_FN inline void sync_warp() { __syncwarp(); }
 TANDEM_FN inline unsigned shuffle(unsigned bits, unsigned from) {
   return __shfl_sync(~0U, bits, static_cast<int>(from));
 }
+TANDEM_FN inline unsigned shuffle_xor(unsigned bits, unsigned mask) {
+  return __shfl_xor_sync(~0U, bits, static_cast<int>(mask));
+}
 
 TANDEM_FN inline unsigned vote(bool own) { return __ballot_sync(~0U, own); }
 
@@ -138,6 +141,13 @@ TANDEM_FN inline void await_last_kernel() { asm volatile("griddepcontrol.wait;" 
 TANDEM_FN inline void let_next_kernel_start() {}
 TANDEM_FN inline void await_last_kernel() {}
 #endif
+
+// The linker gives this memory to each kernel that can reach the caller, and the host sees it among the attributes.
+// It is a whole line because nvlink puts state() after it, and ignores that one's alignment.
+TANDEM_FN inline void mark_kernel_as_fallible() {
+  __shared__ unsigned char mark[line_bytes];
+  asm volatile("st.volatile.u8 [%0], 0;" : : "l"(mark));
+}
 
 TANDEM_FN inline word load_acquire(const word& from) {
   word value;

@@ -22,6 +22,9 @@ TANDEM_FN constexpr unsigned warp_size() { return 2; }
 TANDEM_FN inline unsigned full_threads() { return threads(); }
 inline constexpr bool always_divides = false;
 TANDEM_FN inline void sync() { any(false); }
+TANDEM_FN inline unsigned shuffle_xor(unsigned bits, unsigned mask) {
+  return shuffle(bits, rank() % warp_size() ^ mask);
+}
 TANDEM_FN inline unsigned vote(bool own) {
   const unsigned bit = unsigned{own} << rank() % warp_size();
   return bit | shuffle(bit, (rank() + 1) % warp_size());
@@ -30,6 +33,7 @@ TANDEM_FN void prefetch(const void* at);
 TANDEM_FN inline unsigned computed_now(unsigned value) { return value; }
 TANDEM_FN inline void let_next_kernel_start() {}
 TANDEM_FN inline void await_last_kernel() {}
+TANDEM_FN inline void mark_kernel_as_fallible() {}
 TANDEM_FN inline word wall() { return now(); }
 
 TANDEM_FN inline word load_host(const word& from) { return __atomic_load_n(&from, __ATOMIC_ACQUIRE); }

@@ -46,6 +46,9 @@ class order_board {
 
   TANDEM_FN word draw() const { return machine::add_relaxed(words_[0]); }
 
+  // How many of a recurrence's first tickets are done with.
+  TANDEM_FN word& prepared() const { return words_[1]; }
+
   // What a word must show for some lanes of a group to be over. By default it asks for nothing.
   struct mark {
     TANDEM_FN bool is_in(word seen) const { return (seen | other_lanes) >= (word{lap} << 32 | all_lanes); }
@@ -66,6 +69,11 @@ class order_board {
 
   // `lanes` are all of the group's that are over, or have no iteration.
   TANDEM_FN void publish(word group, unsigned lanes) const { machine::max_release(word_of(group), bits(group, lanes)); }
+
+  // A wavefront of teams uses the words otherwise: a group is a row, and its word counts the cells up to the last that
+  // is over, row by row. Neighbouring rows are in different cache lines.
+  TANDEM_FN word& word_of_row(word row) const { return word_of(row * (order_counter_words + 1)); }
+  TANDEM_FN unsigned window() const { return window_; }
 
   // Whether an iteration has failed or the loop is cancelled, so that some may never be over.
   TANDEM_FN static bool is_abandoned() {

@@ -259,8 +259,10 @@ struct launch_terms {
   unsigned team_memory;  // bytes
   unsigned turn, node;   // 0 except in a graph
   launch_role role;
+  bool checks_turn_early;  // before the kernel before has ended; runtime/cuda/overlap.hpp says when that is safe
   bool is_team, folds, cancellable;
   bool follows_short_kernel;  // so its blocks may be started early, and wait on the device
+  bool starts_next_late;      // only once the kernel before has ended
 };
 
 // The arguments of a task, as the parameter of a kernel of its own.
@@ -373,6 +375,7 @@ struct worker_state {
   unsigned team_memory_at, team_memory;  // the part of `memory` that teams share
   unsigned lanes_gone[most_teams];       // by warp, in a divided block
   bool has_seat, serves_grids;
+  bool has_turn;  // in a launch that checks its turn early
   awaited_word awaited[most_awaited];
 
   // These are for a graph, and its running item.

@@ -16,15 +16,21 @@ namespace tandem::detail::gpu {
 // `fetch()` loads what that one has computed, in the same trip to memory.
 template <class Fetch>
 TANDEM_FN bool await_turn(Fetch fetch) {
-  const launch_terms& terms = machine::state().terms.launch;
+  const worker_state& self = machine::state();
+  const launch_terms& terms = self.terms.launch;
   const word* const at = &terms.control->turn;
   const word own = terms.turn;
-  word* const clocks = machine::block() == 0 ? terms.clocks : nullptr;
+  word* const clocks = machine::block() == 0 && is_first_thread() ? terms.clocks : nullptr;
+  const bool is_known = terms.checks_turn_early, has_turn = is_known && self.has_turn;
   const bool may_change = terms.cancellable;
   machine::await_last_kernel();
-  const word turn = !is_first_thread() ? own : may_change ? machine::load_relaxed(*at) : machine::load_cached(*at);
+  machine::let_next_kernel_start();  // doing it twice is harmless
+  const word turn = is_known || !is_first_thread() ? own
+                    : may_change                   ? machine::load_relaxed(*at)
+                                                   : machine::load_cached(*at);
   fetch();
-  if (clocks != nullptr && is_first_thread()) clocks[0] = machine::wall();
+  if (clocks != nullptr) clocks[0] = machine::wall();
+  if (is_known) return has_turn;
   return !machine::any(turn != own);
 }
 

@@ -50,6 +50,7 @@ struct device_loop {
   static constexpr std::size_t most_chunks = Reduces ? most_chunks_of(sizeof(T), Space::results == 0) : 0;
   static constexpr bool is_team = true, is_heavy = exceeds_workers<callable, team_size>, is_grid = true;
   static constexpr bool writes = writes_views<Format>;
+  static constexpr bool has_one_pass = Reduces && !Team && writes && !is_heavy && Space::results == 0;
 
   TANDEM_FN static void execute(const void* args, void* result, bool is_in_launch) {
     with_indices(args, result, is_in_launch, std::make_index_sequence<Space::rank>{});
@@ -110,7 +111,8 @@ struct device_loop {
       if constexpr (Team) {
         reduce_by_teams(members..., n, most_chunks, loop.identity, combine, result, body, start);
       } else {
-        reduce_by_threads<writes>(n, most_chunks, loop.identity, combine, result, body, start, is_in_launch);
+        reduce_by_threads<writes, has_one_pass>(n, most_chunks, loop.identity, combine, result, body, start,
+                                                is_in_launch);
       }
     }
   }

@@ -33,76 +33,108 @@ TANDEM_FN void for_each_by_teams(team& members, std::size_t n, Body body, Start 
   }
 }
 
-// Folds the team's chunks, and in the block that ends last the results of all chunks.
-// fold_piece(first, count) gives every member the fold of so many iterations, at most `piece`.
-template <class T, class Combine, class Start, class FoldPiece>
-TANDEM_FN void reduce_chunks(team& members, std::size_t n, gpu::chunking chunks, std::size_t piece, const T& identity,
-                             Combine& combine, void* result, Start start, FoldPiece fold_piece) {
+// For the first thread of the team that has folded a chunk.
+template <class T>
+TANDEM_FN void store_chunk(unsigned chunks, unsigned chunk, const T& total, void* result) {
+  if (chunks == 1) {
+    gpu::store_result(result, total);
+  } else {
+    ::new (static_cast<T*>(gpu::machine::state().partials) + chunk) T(total);
+  }
+}
+
+// For a block that has folded all its chunks. If it is the last, it folds the results of all.
+template <class T, class Combine>
+TANDEM_FN void fold_chunks(team& members, unsigned count, const T& identity, Combine& combine, void* result) {
   const gpu::worker_state& self = gpu::machine::state();
   const gpu::team_place place = team_access::place_of(members);
-  const auto own = gpu::team_in_grid::of(place);
-  chunks.count = gpu::machine::computed_now(chunks.count);
-  if (!start()) return;
-  TANDEM_NO_UNROLL
-  for (unsigned chunk = own.index; chunk < chunks.count; chunk += own.count) {
-    T total = identity;
-    std::size_t left = chunks.size(chunk, n);
-    TANDEM_NO_UNROLL
-    for (std::size_t first = chunks.begin(chunk); left != 0; first += piece) {
-      total = combine(static_cast<T&&>(total), fold_piece(first, left < piece ? left : piece));
-      left -= left < piece ? left : piece;
-      if (left != 0 && gpu::team_is_stopped()) break;
-    }
-    if (left != 0) break;
-    if (place.rank != 0) continue;
-    if (chunks.count == 1) {
-      gpu::store_result(result, total);
-    } else {
-      ::new (static_cast<T*>(self.partials) + chunk) T(total);
-    }
-  }
   if (!place.is_whole_block) members.sync();  // `combine` may have failed
   // Read before the loop, these would take a dozen registers, and so a third of a kernel's blocks.
   const gpu::fold_terms terms = self.fold;
   if (terms.counter == nullptr || !gpu::begin_fold(terms)) return;
-  if (chunks.count != 1 && place.team == 0) {
+  if (count != 1 && place.team == 0) {
     const T* const partials = static_cast<T*>(self.partials);
-    const T total =
-        team_access::reduce(members, chunks.count, identity, combine, [=](std::size_t i) { return partials[i]; });
+    const T total = team_access::reduce(members, count, identity, combine, [=](std::size_t i) { return partials[i]; });
     if (place.rank == 0) gpu::store_result(result, total);
     if (!place.is_whole_block) members.sync();
   }
   gpu::end_fold(terms);
 }
 
-// A thread runs each iteration, body(i).
-template <bool Writes, class T, class Combine, class Body, class Start = gpu::start_at_once>
+// A thread runs each iteration, body(i). A block takes its chunks in pieces, between which it looks for a cancellation.
+// While the body runs, only the piece's bounds are in registers. For `OnePass`, see grid_kind::has_one_pass.
+template <bool Writes, bool OnePass = false, class T, class Combine, class Body, class Start = gpu::start_at_once>
 TANDEM_FN void reduce_by_threads(std::size_t n, std::size_t most_chunks, const T& identity, Combine& combine,
                                  void* result, Body body, Start start = {}, bool is_in_launch = false) {
-  constexpr std::size_t piece = std::size_t{1} << 16;  // between two looks for a cancellation
+  const gpu::worker_state& self = gpu::machine::state();
   team members = team_access::on_device(scratch_to_reduce<T>, is_in_launch);
   const auto chunks = gpu::chunking::of(n, gpu::machine::full_threads(), most_chunks, Writes);
-  reduce_chunks(members, n, chunks, piece, identity, combine, result, start, [&](std::size_t first, std::size_t count) {
-    // Otherwise the compiler keeps a pointer into each view in registers.
-    const auto value = [&](std::size_t i) {
-      return body(first + (Writes ? gpu::machine::computed_now(static_cast<unsigned>(i)) : i));
-    };
-    using marked = std::conditional_t<Writes, one_at_a_time<std::remove_const_t<decltype(value)>>, decltype(value)>;
-    return team_access::reduce(members, static_cast<unsigned>(count), identity, combine, marked{value});
-  });
+  const unsigned piece = 1U << (chunks.is_in_pieces() ? gpu::chunking::piece_shift : chunks.shift);
+  std::size_t first = chunks.begin(self.share);
+  const auto piece_size = [&] { return n - first < piece ? static_cast<unsigned>(n - first) : piece; };
+  // Otherwise the compiler keeps a pointer into each view in registers.
+  const auto value = [&](std::size_t i) {
+    return body(first + (Writes ? gpu::machine::computed_now(static_cast<unsigned>(i)) : i));
+  };
+  using marked = std::conditional_t<Writes, one_at_a_time<std::remove_const_t<decltype(value)>>, decltype(value)>;
+
+  unsigned count = gpu::machine::computed_now(piece_size());
+  bool goes_on = self.share < chunks.count;
+  if (!start()) return;
+  TANDEM_NO_UNROLL
+  for (; goes_on; count = piece_size()) {
+    T total = team_access::reduce(members, count, identity, combine, marked{value});
+    const auto chunk = static_cast<unsigned>(first >> chunks.shift);
+    if (OnePass && is_in_launch) {
+      if (gpu::is_first_thread()) store_chunk(chunks.count, chunk, total, result);
+      break;
+    }
+    const bool is_begun = first != chunks.begin(chunk);
+    first += count;
+    const bool is_over = first == n || first == chunks.begin(chunk + 1);
+    if (gpu::is_first_thread()) {
+      T* const so_far = static_cast<T*>(self.partials) + chunk;
+      if (is_begun) total = combine(static_cast<T&&>(*so_far), static_cast<T&&>(total));
+      if (is_over) {
+        store_chunk(chunks.count, chunk, total, result);
+      } else {
+        ::new (so_far) T(total);
+      }
+    }
+    if (is_over) {
+      const unsigned next = chunk + gpu::machine::load_local(self.shares);
+      goes_on = next < chunks.count;
+      first = chunks.begin(next);
+    } else if (gpu::team_is_stopped()) {
+      return;
+    }
+  }
+  fold_chunks(members, chunks.count, identity, combine, result);
 }
 
 // A team runs each iteration, body(i).
 template <class T, class Combine, class Body, class Start = gpu::start_at_once>
 TANDEM_FN void reduce_by_teams(team& members, std::size_t n, std::size_t most_chunks, const T& identity,
                                Combine& combine, void* result, Body body, Start start = {}) {
-  reduce_chunks(members, n, gpu::chunking::of(n, 1, most_chunks), 1, identity, combine, result, start,
-                [&](std::size_t i, std::size_t) {
-                  T value = identity;
-                  team_access::lend_scratch(members, [&] { value = body(i); });
-                  members.sync();
-                  return value;
-                });
+  const gpu::team_place place = team_access::place_of(members);
+  const auto own = gpu::team_in_grid::of(place);
+  auto chunks = gpu::chunking::of(n, 1, most_chunks);
+  chunks.count = gpu::machine::computed_now(chunks.count);
+  if (!start()) return;
+  TANDEM_NO_UNROLL
+  for (unsigned chunk = own.index; chunk < chunks.count; chunk += own.count) {
+    T total = identity;
+    TANDEM_NO_UNROLL
+    for (std::size_t i = chunks.begin(chunk), left = chunks.size(chunk, n); left != 0; ++i) {
+      T value = identity;
+      team_access::lend_scratch(members, [&] { value = body(i); });
+      members.sync();
+      total = combine(static_cast<T&&>(total), static_cast<T&&>(value));
+      if (--left != 0 && gpu::team_is_stopped()) return;
+    }
+    if (place.rank == 0) store_chunk(chunks.count, chunk, total, result);
+  }
+  fold_chunks(members, chunks.count, identity, combine, result);
 }
 
 }  // namespace tandem::detail

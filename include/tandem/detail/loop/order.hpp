@@ -105,22 +105,41 @@ auto kept_in_order(Argument&& argument) {
   }
 }
 
-// Asks is_over(j) for the predecessors that `named` holds, from number `passed` on, until one is not. Returns whether
-// all are. `named` is an index or a range of them, and a negative one stands for none.
-template <class Named, class IsOver>
-TANDEM_FN bool are_over(std::size_t i, const Named& named, std::size_t& passed, IsOver is_over) {
+// `named` is an index or a range of them.
+template <class Named>
+TANDEM_FN std::size_t count_named([[maybe_unused]] const Named& named) {
   if constexpr (std::is_integral_v<Named>) {
-    const auto j = static_cast<std::ptrdiff_t>(named);
-    if (j < 0) return true;
-    if (static_cast<std::size_t>(j) < i) return is_over(static_cast<std::size_t>(j));
-    fail("an iteration of an ordered loop names itself or a later one as its predecessor");
-    return false;
+    return 1;
   } else {
-    for (; passed < named.size(); ++passed) {
-      if (!are_over(i, named[passed], passed, is_over)) return false;
-    }
-    return true;
+    return named.size();
   }
+}
+
+template <class Named>
+TANDEM_FN std::ptrdiff_t index_named(const Named& named, [[maybe_unused]] std::size_t k) {
+  if constexpr (std::is_integral_v<Named>) {
+    return static_cast<std::ptrdiff_t>(named);
+  } else {
+    return static_cast<std::ptrdiff_t>(named[k]);
+  }
+}
+
+// Whether iteration i waits for one that it has named.
+TANDEM_FN inline bool is_predecessor(std::size_t i, std::ptrdiff_t named) {
+  if (named < 0) return false;
+  if (static_cast<std::size_t>(named) < i) return true;
+  fail("an iteration of an ordered loop names itself or a later one as its predecessor");
+  return false;
+}
+
+// Asks is_over(j) for the predecessors that `named` holds, until one is not. Returns whether all are.
+template <class Named, class IsOver>
+TANDEM_FN bool are_over(std::size_t i, const Named& named, IsOver is_over) {
+  for (std::size_t k = 0; k < count_named(named); ++k) {
+    const std::ptrdiff_t j = index_named(named, k);
+    if (is_predecessor(i, j) && !is_over(static_cast<std::size_t>(j))) return false;
+  }
+  return true;
 }
 
 }  // namespace tandem::detail

@@ -44,14 +44,18 @@ struct ordered_function {
 // Runs an ordered loop on the cores, from inside its task.
 void run_in_order(std::size_t count, ordered_function);
 
-template <class Call, class Order, bool Team, bool Sendable>
+// These two throw unless a recurrence has room for each result, and no other argument views that room.
+void check_room_for_results(std::size_t iterations, std::size_t results);
+void check_results_apart(const task_accesses&, const void* results);
+
+template <class Call, class Order, bool Team, bool Recurrence, bool Sendable>
 class ordered_work : Call {
   using order_call = decltype(call_in(std::declval<Order>()));
 
  public:
   using result = void;
   using typename Call::callable;
-  using device = device_ordered_loop<typename Call::format, typename order_call::format, Order::rank, Team>;
+  using device = device_ordered_loop<typename Call::format, typename order_call::format, Order::rank, Team, Recurrence>;
   static constexpr bool declares = Call::declares || order_call::declares;
   static constexpr work_traits traits{.sendable = Sendable, .loop = true};
   static constexpr unsigned results = Call::results + order_call::results;
@@ -62,7 +66,12 @@ class ordered_work : Call {
   static std::optional<std::size_t> length_of(const void* payload) {
     return payload_layout<ordered_work>::work(payload).size_;
   }
-  static constexpr grid_kind grid{&length_of, true, Team, 0, true};
+  static constexpr grid_kind grid{.length = &length_of,
+                                  .has_fixed_length = true,
+                                  .takes_team = Team,
+                                  .most_chunks = 0,
+                                  .is_ordered = true,
+                                  .is_recurrence = Recurrence};
 
   // It takes the same parts as a loop_work.
   template <class Combine, class... Parts>
@@ -70,11 +79,14 @@ class ordered_work : Call {
       : Call(site, std::forward<Parts>(call)...),
         size_(order.size),
         shape_(order.shape),
-        order_(bind(site, order, std::make_index_sequence<std::tuple_size_v<decltype(order.arguments)>>{})) {}
+        order_(bind(site, order, std::make_index_sequence<std::tuple_size_v<decltype(order.arguments)>>{})) {
+    if constexpr (Recurrence) check_room_for_results(size_, Call::first_view().size());
+  }
 
   void declare(task_accesses& sink) const {
     Call::declare(sink);
     order_.declare(sink);
+    if constexpr (Recurrence) check_results_apart(sink, Call::first_view().data());
   }
 
   unsigned magnitude() const { return Call::magnitude() + static_cast<unsigned>(std::bit_width(size_)); }
@@ -105,23 +117,44 @@ class ordered_work : Call {
       if constexpr (Team) {
         team_access::scratch_space scratch;
         team alone = team_access::on_core(scratch, device::scratch_size);
-        return self.run_each(range, progress, [&](auto... at) {
+        return self.run_each(range, progress, [&](const auto&, auto... at) {
           team_access::free_scratch(alone);
           fn(alone, at..., for_iteration(arguments, at...)...);
         });
+      } else if constexpr (Recurrence) {
+        return self.run_recurrence(range, progress, fn, arguments...);
       } else {
-        return self.run_each(range, progress, [&](auto... at) { fn(at..., for_iteration(arguments, at...)...); });
+        return self.run_each(range, progress,
+                             [&](const auto&, auto... at) { fn(at..., for_iteration(arguments, at...)...); });
       }
     });
   }
 
+  template <class Fn, class T, class... Arguments>
+  std::size_t run_recurrence(index_range range, const order_progress& progress, Fn& fn, out<T> stored,
+                             Arguments&... arguments) {
+    return run_each(range, progress, [&](const auto& named, std::size_t i) {
+      using returned = decltype(fn(i, std::declval<earlier<T>>(), for_iteration(arguments, i)...));
+      auto state = std::is_same_v<returned, T> ? earlier_state::stored : earlier_state::pending;
+      auto value = fn(i, earlier_access::make<T>(stored.data(), named, state), for_iteration(arguments, i)...);
+      state = earlier_state::stored;
+      if constexpr (std::is_same_v<returned, T>) {
+        stored[i] = value;
+      } else {
+        stored[i] = value();
+      }
+    });
+  }
+
+  // Calls body(named, indices...), with the predecessors that the iteration has named.
   template <class Body>
   std::size_t run_each(index_range range, const order_progress& progress, Body body) {
     return order_.lend_within([&](auto& predecessors, auto&&... given) {
       const auto run_while = [&](auto is_over, auto publish) {
         for (std::size_t i = range.begin; i < range.end; ++i) {
-          if (std::size_t passed = 0; !are_over(i, predecessors(i, given...), passed, is_over)) return i;
-          device::visit(shape_, i, body);
+          const auto named = predecessors(i, given...);
+          if (!are_over(i, named, is_over)) return i;
+          device::visit(shape_, i, [&](auto... at) { body(named, at...); });
           if (progress.children != nullptr) return i + 1;
           publish(i + 1);
         }

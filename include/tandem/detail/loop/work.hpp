@@ -47,6 +47,7 @@ class loop_work : Call {
                                   .most_chunks = device::most_chunks,
                                   .has_gate = true,
                                   .writes = device::writes,
+                                  .has_one_pass = device::has_one_pass,
                                   .shorten = shortener()};
 
   template <class Length, class C, class... Parts>
@@ -129,13 +130,15 @@ class loop_work : Call {
   [[no_unique_address]] Combine combine_;
 };
 
-template <class Call, class Space, class T, class Combine, bool Team, bool Sendable>
-using work_over = std::conditional_t<is_loop_order<Space>, ordered_work<Call, Space, Team, Sendable>,
-                                     loop_work<Call, Space, T, Combine, Team, Sendable>>;
+template <class Call, class Space, class T, class Combine, class Signature, bool Sendable>
+using work_over =
+    std::conditional_t<is_loop_order<Space>,
+                       ordered_work<Call, Space, Signature::takes_team, Signature::takes_earlier, Sendable>,
+                       loop_work<Call, Space, T, Combine, Signature::takes_team, Sendable>>;
 
 template <class Policy, class Space, class T, class Combine, class Fn, class... Arguments>
 using loop_work_of =
     work_over<call_of<Fn, loop_indices<Space::rank>, Arguments...>, Space, T, std::decay_t<Combine>,
-              signature_of<Fn, loop_indices<Space::rank>, Arguments...>::takes_team, Policy::where != placement::cpu>;
+              signature_of<Fn, loop_indices<Space::rank>, Arguments...>, Policy::where != placement::cpu>;
 
 }  // namespace tandem::detail
