@@ -2,6 +2,7 @@
 
 #include "scheduler/gpu/fault_errors.hpp"
 #include "scheduler/gpu/graph_run.hpp"
+#include "scheduler/gpu/tuning.hpp"
 #include "scheduler/task/gpu_links.hpp"
 #include "scheduler/trace/named_range.hpp"
 
@@ -165,12 +166,15 @@ void dispatcher::send_early(task_record& task) {
   if (!followers_.empty()) send_waiting();
 }
 
+// A task that is left out goes when it is ready.
 void dispatcher::add_follower(task_record& task) {
+  if (followers_.size() == tuning::most_followers) return;
   retry_on_oom([&] { followers_.emplace_back(&task); });
   add_handle(task);
 }
 
 void dispatcher::note_followers(task_record& sent) {
+  if (followers_.size() == tuning::most_followers) return;
   if ((sent.life.load(relaxed) & task_record::has_successors) == 0 || !sent.lock()) return;
   sent.successors.for_each([&](edge each) {
     task_record& later = each.to();

@@ -38,6 +38,10 @@ inline constexpr std::size_t most_open_batches = 8;
 // would wait anyway.
 inline constexpr float short_batch_ns = 8000, chained_batch_ns = 64'000;
 inline constexpr unsigned most_rounds = 8;
+// So many tasks may queue to be sent ahead, which keeps a chain fed. Where more can run at once the host is the limit,
+// and it does less for a task that is ready: a wavefront of 16,384 tiles took 18 ms so, 22 with four, and 29 with no
+// limit.
+inline constexpr std::size_t most_followers = 2;
 // Learning from a batch costs as much as sending it. With this many out, one batch in so many pays that.
 inline constexpr unsigned established_stream = 16, batches_per_look = 7;
 // A batch of one-thread tasks this large has full warps, whose branches hold each other up.
