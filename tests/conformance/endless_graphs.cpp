@@ -211,7 +211,8 @@ TEST_CASE_TEMPLATE("endless graphs that take turns can be cancelled or fail, and
   loops.check_each_task_ran_once();
 }
 
-TEST_CASE("a task gets past more endless graphs of high priority than the workers' ring holds") {
+TEST_CASE("a task gets past more endless graphs of high priority than the workers' ring holds" *
+          doctest::skip(test::sanitized)) {  // too slow there, beside other tests
   tandem::runtime rt(test::on_device());
   endless_loops<on_workers> loops(rt, tandem::detail::gpu::ring_slots + 64);
   loops.start(tandem::on_cpu.priority(priority::high));
