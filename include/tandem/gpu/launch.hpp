@@ -29,7 +29,10 @@ TANDEM_FN inline void prepare_launch(const launch_terms& terms, unsigned team_me
     self.share = machine::block();
     self.shares = terms.blocks;
     if (terms.folds) plan_fold(self, {&terms.control->blocks_done, 1, ~word{0}, terms.blocks, 0, nullptr});
-    if (terms.checks_turn_early) self.has_turn = machine::load_relaxed(terms.control->turn) == terms.turn;
+    if (terms.checks_turn_early) {
+      self.has_turn = machine::load_relaxed(terms.control->turn) == terms.turn;
+      if (!self.has_turn) machine::let_next_kernel_start();
+    }
   }
   machine::sync();
 }

@@ -65,10 +65,10 @@ struct device_ordered_loop {
           } else if constexpr (Recurrence) {
             Format::template lend<std::size_t>(call, [&](auto& fn, auto results, auto&&... arguments) {
               (fetch_result(arguments), ...);
-              recurrence_lanes(gpu::order_board::open(), results.data())
-                  .run(loop.size, predecessors, [&](std::size_t i, const auto& values) {
-                    return fn(i, values, for_iteration(arguments, i)...);
-                  });
+              const auto body = [&](std::size_t i, const auto& values) {
+                return fn(i, values, for_iteration(arguments, i)...);
+              };
+              recurrence_lanes(gpu::order_board::open(), results.data(), predecessors, body).run(loop.size);
             });
           } else {
             Format::template lend<decltype(K)...>(call, [&](auto& fn, auto&&... arguments) {

@@ -17,21 +17,20 @@
 
 namespace tandem::detail {
 
-template <class T>
+// body(i, earlier) returns a result, or a function that does.
+template <class T, class Predecessors, class Body>
 class recurrence_lanes : ordered_warp {
  public:
-  TANDEM_FN recurrence_lanes(gpu::order_board board, T* results)
-      : ordered_warp(board), results_(reinterpret_cast<word*>(results)) {}
+  TANDEM_FN recurrence_lanes(gpu::order_board board, T* results, Predecessors predecessors, Body body)
+      : ordered_warp(board), results_(reinterpret_cast<word*>(results)), predecessors_(predecessors), body_(body) {}
 
-  // body(i, earlier) returns a result, or a function that does.
-  template <class Predecessors, class Body>
-  TANDEM_FN void run(std::size_t n, Predecessors predecessors, Body body) {
+  TANDEM_FN void run(std::size_t n) {
     const gpu::word fills = n / filled_by_ticket + 1;
     gpu::word ticket = draw();
     for (; ticket < fills; ticket = draw()) fill(ticket * filled_by_ticket, n);
     if ((ticket - fills) * lanes() >= n || !await_fills(fills)) return;
     for (gpu::word group = ticket - fills; group * lanes() < n; group = draw() - fills) {
-      if (!run_group(group, n, predecessors, body)) return;
+      if (!run_group(group, n)) return;
     }
   }
 
@@ -122,22 +121,29 @@ class recurrence_lanes : ordered_warp {
   }
 
   // Returns false if the loop is abandoned.
-  template <class Predecessors, class Body>
-  TANDEM_FN bool run_group(gpu::word group, std::size_t n, Predecessors& predecessors, Body& body) {
+  TANDEM_FN bool run_group(gpu::word group, std::size_t n) {
     const std::size_t first = group * lanes();
     const bool has_iteration = lane_ < lanes() && lane_ < n - first;
     const std::size_t i = has_iteration ? first + lane_ : first;
-    const auto named = predecessors(i);
+    const auto named = predecessors_(i);
     awaited own{};
     const std::size_t oldest_named = has_iteration ? take_next(i, named, own) : i;
     earlier_state state = earlier_state::pending;
     const earlier<T> values = earlier_access::make(reinterpret_cast<const T*>(results_), named, state, own.values);
-    using returned = decltype(body(i, values));
+    using returned = decltype(body_(i, values));
     // Left uninitialised, or the compiler could not tell what the pointers in a captured tandem::earlier point to.
     alignas(returned) unsigned char rest[sizeof(returned)];
     if constexpr (!std::is_same_v<returned, T>) {
-      if (has_iteration) ::new (static_cast<void*>(rest)) returned(body(i, values));
+      if (has_iteration) ::new (static_cast<void*>(rest)) returned(body_(i, values));
     }
+    const auto finish = [&](earlier_state now) {
+      state = now;
+      if constexpr (std::is_same_v<returned, T>) {
+        return body_(i, values);
+      } else {
+        return (*reinterpret_cast<returned*>(rest))();
+      }
+    };
     gpu::sync_lanes();
     if (gives_up() || !await_mark(board_.mark_of_room(group), true)) return false;
     if (const std::size_t oldest = least(oldest_named); oldest < first && !await_result(oldest)) return false;
@@ -148,27 +154,13 @@ class recurrence_lanes : ordered_warp {
         return false;
       }
       // The first call is compiled without loads and branches for the results.
-      const T result = count_named(named) <= results_at_hand
-                           ? finish(body, rest, i, values, state, earlier_state::at_hand)
-                           : finish(body, rest, i, values, state, earlier_state::stored);
+      const T result =
+          count_named(named) <= results_at_hand ? finish(earlier_state::at_hand) : finish(earlier_state::stored);
       word bits = 0;
       __builtin_memcpy(&bits, &result, sizeof bits);
       gpu::one_side::store_word(results_[i], bits);
       return true;
     });
-  }
-
-  // `rest` is the function that the body has returned, if it returns one.
-  template <class Body>
-  TANDEM_FN static T finish([[maybe_unused]] Body& body, [[maybe_unused]] void* rest, std::size_t i,
-                            const earlier<T>& values, earlier_state& state, earlier_state now) {
-    state = now;
-    using returned = decltype(body(i, values));
-    if constexpr (std::is_same_v<returned, T>) {
-      return body(i, values);
-    } else {
-      return (*static_cast<returned*>(rest))();
-    }
   }
 
   // In every round, the lanes that have what they awaited call go_on() together, which returns whether a lane is over.
@@ -194,6 +186,8 @@ class recurrence_lanes : ordered_warp {
   }
 
   word* const results_;
+  Predecessors predecessors_;
+  Body body_;
 };
 
 }  // namespace tandem::detail
