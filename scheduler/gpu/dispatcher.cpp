@@ -174,8 +174,8 @@ void dispatcher::add_follower(task_record& task) {
 }
 
 void dispatcher::note_followers(task_record& sent) {
-  if (followers_.size() == tuning::most_followers) return;
-  if ((sent.life.load(relaxed) & task_record::has_successors) == 0 || !sent.lock()) return;
+  if ((sent.life.load(relaxed) & task_record::has_successors) == 0) return;
+  if (followers_.size() == tuning::most_followers || !sent.lock()) return;
   sent.successors.for_each([&](edge each) {
     task_record& later = each.to();
     if (later.kind->gpu == nullptr || &scope_of(later) != &scope_of(sent) || later.links() == nullptr) return;
