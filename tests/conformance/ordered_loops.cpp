@@ -1,4 +1,5 @@
 // Loops whose iterations wait for earlier ones.
+#include "support/on_workers.hpp"
 #include "support/support.hpp"
 
 #include <algorithm>
@@ -9,15 +10,6 @@ using tandem::in;
 using tandem::inout;
 
 namespace {
-
-struct idle_team {
-  TANDEM_FN void operator()(tandem::team&) const {}
-};
-
-// A graph of one long ordered loop runs as a kernel. With these it would be too many launches.
-void keep_on_workers(tandem::recorder& r) {
-  for (int i = 0; i < 24; ++i) r.submit(tandem::on_gpu, idle_team{});
-}
 
 // Folds in the values of the iteration's predecessors, so running twice or too early both show.
 struct gather {
@@ -77,7 +69,7 @@ void check_lists(tandem::runtime& rt, const Policy& policy, Body body, std::size
   rt.replay(rt.record(submit_to));
   rt.replay(rt.record([&](tandem::recorder& r) {
     submit_to(r);
-    if (Policy::where == tandem::detail::placement::gpu) keep_on_workers(r);
+    if (Policy::where == tandem::detail::placement::gpu) test::keep_on_workers(r);
   }));
   rt.wait();
   std::vector<unsigned> expected(n);
@@ -112,7 +104,7 @@ void check_wavefront(tandem::runtime& rt, const Policy& policy, Body body, std::
   submit_to(rt);
   rt.replay(rt.record([&](tandem::recorder& r) {
     submit_to(r);
-    keep_on_workers(r);
+    test::keep_on_workers(r);
   }));
   rt.wait();
   std::vector<unsigned> expected(x.size());
@@ -232,7 +224,7 @@ TEST_CASE("an ordered loop starts afresh in each iteration of a graph's loop") {
       r.repeat_while([&] {
         if (on_workers) {
           r.for_each(tandem::on_gpu, tandem::ordered(x.size(), steps_back{}, 1, never), count_on{}, never, x);
-          keep_on_workers(r);
+          test::keep_on_workers(r);
         } else {
           r.for_each(tandem::on_gpu, tandem::ordered(x.size(), steps_back{}, 1, never), heavy_count_on{}, never, x);
         }
@@ -255,7 +247,7 @@ TEST_CASE("a failure elsewhere in a graph lets no successor of an unfinished ord
     r.submit(tandem::on_gpu, count_on{}, std::size_t{0}, std::size_t{0}, other);
     r.for_each(tandem::on_gpu, tandem::ordered(x.size(), steps_back{}, 1, never), count_on{}, never, x);
     r.submit(tandem::on_gpu, look_at_last{}, x, seen);
-    keep_on_workers(r);
+    test::keep_on_workers(r);
   });
   CHECK(test::message_of([&] { rt.replay(graph).get(); }) == "a bad index");
   CHECK((seen[0] == 0 || seen[0] == x.size() + 1));

@@ -1,4 +1,5 @@
 // Ordered loops whose iterations take their predecessors' results as a tandem::earlier.
+#include "support/on_workers.hpp"
 #include "support/support.hpp"
 
 #include <algorithm>
@@ -65,10 +66,6 @@ struct random_lists {
   tandem::buffer<int> indices;
 };
 
-struct idle_team {
-  TANDEM_FN void operator()(tandem::team&) const {}
-};
-
 struct lists_shape {
   std::size_t n, reach, most, rare = 1000;
   tandem::memory kind = tandem::memory::cached;
@@ -95,10 +92,9 @@ void check_lists(tandem::runtime& rt, const Policy& policy, Body body, lists_sha
   check();
   rt.replay(rt.record(submit_to));
   check();
-  // With so many small tasks a graph stays on the resident workers.
   rt.replay(rt.record([&](tandem::recorder& r) {
     submit_to(r);
-    for (int i = 0; i < 24; ++i) r.submit(tandem::on_gpu, idle_team{});
+    test::keep_on_workers(r);
   }));
   check();
   CHECK(static_cast<std::size_t>(std::ranges::count(calls, 3U)) == shape.n);
