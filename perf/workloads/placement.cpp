@@ -99,11 +99,16 @@ figures compare_policies(const setting& given, const std::string& variant, const
   const bool one_sided = worse.seconds_each() > hopeless * better.seconds_each();
   const std::size_t tasks = tasks_in_pass(given, work, better, worse);
 
+  // Otherwise a policy would find its side awake or asleep by whose turn came before.
+  const auto awake = [&](policy where) {
+    work.run(where, (tasks + 7) / 8);
+    return work.run(where, tasks);
+  };
   std::vector<pass> passes;
   std::vector<std::function<double()>> runs{
-      [&] { return passes.emplace_back(work.run(policy::anywhere, tasks)).seconds_each() * micro; },
-      [&] { return work.run(winner, tasks).seconds_each() * micro; }};
-  if (!one_sided) runs.emplace_back([&] { return work.run(loser, tasks).seconds_each() * micro; });
+      [&] { return passes.emplace_back(awake(policy::anywhere)).seconds_each() * micro; },
+      [&] { return awake(winner).seconds_each() * micro; }};
+  if (!one_sided) runs.emplace_back([&] { return awake(loser).seconds_each() * micro; });
   const std::vector<std::vector<double>> values = take_turns(given, runs, turns);
 
   figure ours = describe_anywhere(values[0], passes, variant);

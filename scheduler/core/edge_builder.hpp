@@ -64,6 +64,7 @@ class edge_builder {
         from.is_bound_for_device() ? std::optional<unsigned>(from.device) : std::nullopt;
     around_.device = edges_ == 0 || around_.device == device ? device : std::nullopt;
     around_.can_move = around_.can_move || from.is_placed_by_cost();
+    around_.has_other_types = around_.has_other_types || from.kind != task_.kind;
     const bool is_sibling = &scope_of(from) == &scope_of(task_);
     around_.distance = std::min(around_.distance, is_sibling ? order_of(task_) - order_of(from) : 1);
   }

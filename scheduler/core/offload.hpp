@@ -14,6 +14,7 @@ struct predecessor_summary {
   std::span<const weak_task> tasks;
   std::optional<unsigned> device;       // set if they are all bound for this one
   bool can_move = false;                // the cost model placed some of them, so later ones could change sides too
+  bool has_other_types = false;         // than its own
   bool is_first_after_kernel = false;   // one of them is a kernel in a stream, and has no other successor
   std::uint64_t distance = UINT64_MAX;  // in submissions, back to the latest of them
 };
@@ -26,6 +27,8 @@ class offload {
 
   // Sets the task's `where` and `why`, or throws if it cannot run where it was asked to.
   virtual void admit(task_record&, placement asked, std::span<const viewed_range>) = 0;
+  // The same for a task that is kept, to be submitted later. It leaves `anywhere` open.
+  virtual void admit_for_later(task_record&, placement asked, std::span<const viewed_range>) = 0;
 
   // Whether any buffer has ever been memory::cached. If so, every task with views needs make_resident().
   bool has_cached_memory() const { return has_cached_memory_; }

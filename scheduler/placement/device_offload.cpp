@@ -57,11 +57,18 @@ inline void device_offload::attach_costs(task_record& task, std::span<const view
 }
 
 [[gnu::flatten]] void device_offload::admit(task_record& task, placement asked, std::span<const viewed_range> views) {
-  if (asked == placement::anywhere && placer_.keep_like_last(task, views)) return;
+  if (asked == placement::anywhere && placer_.admit_like_last(task, views)) return;
   const gpu_kind& kind = *task.kind->gpu;
   if (kind.is_graph) return choose_executor(task);  // its tasks were admitted when they were recorded
   if (!admit_as_asked(task, asked, views)) admit_with_care(task, asked, views);
+  if (task.where == placement::anywhere)
+    placer_.admit(task, [&] { return has_cached_memory() && cache_.has_copies() && cache_.has_any_of(views); });
   if (kind.needs_stream || kind.grid != nullptr || task.extras != nullptr) choose_executor(task);
+}
+
+void device_offload::admit_for_later(task_record& task, placement asked, std::span<const viewed_range> views) {
+  if (!task.kind->gpu->is_graph) admit_with_care(task, asked, views);
+  choose_executor(task);
 }
 
 void device_offload::admit_to_device(task_record& part) {
@@ -90,7 +97,6 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
   if (task.kind->survey != nullptr && !argument_survey::is_needless(task, memory_) && !passes_survey(task, asked))
     return false;
   attach_costs(task, views);
-  if (asked == placement::anywhere && placer_.keep_on_cores(task, *task.portable().costs)) return true;
 
   const auto suits = [&](const viewed_range& view) {
     const reach kind = memory_.reach_of(view.begin, view.end);

@@ -29,6 +29,7 @@ class device_offload final : public offload {
   void admit_to_device(task_record&);
 
   void admit(task_record&, placement asked, std::span<const viewed_range>) override;
+  void admit_for_later(task_record&, placement asked, std::span<const viewed_range>) override;
   void fetch_for_child(std::span<const viewed_range> views, const task_record& parent) override {
     if (cache_.has_copies() && cache_.has_any_of(views)) cache_.fetch_for_child(views, parent);
   }

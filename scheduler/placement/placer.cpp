@@ -39,10 +39,12 @@ void placer::note_predictions(task_record& task, unsigned device_side) {
   task.extras->traced.predicted_gpu = task.costs()->time_on(device_side);
 }
 
-[[gnu::noinline]] void placer::start_window(memo& mine, task_costs& costs) {
-  mine.meter.start_window(costs);
-  mine.keeps_window = false;
-  mine.uses_left = 0;
+placement placer::decide(task_record& task, memo& mine, unsigned side, reason why, unsigned followers) {
+  mine.meter.note_side(side != either_side && followers != 0 ? std::optional(side) : std::nullopt);
+  mine.side = side;
+  mine.why = why;
+  mine.followers = followers;
+  return assign(task, side, why);
 }
 
 bool placer::run_as_trial(task_record& task, unsigned side) const {
@@ -60,7 +62,7 @@ bool placer::should_split(task_record& task) const {
   if (grid == nullptr || grid->shorten == nullptr || task.storage == payload_place::borrowed || task.uses_device_copies)
     return false;
   task_costs& costs = *task.costs();
-  return costs.split.is_worthwhile(costs.time_on(cores), costs.time_on(task_costs::side_of(0))) &&
+  return costs.split.is_worthwhile(costs.time_on(cores), costs.time_on(first_device)) &&
          grid->length(task.payload()) > 1 && device_estimate(devices_, costs, 0).is_usable() &&
          !has_conflicting_views(task);
 }
@@ -97,35 +99,56 @@ reason placer::reason_for(const task_costs& costs, unsigned side) const {
   return (device_time + round_trip < core_time) == on_device ? reason::sooner : reason::other_busy;
 }
 
-// The time for each task of a stream.
-float placer::pace_on(task_costs& costs, unsigned side, float chains) const {
-  if (side == cores)
-    return std::max<float>({costs.submitting_to(cores), core_occupancy(costs), costs.time_on(cores) / chains});
-  return std::max<float>({costs.submitting_to(side),
-                          device_estimate(devices_, costs, task_costs::device_of(side)).occupancy(),
-                          (costs.time_on(side) + tuning::device_link_ns) / chains});
+// For how long a task takes up the whole side.
+float placer::occupancy_on(const task_costs& costs, unsigned side) const {
+  if (is_device(side)) return device_estimate(devices_, costs, task_costs::device_of(side)).occupancy();
+  return costs.time_on(cores) / (costs.kind.loop ? 1 : threads_);
 }
 
-// If one side runs tasks as fast as they can be submitted, a second gains nothing, and slows the submitter: by waking
-// threads, and by sharing its cache lines with more of them.
-std::optional<unsigned> placer::side_for_stream(task_costs& costs, memo& mine) const {
-  if (!mine.meter.is_stream() || costs.time_on(cores) == 0) return std::nullopt;
-  const unsigned side = is_device(mine.side) ? mine.side : task_costs::side_of(0), device = task_costs::device_of(side);
-  const device_estimate there(devices_, costs, device);
-  const bool is_timed = costs.time_on(side) != 0 && there.is_usable();
-  // A short wait for the device costs less than waking the cores.
-  const bool is_prompt = is_timed && there.time_to_finish() < tuning::waking_ns;
-  const float sending = std::max<float>(tuning::host_task_ns, costs.submitting_to(side));
-  if (core_occupancy(costs) < sending) {
-    if (is_timed && there.has_room() && loss_of_pace(costs, device, mine.chains) < 0) return side;
-  } else if (is_timed && there.occupancy() < sending) {
-    return is_prompt || (mine.side == side && there.has_room()) ? std::optional(side) : std::nullopt;
-  } else if (!is_timed || costs.time_on(cores) >= tuning::short_task_ns ||
-             there.occupancy() < tuning::most_shared_slowness * core_occupancy(costs)) {
-    return std::nullopt;
-  }
-  mine.idle_decisions = note_new_value(mine.takings, pool_.for_cores.takings()) ? 0 : mine.idle_decisions + 1;
-  return mine.idle_decisions < tuning::most_idle_decisions ? std::optional(cores) : std::nullopt;
+// The time for each task of a stream.
+float placer::pace_on(task_costs& costs, unsigned side, float chains) const {
+  const float link = costs.time_on(side) + (side != cores ? tuning::device_link_ns : 0);
+  return std::max<float>({costs.submitting_to(side), occupancy_on(costs, side), link / chains});
+}
+
+// The side with the better pace, unless the other could help it. If one side runs tasks as fast as they can be
+// submitted, a second only slows the submitter: by waking threads, and by sharing its cache lines with more of them.
+unsigned placer::side_for_stream(const memo& mine) const {
+  task_costs& costs = *mine.costs;
+  if (!mine.meter.is_stream() || mine.follows_other_types || costs.time_on(cores) == 0 ||
+      costs.time_on(first_device) == 0 || !device_estimate(devices_, costs, 0).is_usable())
+    return either_side;
+  const auto pace = [&](unsigned side) {
+    return pace_on(costs, side, mine.chains) * (side == mine.side ? 1 : tuning::margin);
+  };
+  const unsigned best = pace(first_device) < pace(cores) ? first_device : cores;
+  const float occupancy = occupancy_on(costs, best);
+  const bool keeps_up = occupancy < std::max<float>(tuning::host_task_ns, costs.submitting_to(best));
+  const bool is_far_ahead = costs.time_on(cores) < tuning::short_task_ns &&
+                            occupancy * tuning::most_shared_slowness < occupancy_on(costs, other_than(best));
+  // The stream may end at any task, which must then take less than the other side would need to wake.
+  return (keeps_up || is_far_ahead) && costs.time_on(best) < tuning::waking_ns ? best : either_side;
+}
+
+placement placer::send_stream(task_record& task, memo& mine, unsigned side) const {
+  if (run_as_trial(task, other_than(side))) return task.where;
+  const bool is_too_small = side == cores && reason_for(*mine.costs, cores) == reason::too_small;
+  mine.group = nullptr;
+  return decide(task, mine, side, is_too_small ? reason::too_small : reason::sooner, tuning::tasks_in_window - 1);
+}
+
+placement placer::send_lone(task_record& task, memo& mine, unsigned side) {
+  const reason why = reason_for(*mine.costs, side);
+  const float followers = why != reason::unmeasured ? tuning::decision_ns / occupancy_on(*mine.costs, side) : 0;
+  if (side == either_side && lately_queued_.load(relaxed) != mine.costs) lately_queued_.store(mine.costs, release);
+  mine.group = nullptr;
+  return decide(task, mine, side, why, static_cast<unsigned>(std::min<float>(followers, tuning::tasks_in_window - 1)));
+}
+
+// Either side may be full of other work.
+bool placer::is_taking_tasks(memo& mine, unsigned side) const {
+  if (side != cores) return device_estimate(devices_, *mine.costs, 0).has_room();
+  return note_new_value(mine.takings, pool_.for_cores.takings()) || !pool_.saturated();
 }
 
 unsigned placer::soonest_side(const task_record& task, const task_costs& costs) const {
@@ -151,17 +174,8 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
   return best;
 }
 
-// For a task that is not going to a device. If it is the first of its window, the others follow it unweighed.
-bool placer::keep_if_tiny(const task_costs& costs, memo& mine) const {
-  const bool is_tiny =
-      costs.time_on(cores) < tuning::host_task_ns * threads_ && reason_for(costs, cores) == reason::too_small;
-  if (is_tiny && mine.meter.is_at_start()) mine.keeps_window = device_estimate(devices_, costs, 0).is_idle();
-  return is_tiny;
-}
-
 [[gnu::noinline]] placement placer::weigh_ready(task_record& task, memo& mine) {
   task_costs& costs = *task.costs();
-  mine.followers = 0;
   if (!costs.crosses_bus && !task.uses_device_copies) costs.crosses_bus = true;
   if (costs.has_trial_due()) {
     for (unsigned device = 0; device < devices_.count(); ++device) {
@@ -183,18 +197,9 @@ bool placer::keep_if_tiny(const task_costs& costs, memo& mine) const {
   }
   if (should_split(task)) return assign(task, cores, reason::split);
 
-  const std::optional<unsigned> for_stream = side_for_stream(costs, mine);
-  mine.side = for_stream ? *for_stream : soonest_side(task, costs);
-  mine.why = for_stream && is_device(mine.side) ? reason::sooner : reason_for(costs, mine.side);
-  if (mine.why != reason::unmeasured) {
-    const float each = is_device(mine.side)
-                           ? device_estimate(devices_, costs, task_costs::device_of(mine.side)).occupancy()
-                           : core_occupancy(costs);
-    mine.uses_left = static_cast<unsigned>(std::min<float>(tuning::decision_ns / each, tuning::tasks_in_window));
-  }
-  if (mine.side == cores) keep_if_tiny(costs, mine);
-  if (mine.side == either_side && lately_queued_.load(relaxed) != &costs) lately_queued_.store(&costs, release);
-  return follow(task, mine);
+  const unsigned side = side_for_stream(mine);
+  if (side != either_side && is_taking_tasks(mine, side)) return send_stream(task, mine, side);
+  return send_lone(task, mine, soonest_side(task, costs));
 }
 
 bool placer::device_might_take(unsigned device, queue_state queue) const {

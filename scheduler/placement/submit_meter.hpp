@@ -3,44 +3,43 @@
 #include "scheduler/costs/task_costs.hpp"
 #include "scheduler/placement/tuning.hpp"
 
+#include <optional>
 #include <utility>
 
 namespace tandem::detail {
 
-// Times one thread's submissions of one type, a window of them at a time.
+// Times one thread's submissions of one type, a window of them at a time. A window counts for a side only if all of
+// its tasks went there.
 class submit_meter {
  public:
-  // Returns true if the task is the first of a window. The caller must then call start_window().
-  bool count_task() { return --left_ == 0; }
-  // Counts it and returns true, unless it is such a first.
-  bool count_within_window() { return left_ > 1 && !count_task(); }
-  void count_sent_to_device() { ++sent_; }
+  void count_task(task_costs& costs) {
+    if (--left_ == 0) [[unlikely]]
+      start_window(costs);
+  }
+  // Where the tasks go from now on, if all go to one side.
+  void note_side(std::optional<unsigned> side) { has_changed_sides_ |= std::exchange(side_, side) != side; }
   // For a task that needs copies first, which later ones will not.
   void spoil_window() { is_spoilt_ = true; }
 
-  void start_window(task_costs& costs) {
-    const clock::time_point before = std::exchange(begun_, clock::now());
-    if (!std::exchange(is_spoilt_, false)) add_window(costs, nanoseconds_in(begun_ - before));
-    left_ = tuning::tasks_in_window;
-    sent_ = 0;
-  }
-
-  bool is_at_start() const { return left_ == tuning::tasks_in_window; }
   bool is_stream() const { return interval_ < tuning::stream_interval_ns; }
 
  private:
-  void add_window(task_costs& costs, float took) {
+  [[gnu::noinline]] void start_window(task_costs& costs) {
+    const clock::time_point before = std::exchange(begun_, clock::now());
+    left_ = tuning::tasks_in_window;
+    const bool has_one_side = !std::exchange(has_changed_sides_, false) && side_;
+    if (std::exchange(is_spoilt_, false)) return;
     const bool was_stream = is_stream();
     // One pause does not end a stream, but a few windows of lone tasks do.
-    interval_ = std::min(took / tuning::tasks_in_window, 2 * interval_ + 1);
-    const unsigned side = sent_ > tuning::tasks_in_window / 2 ? task_costs::side_of(0) : task_costs::cores;
-    if (was_stream) costs.submitting_to(side).add_window(interval_);
+    interval_ = std::min(nanoseconds_in(begun_ - before) / tuning::tasks_in_window, 2 * interval_ + 1);
+    if (was_stream && has_one_side) costs.submitting_to(*side_).add_window(interval_);
   }
 
   clock::time_point begun_{};
   float interval_ = tuning::stream_interval_ns;
-  unsigned left_ = 1, sent_ = 0;
-  bool is_spoilt_ = false;
+  unsigned left_ = 1;
+  std::optional<unsigned> side_;
+  bool has_changed_sides_ = false, is_spoilt_ = false;
 };
 
 }  // namespace tandem::detail

@@ -15,8 +15,6 @@ inline constexpr float short_loop_ns = 40'000;
 inline constexpr unsigned loops_joining_trial = 8;
 // The cores fetch the data of a longer loop while they work, or have no room for it anyway.
 inline constexpr float longest_refetching_ns = 10'000;
-// Sleeping threads wake within this many decisions. If the cores take nothing for longer, they have other work.
-inline constexpr unsigned most_idle_decisions = 16;
 // What a task with views costs its submitter. A side that runs tasks faster than this keeps up with any stream.
 inline constexpr float host_task_ns = 250;
 // Tasks that come faster than this are a stream, whose submitter may be the bottleneck.

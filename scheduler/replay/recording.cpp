@@ -39,7 +39,9 @@ void recording::add(task_record& task, placement asked, const modifiers& extra) 
     throw error(fmt::format("{} is being recorded, so it cannot use .after; order it with views", task.label()));
   }
   const task_accesses wants(task);
-  choose_place(scheduler_, task, asked, wants.views.all());
+  task.where = asked;
+  task.why = reason::asked_for;
+  if (asked != placement::cpu) scheduler_.offload->admit_for_later(task, asked, wants.views.all());
   suits_workers_ = suits_workers_ && suits_resident_workers(task);
   suits_kernels_ = suits_kernels_ && suits_kernel_graph(task);
   // A stored task is packed with whatever its replay has. Its instances, as children, have a flag of their own.

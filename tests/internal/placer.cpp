@@ -37,7 +37,8 @@ struct bench {
     for (int i = 0; i < count; ++i) {
       const auto last = streamed.where == placement::gpu ? std::optional(0U) : std::nullopt;
       streamed.where = placement::anywhere;
-      if (!placer.keep_on_cores(streamed, costs)) {
+      placer.admit(streamed, [] { return false; });
+      if (streamed.where == placement::anywhere) {
         if (chains != 0)
           placer.place_waiting(streamed, {.tasks = {}, .device = last, .can_move = true, .distance = chains});
         if (chains == 0) placer.place_ready(streamed);
@@ -134,7 +135,7 @@ TEST_CASE("a stream on cached memory settles on the side with the better pace to
       const std::uintptr_t block = 1024 * (1 + i % chains);
       const tandem::detail::viewed_range view{{block, block + 1024}, tandem::detail::access::read_write, 1};
       const bool was_on_device = with.streamed.where == placement::gpu;
-      placer.keep_on_cores(with.streamed, with.costs);
+      placer.admit(with.streamed, [] { return true; });
       if (!placer.follow_last_with_group(with.streamed, {&view, 1}, buffer.join(buffer))) {
         placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer),
                                         {was_on_device ? 1024U : 0, was_on_device ? 0 : 1024U});
@@ -164,7 +165,7 @@ TEST_CASE("a task on cached memory counts once towards its group's trial, howeve
     counts found;
     for (int i = 0; i < 200'000; ++i, with.time.advance(interval)) {
       tandem::detail::group_membership& buffer = buffers[i / turn % 2];
-      placer.keep_on_cores(with.streamed, with.costs);
+      placer.admit(with.streamed, [] { return true; });
       const bool follows = writes && placer.follow_last_with_group(with.streamed, {&view, 1}, buffer.join(buffer));
       if (!follows) placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer), {0, 1024});
       if (&buffer != buffers.data()) continue;
@@ -189,12 +190,13 @@ TEST_CASE("a task on cached memory counts once towards its group's trial, howeve
 
 TEST_CASE("the copies that a stream needs after a move do not count as its pace") {
   tandem::detail::submit_meter meter;
+  meter.note_side(cores);
   bench with(1, 1);
   for (int window = 0; window < 40; ++window) {
     const bool copies = window % 2 != 0 && window > 8;
     if (copies) meter.spoil_window();
     with.time.advance((copies ? 20us : 500ns) * tandem::detail::tuning::tasks_in_window);
-    meter.start_window(with.costs);
+    for (unsigned i = 0; i < tandem::detail::tuning::tasks_in_window; ++i) meter.count_task(with.costs);
   }
   CHECK(meter.is_stream());
   CHECK(static_cast<float>(with.costs.submitting_to(cores)) == doctest::Approx(500));
