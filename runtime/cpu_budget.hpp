@@ -12,6 +12,8 @@ namespace tandem::detail {
 
 class cpu_budget {
  public:
+  using mask_type = std::array<cpu_set_t, 8>;  // 8,192 CPUs, the most that Linux can be built for
+
   // Reads the calling thread's affinity mask and its cgroup's quota. If OpenMP has bound the thread to one of its
   // places, the mask is that of all of them.
   cpu_budget();
@@ -27,7 +29,7 @@ class cpu_budget {
  private:
   void undo_openmp_binding();
 
-  std::array<cpu_set_t, 8> mask_{};  // 8,192 CPUs, the most that Linux can be built for
+  mask_type mask_{};
   unsigned cpus_ = 1;
 };
 

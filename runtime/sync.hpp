@@ -38,6 +38,13 @@ inline void cpu_relax() {
 #endif
 }
 
+// Starts fetching the lines that hold these bytes, so that their misses overlap.
+inline void prefetch_lines(const void* first, std::size_t bytes) {
+  const auto begin = reinterpret_cast<std::uintptr_t>(first);
+  for (std::uintptr_t at = begin - begin % cache_line; at < begin + bytes; at += cache_line)
+    __builtin_prefetch(reinterpret_cast<const void*>(at));
+}
+
 // Sleeps while the 32 bits at `word` equal `expected`. May return early.
 inline void futex_wait(const void* word, std::uint32_t expected, clock::duration limit = forever) {
   const timespec span{limit / 1s, (limit % 1s) / 1ns};

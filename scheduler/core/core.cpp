@@ -15,6 +15,7 @@ std::uint64_t scheduler_core::tasks_finished() const {
 }
 
 void scheduler_core::run_jobs_from(worker& self, job& first) { run_until_dry(self, first); }
+void scheduler_core::run_job(worker& self, job& only) { run_nested(self, only); }
 
 void scheduler_core::drain() {
   for (std::uint64_t covered = 0; note_new_value(covered, outside.wait());) {}

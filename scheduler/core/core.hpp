@@ -58,6 +58,7 @@ class scheduler_core : private pool_client {
 
  private:
   void run_jobs_from(worker&, job& first) final;
+  void run_job(worker&, job&) final;
   bool begin_idle_polling() final { return offload->begin_idle_polling(); }
   bool poll_idle() final { return offload->poll_idle(); }
   void end_idle_polling() final { offload->end_idle_polling(); }

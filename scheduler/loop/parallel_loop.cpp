@@ -27,9 +27,11 @@ parallel_loop::parallel_loop(worker& leader, loop_signals& signals, step_functio
       level_(urgency_of(signals.task)) {
   const std::size_t to_share = even > steps.begin ? even - steps.begin : steps.size();
   const std::size_t count = std::min<std::size_t>(threads_.places(), to_share);
-  const std::size_t each = to_share / count, over = to_share % count;
+  const std::size_t each = to_share / count;
   polled_ = grain == 0 ? each <= tuning::longest_polled_share : grain <= tuning::costly_grain;
-  guided_ = count > 1 && (grain <= tuning::guided_grain || !take_less_than(tuning::guided_share_time, each, grain));
+  is_brief_ = grain > 1 && take_less_than(tuning::brief_share_time, each, grain);
+  guided_ = count > 1 && !is_brief_ &&
+            (grain <= tuning::guided_grain || !take_less_than(tuning::guided_share_time, each, grain));
   if (grain != 0) {
     const double expected = 1.25 * static_cast<double>(each) / static_cast<double>(grain) * (tuning::chunk_time / 1ns);
     stealing_begins_ += std::llround(std::min<double>(expected, tuning::longest_without_stealing / 1ns)) * 1ns;
@@ -38,12 +40,10 @@ parallel_loop::parallel_loop(worker& leader, loop_signals& signals, step_functio
 
   loop_share* const first =
       count <= shares_in_place ? reinterpret_cast<loop_share*>(storage_) : std::allocator<loop_share>().allocate(count);
-  for (std::size_t i = 0, begin = steps.begin; i < count; ++i) {
-    std::size_t end = steps.begin + (i + 1) * each + std::min(i + 1, over);
-    if (each >= 1024) end = round_if_long(end);
-    if (i + 1 == count) end = steps.end;
-    std::construct_at(first + i, index_range{std::exchange(begin, end), end});
-  }
+  for (const loop_share& share : std::span(first, count)) __builtin_prefetch(&share, 1);
+  const share_layout layout({steps.begin, steps.begin + to_share}, count);
+  for (std::size_t i = 0; i < count; ++i)
+    std::construct_at(first + i, index_range{layout[i].begin, i + 1 < count ? layout[i].end : steps.end});
   shares_ = {first, count};
 }
 
@@ -54,7 +54,7 @@ parallel_loop::~parallel_loop() {
 std::size_t parallel_loop::run() {
   member me{leader_, first_grain_, begun_, stealing_begins_};
   const std::size_t first_share = shares_.front().size();
-  const bool finds_sleepers = task_.costs() != nullptr && 2 * threads_.counts(relaxed).active <= threads_.places();
+  const bool finds_sleepers = task_.costs() != nullptr && threads_.counts(relaxed).active < threads_.places();
   do {
     abandoned_.store(false, relaxed);
     signals_.starved.store(false, relaxed);
@@ -79,7 +79,8 @@ std::size_t parallel_loop::run() {
 // sleep, so by the whole time they would never come back.
 void parallel_loop::note_waking(const member& me, std::size_t share) const {
   const double part = static_cast<double>(share) / static_cast<double>(me.steps_run);
-  const auto awake = std::chrono::duration_cast<clock::duration>(me.busy * part) + tuning::serial_time / 2;
+  const auto awake =
+      std::chrono::duration_cast<clock::duration>(me.busy * part) + tuning::serial_time(threads_.places()) / 2;
   const clock::duration beyond = clock::real_now() - begun_ - awake;
   leader_.time_spent_waking = std::clamp<clock::duration>(beyond, 0s, tuning::longest_waking);
 }
@@ -105,6 +106,7 @@ bool parallel_loop::see_shares_through(member& me) {
     }
   }
   threads_.loops.withdraw(*slot);
+  __builtin_prefetch(slot, 1);  // for closing it
   while (has_visitors(*slot)) {
     if (clock::real_now() >= stealing_begins_) return false;
     cpu_relax();
@@ -141,10 +143,10 @@ void parallel_loop::sleep_for_visitors(loop_board::slot& slot) {
 clock::time_point parallel_loop::visit(worker& self, bool first) noexcept {
   // The leader's core has all of these, and they can travel together.
   __builtin_prefetch(&shares_[self.home_share % shares_.size()], 1);
-  __builtin_prefetch(&signals_);
-  __builtin_prefetch(body_.context);
-  for (std::size_t line = 0; line < 3; ++line)
-    __builtin_prefetch(reinterpret_cast<const char*>(&task_) + line * cache_line);
+  prefetch_lines(&signals_, sizeof signals_);
+  prefetch_lines(body_.context, cache_line);
+  prefetch_lines(&task_, sizeof task_);
+  prefetch_lines(payload_, payload_bytes_);
   observed_span traced(span_kind::part, &self.owner, &task_);
   member me{self, first_grain_, clock::real_now(), stealing_begins_};
   own_first_share(me, first);
@@ -262,7 +264,8 @@ void parallel_loop::make_way(worker& self) {
 
 std::size_t parallel_loop::chunk_size(const member& me, index_range left) const {
   // Half stays for thieves, unless that is too little to be worth stealing.
-  std::size_t size = left.size() <= me.grain / 8 ? left.size() : round_if_long(std::min(me.grain, left.size() / 2));
+  const std::size_t too_little = me.grain / (is_brief_ ? 2 : 8);
+  std::size_t size = left.size() <= too_little ? left.size() : round_if_long(std::min(me.grain, left.size() / 2));
   if (guided_) size = std::min(size, (end_ - left.begin) / (2 * shares_.size()));
   return std::max<std::size_t>(size, 1);
 }
@@ -325,7 +328,7 @@ void parallel_loop::fail(std::size_t step, std::exception_ptr cause) noexcept {
 void parallel_loop::open() {
   loop_board::slot* const slot = threads_.loops.reserve(signals_.task, level_);
   slot_.store(slot, relaxed);
-  if (slot != nullptr) threads_.loops.open(*slot, *this);
+  if (slot != nullptr) threads_.loops.open(*slot, *this, is_brief_);
   threads_.notify_work();
 }
 

@@ -80,6 +80,8 @@ class parallel_loop final : open_loop {
   pool& threads_;
   loop_signals& signals_;
   task_record& task_ = signals_.task;
+  const void* const payload_ = task_.payload();
+  const std::size_t payload_bytes_ = std::min<std::size_t>(task_.kind->size, 8 * cache_line);  // that are prefetched
   const step_function body_;
   std::span<loop_share> shares_;
   const std::size_t first_grain_, end_;
@@ -89,7 +91,7 @@ class parallel_loop final : open_loop {
   worker& leader_;
   std::atomic<loop_board::slot*> slot_{nullptr};  // written by the leader while it has no visitors
   const priority level_;
-  bool polled_, guided_;
+  bool polled_, guided_, is_brief_;
 
   alignas(cache_line) std::atomic<bool> abandoned_{false};
   spin_lock lock_;  // guards the rest, until the visitors have left

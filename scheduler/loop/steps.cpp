@@ -13,7 +13,7 @@ namespace {
 
 bool is_too_short_to_share(const pool& threads, std::size_t steps, std::size_t grain) {
   if (grain <= tuning::guided_grain || !take_less_than(tuning::serial_time_when_busy, steps, grain)) return false;
-  return take_less_than(tuning::serial_time, steps, grain) || threads.saturated();
+  return take_less_than(tuning::serial_time(threads.places()), steps, grain) || threads.saturated();
 }
 
 // Runs a loop that should be short. Stops after a sample if that shows otherwise. Returns the first step not run.
@@ -31,7 +31,9 @@ std::size_t run_alone(worker& self, step_function body, std::size_t count, const
     had_children = run_chunk(self, body, {sample, count}, signals, false).had_children;
   }
   const clock::duration took = clock::real_now() - begun;
-  history.add(took > tuning::slow_serial_time && !self.owner.threads.saturated());
+  // One that takes a third longer than it may is fetching its data from other cores.
+  const pool& threads = self.owner.threads;
+  history.add(3 * took > 4 * tuning::serial_time(threads.places()) && !threads.saturated());
   const std::size_t measured = had_children ? 1 : grain_for(count, took, 2);
   // The first run after a parallel one has a cold cache, and must not send the next one back.
   const bool is_plausible = !had_children && took < 2 * tuning::serial_time_when_busy;

@@ -10,7 +10,7 @@ namespace {
 struct latest_visit {
   loop_board::slot* to = nullptr;
   std::uint32_t openings = 0;
-  bool first = false;
+  bool first = false, has_missed_some = false;
   clock::time_point stays_out_until;
 };
 thread_local constinit latest_visit visit_of_thread;
@@ -33,7 +33,8 @@ loop_board::slot* loop_board::reserve(job& task, priority level) {
   return &taken;
 }
 
-void loop_board::open(slot& taken, open_loop& loop) {
+void loop_board::open(slot& taken, open_loop& loop, bool is_brief) {
+  taken.is_brief = is_brief;
   taken.loop.store(&loop, detail::release);  // pairs with the load in visit_chosen_loop()
   wanted(taken.level).fetch_add(one_opening + bit_of(taken), seq_cst);
 }
@@ -74,8 +75,15 @@ void loop_board::release(slot& of) {
   if (!latest.first && clock::real_now() < latest.stays_out_until) return nullptr;
   latest.to = &chosen;
   latest.stays_out_until = {};
-  latest.openings = openings;
+  latest.has_missed_some = openings - std::exchange(latest.openings, openings) > 1;
+  __builtin_prefetch(&chosen);
+  __builtin_prefetch(&self.visiting, 1);
   return &self.loop_visit.emplace(callback(visit_chosen_loop), nullptr);
+}
+
+std::optional<loop_board::invitation> loop_board::invitation_in(const worker& self, const job& found) {
+  if (!self.loop_visit || &found != &*self.loop_visit) return std::nullopt;
+  return invitation{visit_of_thread.to->is_brief, visit_of_thread.has_missed_some};
 }
 
 void loop_board::visit_chosen_loop() {
@@ -83,6 +91,7 @@ void loop_board::visit_chosen_loop() {
   slot& chosen = *visit_of_thread.to;
   self.visiting.store(name_of(chosen), seq_cst);
   if (open_loop* const loop = chosen.loop.load(seq_cst)) {
+    prefetch_lines(loop, 3 * cache_line);
     job* const outer = std::exchange(self.current, &chosen.visits);
     visit_of_thread.stays_out_until = loop->visit(self, visit_of_thread.first);
     self.current = outer;

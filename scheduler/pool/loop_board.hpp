@@ -36,6 +36,7 @@ class loop_board {
     slot() { visits.unfinished.count_down(1); }
 
     std::atomic<open_loop*> loop{nullptr};
+    relaxed_atomic<bool> is_brief;  // as far as earlier loops of its kind say
     // The job that the visitors are in, as far as waits are concerned. It is never run.
     branch visits{callback(do_nothing), nullptr};
     priority level = priority::normal;
@@ -44,7 +45,7 @@ class loop_board {
   // A slot for a loop of `task`. Null if the board is full.
   slot* reserve(job& task, priority);
   // Lets visitors in, and advertises the loop.
-  void open(slot&, open_loop&);
+  void open(slot&, open_loop&, bool is_brief);
   // Lets no more in.
   static void close(slot& of) { of.loop.store(nullptr, seq_cst); }
 
@@ -67,6 +68,13 @@ class loop_board {
 
   // A job that visits an advertised loop, which the caller must run at once. Null if there is none.
   job* find(worker& self, priority level) { return advertises(level) ? invite(self, level) : nullptr; }
+
+  struct invitation {
+    bool is_brief;         // the loop should soon be over
+    bool has_missed_some;  // other loops have been opened since the thread's last visit
+  };
+  // For a job that the caller has just found. Empty unless it is such a visit.
+  static std::optional<invitation> invitation_in(const worker& self, const job& found);
 
  private:
   static constexpr unsigned slot_count = 32;

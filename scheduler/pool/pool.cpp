@@ -28,17 +28,37 @@ void pool::stop() {
 
 void pool::enter_thread(worker& self, std::size_t stack_budget) {
   self.stack_floor = stack_address_after(stack_budget);
-  self.cpu.store(sched_getcpu(), relaxed);
+  self.note_cpu();
 }
 
 void pool::run_jobs(worker& self, std::size_t stack_budget) {
   enter_thread(self, stack_budget);
-  while (job* const found = search(self)) {
+  std::optional<loop_board::invitation> visit;
+  while (job* const found = search(self, visit ? tuning::search_time_after_loop : tuning::search_time)) {
+    visit = source_->has_time_slices() ? std::nullopt : loop_board::invitation_in(self, *found);
+    if (visit && visit->has_missed_some && limit_ <= budget_.cpus()) members_.leave_shared_cpu(self);
+    if (visit && visit->is_brief && try_visit_as_searcher(self, *found)) continue;
     watch(state_.fetch_sub(one_searching, seq_cst) - one_searching);
     client_.run_jobs_from(self, *found);
     state_.fetch_add(one_searching, seq_cst);
   }
   give_up_jobs(self);
+}
+
+bool pool::try_visit_as_searcher(worker& self, job& found) {
+  self.visits_as_searcher.store(true, seq_cst);
+  if (active(state_.load(seq_cst)) < limit_ && self.visits_as_searcher.exchange(false, seq_cst)) return false;
+  client_.run_job(self, found);
+  if (!self.visits_as_searcher.exchange(false, seq_cst)) state_.fetch_add(one_searching, seq_cst);
+  return true;
+}
+
+std::uint64_t pool::count_out_visitors() {
+  for (worker* const each : members_.workers(seq_cst)) {
+    if (each->visits_as_searcher.load(seq_cst) && each->visits_as_searcher.exchange(false, seq_cst))
+      state_.fetch_sub(one_searching, seq_cst);
+  }
+  return state_.load(seq_cst);
 }
 
 bool pool::park(worker& self) {
@@ -50,9 +70,10 @@ bool pool::park(worker& self) {
     if (!recheck_oversubscription()) return true;
   }
   if (!members_.list_as_parked(self)) return false;
-  const std::uint64_t state = state_.fetch_sub(one_searcher, seq_cst) - one_searcher;
+  state_.fetch_sub(one_searcher, seq_cst);
   if (turn) turn.unlock();
-  watch(state);
+  watch(count_out_visitors());
+  self.cpu.store(worker::asleep, relaxed);
   return members_.sleep_until_unparked(self);
 }
 
@@ -62,7 +83,6 @@ bool pool::any_job_queued() {
 }
 
 void pool::watch(std::uint64_t state) {
-  assert(searching(state) <= active(state));
   if (searching(state) != 0 || active(state) >= limit_ + extra_places_.load(seq_cst)) return;
   needs_searcher_.store(true, seq_cst);
   if (any_job_queued()) wake_if_needed();
@@ -74,6 +94,7 @@ void pool::watch(std::uint64_t state) {
 
 void pool::cancel_searcher() {
   count_out(one_searcher);
+  count_out_visitors();
   needs_searcher_.store(true, seq_cst);
 }
 
@@ -102,7 +123,8 @@ void pool::give_up_jobs(worker& self) {
 
 void pool::become_inactive(worker& self) {
   give_up_jobs(self);
-  watch(state_.fetch_sub(one_active, seq_cst) - one_active);
+  state_.fetch_sub(one_active, seq_cst);
+  watch(count_out_visitors());
 }
 
 void pool::become_active() {
@@ -113,6 +135,7 @@ bool pool::block(worker& self) {
   const bool deep = self.stack_is_deep() && starter().started_caller();
   if (deep) deep_threads_.fetch_add(1, relaxed);
   source_->before_block();
+  self.cpu.store(worker::asleep, relaxed);
   become_inactive(self);
   return deep;
 }
@@ -129,9 +152,10 @@ bool pool::has_fresh_stack() {
   std::abort();
 }
 
-void pool::unblock(bool patient, bool deep) {
+void pool::unblock(worker& self, bool patient, bool deep) {
   if (deep && deep_threads_.fetch_sub(1, relaxed) == 1) stack_refusals_.store(0, relaxed);
   source_->after_block(patient);
+  self.note_cpu();
   become_active();
 }
 
@@ -142,10 +166,10 @@ void pool::keep_off(std::span<const unsigned> cpus) {
   const unsigned short_of_cpus = limit_ - std::min(limit_, allowed.cpus());
   const unsigned lost = std::min(short_of_cpus, budget_.cpus() - allowed.cpus());
   const std::uint64_t change = (std::uint64_t{lost} - places_lost_.exchange(lost, relaxed)) * one_active;
-  const std::uint64_t state = state_.fetch_add(change, seq_cst) + change;
+  state_.fetch_add(change, seq_cst);
   lock.unlock();
   maybe_oversubscribed_.store(true, seq_cst);
-  watch(state);
+  watch(count_out_visitors());
 }
 
 worker& pool::admit_external_worker() {
@@ -162,7 +186,7 @@ worker* pool::admit_if_room(std::size_t stack_budget) {
   bool displaces_searcher = false;
   const auto has_room = [&](thread_counts now) {
     displaces_searcher = now.active >= limit_;
-    return now.active - now.searching < limit_;
+    return now.active < limit_ + now.searching;
   };
   if (!count_in_if(one_active, has_room)) {
     members_.return_worker(*external);
@@ -178,6 +202,7 @@ worker* pool::admit_if_room(std::size_t stack_budget) {
 }
 
 void pool::dismiss_external_worker(worker& external) {
+  external.cpu.store(worker::asleep, relaxed);
   become_inactive(external);
   members_.return_worker(external);
 }

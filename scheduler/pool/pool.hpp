@@ -12,6 +12,12 @@
 //  4. Both orders are sequentially consistent, so one of the two threads sees the other's write.
 //  5. Whoever clears `needs_searcher_` wakes a searcher, which calls watch() when it stops searching.
 // A join skips the ordering: if nobody notices its branch, it runs the branch itself.
+//
+// Threads that all changed the counts to visit a short loop would take turns at one word for microseconds. So while no
+// place is free they still count as searching, and say so in worker::visits_as_searcher. A visitor sets that and then
+// reads the counts. A thread that frees a place changes the counts and then reads those flags. Whoever clears a flag
+// before the visit ends counts that searcher out, and then sees to step 2.
+//
 // A source that cannot promise a searcher has an invariant of its own, as in arena/arena_adapter.hpp.
 #pragma once
 
@@ -64,7 +70,7 @@ class pool : public job_queues {
   job* take_shared(worker&);
   // Whether the caller, between two jobs, should give up its place.
   bool oversubscribed() { return maybe_oversubscribed_.load(relaxed) && source_->must_leave(); }
-  // Whether every core has something to do.
+  // Whether every core has something to do, other than visit a brief loop.
   bool saturated() const;
 
   // A guard around a worker's sleep. The worker gives up its place, and its jobs go to the front of `for_cores`.
@@ -78,7 +84,7 @@ class pool : public job_queues {
     blocked& operator=(const blocked&) = delete;
     ~blocked() {
       assert(self_.blocks != 0);
-      if (--self_.blocks == 0) threads_.unblock(patient_, deep_);
+      if (--self_.blocks == 0) threads_.unblock(self_, patient_, deep_);
     }
 
    private:
@@ -97,7 +103,7 @@ class pool : public job_queues {
   // For an application's thread inside join().
   worker& admit_external_worker();
   bool has_callers_floating_point_mode() const { return floating_point_mode() == floating_point_mode_; }
-  // For one that waits for a loop. Null if every place has a job.
+  // For one that waits for a loop. Null if the pool is saturated.
   worker* admit_if_room(std::size_t stack_budget);
   void dismiss_external_worker(worker&);
 
@@ -154,12 +160,15 @@ class pool : public job_queues {
   static unsigned active(std::uint64_t state) { return static_cast<unsigned>(state / one_active); }
   static thread_counts unpack(std::uint64_t state) { return {active(state), searching(state)}; }
 
-  job* search(worker&);
+  job* search(worker&, clock::duration patience);
   job* steal_nearest(worker&);
+  bool try_visit_as_searcher(worker&, job& found);
+  // Call after freeing a place, and before watch(). Returns the counts.
+  std::uint64_t count_out_visitors();
   void give_up_jobs(worker&);
   // Returns whether the worker now counts in `deep_threads_`.
   bool block(worker&);
-  void unblock(bool patient, bool deep);
+  void unblock(worker&, bool patient, bool deep);
   void become_active();
   void watch(std::uint64_t state);
   void wake_if_needed();

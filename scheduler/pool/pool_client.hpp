@@ -9,6 +9,8 @@ class pool_client {
  public:
   // Runs `first`, which came from a queue, and then other jobs for as long as any is at hand.
   virtual void run_jobs_from(worker&, job& first) = 0;
+  // Runs only that job.
+  virtual void run_job(worker&, job&) = 0;
 
   // A searching thread also polls the devices, if begin_idle_polling() agrees, until poll_idle() returns false.
   virtual bool begin_idle_polling() = 0;

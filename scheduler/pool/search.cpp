@@ -4,6 +4,7 @@
 #include "scheduler/pool/spin_wait.hpp"
 #include "scheduler/pool/tuning.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace tandem::detail {
@@ -33,8 +34,9 @@ class idle_polling {
 
 }  // namespace
 
-job* pool::search(worker& self) {
-  spin_wait spin(tuning::search_time, single_cpu());
+job* pool::search(worker& self, clock::duration patience) {
+  self.note_cpu();
+  spin_wait spin(patience, single_cpu());
   idle_polling device(client_);
   // One thread stays awake while an application's thread runs its own loops, or each of them would have to wake it.
   std::uint64_t seen_in_slot = self.seen_in_slot;
@@ -76,8 +78,8 @@ job* pool::take_shared(worker& self) {
 
 job* pool::steal_nearest(worker& self) {
   const std::span<worker* const> everyone = workers();
-  const int here = sched_getcpu();
-  if (self.cpu.load(relaxed) != here) self.cpu.store(here, relaxed);
+  if (std::ranges::all_of(everyone, [](const worker* each) { return each->jobs.empty(); })) return nullptr;
+  const int here = self.note_cpu();
 
   // Each pass tries the victims at one distance, and learns the next distance at which there are any.
   for (unsigned tier = 0; tier < topology::distances;) {

@@ -210,11 +210,28 @@ bool thread_set::keep_one_parked() {
 }
 
 void thread_set::set_affinity(const cpu_budget& allowed) {
+  const std::lock_guard first(affinity_mutex_);
   const std::lock_guard lock(mutex_);
   allowed_ = allowed;
   for (const worker* const each : workers()) {
     if (each->thread) pthread_setaffinity_np(*each->thread, allowed_.mask_bytes(), allowed_.mask());
   }
+}
+
+void thread_set::leave_shared_cpu(worker& self) {
+  const int here = self.note_cpu();
+  const auto is_here = [&](const worker* each) { return each != &self && each->cpu.load(relaxed) == here; };
+  if (std::ranges::none_of(workers(), is_here)) return;
+  const std::unique_lock lock(affinity_mutex_, std::try_to_lock);
+  cpu_budget::mask_type allowed{};
+  if (!lock || sched_getaffinity(0, sizeof allowed, allowed.data()) != 0) return;
+  cpu_budget::mask_type unused = allowed;
+  for (const worker* const each : workers()) {
+    if (const int cpu = each->cpu.load(relaxed); cpu != worker::asleep) CPU_CLR_S(cpu, sizeof unused, unused.data());
+  }
+  if (sched_setaffinity(0, sizeof unused, unused.data()) != 0) return;  // as when there is none
+  sched_setaffinity(0, sizeof allowed, allowed.data());
+  self.note_cpu();
 }
 
 }  // namespace tandem::detail

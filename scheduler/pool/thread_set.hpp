@@ -47,6 +47,9 @@ class thread_set {
 
   // Applies to the threads that are started later too.
   void set_affinity(const cpu_budget&);
+  // Moves the calling thread to a CPU that has no worker, if it shares its own with one. When most CPUs are busy, Linux
+  // wakes a thread without looking for an idle one, and can take over 10 ms to move it there.
+  void leave_shared_cpu(worker& self);
 
   // Held while a thread surveys the machine, in a library whose locks a fork must not copy.
   static inline std::mutex survey_mutex;
@@ -66,7 +69,8 @@ class thread_set {
   const std::unique_ptr<worker*[]> roster_;
   std::atomic<std::size_t> roster_size_{0};
 
-  alignas(cache_line) std::mutex mutex_;  // guards the rest
+  alignas(cache_line) std::mutex affinity_mutex_;  // held while a thread's affinity is changed, and taken first
+  alignas(cache_line) std::mutex mutex_;           // guards the rest
   std::vector<std::unique_ptr<worker>> owned_;
   std::vector<worker*> parked_;
   std::vector<worker*> idle_;  // listed, but neither borrowed nor a thread's

@@ -7,6 +7,8 @@ namespace tandem::detail::tuning {
 
 // Waking a thread takes 5 to 50 µs, so looking for work about that long costs at most as much as sleeping would.
 inline constexpr auto search_time = 60us;
+// The next loop will want every thread, and on the core that has its data. An uneven loop leaves some idle for longer.
+inline constexpr auto search_time_after_loop = 250us;
 // Spinning offers the core to others after this long, which is several round trips to the GPU.
 inline constexpr auto spin_before_yield = 20us;
 // After emptying a shared queue, leave its producer's cache lines alone for this long: each look costs it a miss.

@@ -59,6 +59,12 @@ struct worker {
   worker(scheduler_core& of, thread_set& in, unsigned number) : owner(of), home_share(number), home(in) {}
 
   bool stack_is_deep() const { return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < stack_floor; }
+  // Writes only a change, since thieves read it.
+  int note_cpu() {
+    const int here = sched_getcpu();
+    if (cpu.load(relaxed) != here) cpu.store(here, relaxed);
+    return here;
+  }
 
   job_deque jobs;
 
@@ -82,9 +88,11 @@ struct worker {
   clock::time_point seen_since;
 
   alignas(cache_line) std::atomic<std::uintptr_t> visiting{0};  // see loop_board.hpp
+  std::atomic<bool> visits_as_searcher{false};                  // see pool.hpp
 
   // Written rarely, and read by others.
-  alignas(cache_line) std::atomic<int> cpu{0};
+  static constexpr int asleep = -1;
+  alignas(cache_line) std::atomic<int> cpu{asleep};
   std::atomic<worker*> waiting_for{nullptr};  // the runner of the branch that this thread awaits
   std::atomic<std::uint32_t> unparked{0};     // set by whoever wakes it
   std::optional<spare_place> spare;           // likewise, before `unparked`

@@ -3,6 +3,7 @@
 
 #include <tandem/algorithm.hpp>
 
+#include <future>
 #include <vector>
 
 TEST_CASE("a wait for everything does not run a loop that was submitted after it began") {
@@ -78,4 +79,32 @@ TEST_CASE("the predicate of copy_if may wait for a task") {
   table = rt.submit([](tandem::in<int> cell) { return cell[0]; }, x);
   ready.open();
   CHECK(kept.get() == 1);
+}
+
+TEST_CASE("a task gets a free core while a loop that used to be short holds another thread") {
+  using namespace std::chrono_literals;
+  tandem::runtime rt(test::on_cores(3));
+  for (int round = 0; round < 10; ++round) {
+    test::gate held;
+    std::promise<void> task_ran;
+    std::atomic<bool> holds{false}, waited_in_vain{false};
+    const auto iteration = [&, leader = std::this_thread::get_id()](std::size_t) {
+      for (const auto until = std::chrono::steady_clock::now() + 1us; std::chrono::steady_clock::now() < until;) {}
+      if (std::this_thread::get_id() == leader || !holds || !holds.exchange(false)) return;
+      held.open();
+      waited_in_vain = task_ran.get_future().wait_for(20s) != std::future_status::ready;
+    };
+    std::thread other([&] {
+      held.pass();
+      std::this_thread::sleep_for(2ms);  // for the idle threads to fall asleep
+      rt.submit([&] { task_ran.set_value(); });
+    });
+    for (int i = 0; i < 100; ++i) rt.for_each(60, iteration).get();
+    holds = true;
+    for (int i = 0; i < 100 && holds; ++i) rt.for_each(60, iteration).get();
+    held.open();
+    other.join();
+    rt.wait();
+    REQUIRE(!waited_in_vain);
+  }
 }

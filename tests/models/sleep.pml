@@ -1,6 +1,7 @@
 // How the pool's threads sleep and wake. An outside thread submits a plain job and a parent, which queues a child.
 // There are two threads, of which one or two may be active. Jobs wait for each other wherever the pool has promised
 // to start the other, and no sleep has a time limit, so a lost wake-up is a deadlock.
+// Any job may be a visit to a short loop, for which its thread goes on counting as a searcher.
 // Checked: all three jobs finish, and a waiter that wakes sees the child's result.
 //
 // Mirrors: scheduler/pool/pool.hpp scheduler/pool/pool.cpp scheduler/pool/search.cpp scheduler/task/latch.hpp scheduler/pool/shared_queue.hpp
@@ -12,8 +13,11 @@ mtype = {
   want_is_release,            // `needs_searcher_.store(true, seq_cst)`, before `if (any_job_queued())`
   watch_skips_queue_lock,     // `!for_cores.empty()`, and not looks_empty()
   finder_skips_watch,         // `watch(state_.fetch_sub(one_searching, seq_cst) - one_searching)`
-  sleeper_skips_watch,        // `watch(state)`, after `state_.fetch_sub(one_searcher, seq_cst)`
-  blocker_skips_watch,        // `watch(state_.fetch_sub(one_active, seq_cst) - one_active)`
+  sleeper_skips_watch,        // `watch(count_out_visitors())`, after `state_.fetch_sub(one_searcher, seq_cst)`
+  blocker_skips_watch,        // the same after `state_.fetch_sub(one_active, seq_cst)`
+  visitors_stay_counted,      // `each->visits_as_searcher.exchange(false, seq_cst)`
+  visit_is_release,           // `self.visits_as_searcher.store(true, seq_cst)`
+  visitor_ignores_free_place, // `active(state_.load(seq_cst)) < limit_`
   count_down_is_relaxed,      // `word_.fetch_sub(n * one, acq_rel)`
   waiter_looks_before_marking // `seen = word_.fetch_or(watched, relaxed)`
 };
@@ -28,7 +32,8 @@ mtype = {
 #define LATCH 6
 #define RESULT 7
 #define CALLED(worker) (8 + (worker))
-#define LOCATIONS 9
+#define VISITS(worker) (10 + (worker))
+#define LOCATIONS 11
 #define THREADS 3
 #include "memory.pml"
 
@@ -119,10 +124,9 @@ inline any_job_queued() {
   fi
 }
 
-inline subtract_and_watch(amount, skipping) {
-  fetch_add(seen, STATE, -(amount), seq_cst);
+inline watch(state, skipping) {
   if
-  :: needs_searcher(seen - (amount)) && !weakened(skipping) ->
+  :: needs_searcher(state) && !weakened(skipping) ->
      store(WANTED, 1, unless_weakened(want_is_release, seq_cst, release));
      any_job_queued();
      if
@@ -130,6 +134,37 @@ inline subtract_and_watch(amount, skipping) {
      :: else
      fi
   :: else
+  fi
+}
+
+inline count_out_visitor(worker) {
+  seen = load(VISITS(worker));
+  if
+  :: seen && !weakened(visitors_stay_counted) -> exchange(seen, VISITS(worker), 0, seq_cst)
+  :: else -> seen = 0
+  fi;
+  if
+  :: seen -> fetch_add(seen, STATE, -one_searching, seq_cst)
+  :: else
+  fi
+}
+
+inline free_place(amount, skipping) {
+  fetch_add(seen, STATE, -(amount), seq_cst);
+  count_out_visitor(0);
+  count_out_visitor(1);
+  seen = load(STATE);
+  watch(seen, skipping)
+}
+
+// Clears `as_searcher` if the thread must stop searching after all.
+inline begin_visit() {
+  store(VISITS(me), 1, unless_weakened(visit_is_release, seq_cst, release));
+  if
+  :: load(STATE) / one_active < limit && !weakened(visitor_ignores_free_place) ->
+     exchange(seen, VISITS(me), 0, seq_cst);
+     as_searcher = !seen
+  :: else -> as_searcher = true
   fi
 }
 
@@ -177,7 +212,7 @@ inline run_parent() {
   :: skip
   :: limit == 2 -> finished & child  // stays busy, so the other thread must take the child
   :: give_up_jobs();
-     subtract_and_watch(one_active, blocker_skips_watch);
+     free_place(one_active, blocker_skips_watch);
      sleep_on_latch();
      fetch_add(seen, STATE, one_active, seq_cst);
      assert(load(RESULT) == 1)
@@ -206,7 +241,7 @@ inline run_job() {
 
 active [WORKERS] proctype worker() {
   byte job, seen;
-  bool has_pushed;
+  bool has_pushed, as_searcher;
   do
   :: do
      :: exchange(seen, CALLED(me), 0, acquire);
@@ -221,13 +256,27 @@ active [WORKERS] proctype worker() {
         :: job == 0 -> break
         :: else
         fi;
-        subtract_and_watch(one_searching, finder_skips_watch);
+        if
+        :: begin_visit()
+        :: skip
+        fi;
+        if
+        :: !as_searcher -> fetch_add(seen, STATE, -one_searching, seq_cst); watch(seen - one_searching, finder_skips_watch)
+        :: else
+        fi;
         run_job();
-        fetch_add(seen, STATE, one_searching, seq_cst)
+        if
+        :: as_searcher -> exchange(seen, VISITS(me), 0, seq_cst); as_searcher = false
+        :: else -> seen = 0
+        fi;
+        if
+        :: !seen -> fetch_add(seen, STATE, one_searching, seq_cst)
+        :: else
+        fi
      od;
      give_up_jobs();
      d_step { !mutex -> parked[parked_count] = me; parked_count++ }
-     subtract_and_watch(one_active + one_searching, sleeper_skips_watch)
+     free_place(one_active + one_searching, sleeper_skips_watch)
   od
 }
 

@@ -8,6 +8,7 @@
 #include <tandem/detail/core.hpp>
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <optional>
 
@@ -69,23 +70,51 @@ struct step_function {
 // first shares.
 void run_steps(std::size_t count, std::size_t even, step_function);
 
+// Cuts a range into nearly equal shares. Long ones begin at round indices, so that two threads seldom write one cache
+// line. All loops of one length are cut alike, so each finds its data in the caches where the last one left it.
+class share_layout {
+ public:
+  share_layout(index_range whole, std::size_t shares)
+      : whole_(whole), shares_(shares), each_(whole.size() / shares), over_(whole.size() % shares) {}
+
+  index_range operator[](std::size_t share) const { return {begin_of(share), begin_of(share + 1)}; }
+  // No share is longer.
+  std::size_t longest() const { return shares_ == 1 ? each_ : each_ + (over_ != 0 ? 1 : 0) + rounding() - 1; }
+
+ private:
+  std::size_t rounding() const { return each_ >= 2048 ? 64 : each_ >= 512 ? 16 : 1; }
+  std::size_t begin_of(std::size_t share) const {
+    const std::size_t exact = whole_.begin + share * each_ + (share < over_ ? share : over_);
+    return share == 0 || share == shares_ ? exact : exact & ~(rounding() - 1);
+  }
+
+  index_range whole_;
+  std::size_t shares_, each_, over_;
+};
+
 // Cuts a reduction into blocks, by its length and the number of threads alone, so that its grouping never varies.
-// The last blocks are ever smaller, so that a few costly iterations at the end still spread over the threads.
+// Each thread's share has as many blocks, of which the last may be short or empty. After those come ever smaller ones,
+// so that a few costly iterations at the end still spread over the threads.
 class block_layout {
  public:
   // With `costly_results` there are only a few blocks for each thread.
   block_layout(std::size_t iterations, bool costly_results);
+  // For a given number of threads, which is at most that of the iterations.
+  block_layout(std::size_t iterations, bool costly_results, std::size_t threads);
 
-  std::size_t count() const { return whole_blocks_ + tail_levels_ * blocks_in_level; }
-  // How many there would be if all had the full size.
-  std::size_t even_count() const { return (iterations_ - 1) / size_ + 1; }
+  std::size_t count() const { return even_count_ + tail_levels_ * blocks_in_level; }
+  // Without the small ones.
+  std::size_t even_count() const { return even_count_; }
 
   index_range operator[](std::size_t block) const {
-    if (block < whole_blocks_) {
-      const std::size_t begin = block * size_;
-      return {begin, block + 1 < whole_blocks_ ? begin + size_ : iterations_ - in_last(tail_levels_ * blocks_in_level)};
-    }
-    return {iterations_ - in_last(count() - block), iterations_ - in_last(count() - block - 1)};
+    if (block >= even_count_)
+      return {iterations_ - in_last(count() - block), iterations_ - in_last(count() - block - 1)};
+    const index_range share = shares_[block >> share_shift_];
+    const std::size_t end = share.end < tail_begin_ ? share.end : tail_begin_;
+    if (end <= share.begin) return {end, end};
+    const std::size_t skipped = (block & ((std::size_t{1} << share_shift_) - 1)) * size_, length = end - share.begin;
+    if (skipped >= length) return {end, end};
+    return {share.begin + skipped, length - skipped > size_ ? share.begin + skipped + size_ : end};
   }
 
  private:
@@ -98,7 +127,10 @@ class block_layout {
     return (size - 1) / 3 * blocks_in_level + blocks % blocks_in_level * size;
   }
 
-  std::size_t iterations_, size_, whole_blocks_, tail_levels_ = 0;
+  std::size_t iterations_;
+  share_layout shares_;
+  unsigned share_shift_;  // a share has 2^share_shift_ blocks
+  std::size_t even_count_, size_, tail_begin_, tail_levels_ = 0;
 };
 
 template <class Loop, class T>
@@ -131,10 +163,7 @@ class block_reduction {
 
   T run() {
     run_steps(blocks_.count(), blocks_.even_count(), {&run_blocks, this});
-    // Other cores wrote them, and so their lines travel together.
-    for (std::size_t block = 0; block < blocks_.count(); block += sizeof(slot) < 64 ? 64 / sizeof(slot) : 1) {
-      __builtin_prefetch(&results_[block]);
-    }
+    prefetch_results<false>({0, blocks_.count()});
     T total = take(0);
     for (std::size_t block = 1; block < blocks_.count(); ++block)
       total = loop_.combine()(std::move(total), take(block));
@@ -143,13 +172,22 @@ class block_reduction {
 
  private:
   using slot = std::conditional_t<std::is_trivial_v<T>, T, std::optional<T>>;
+  static constexpr std::size_t slots_in_line = sizeof(slot) < 64 ? 64 / sizeof(slot) : 1;
   // A long block looks for errors and cancellation after this many iterations.
   static constexpr std::size_t strip = 16384;
+
+  // Other cores have their lines, which so travel together.
+  template <bool ToWrite>
+  void prefetch_results(index_range blocks) const {
+    for (std::size_t block = blocks.begin; block < blocks.end; block += slots_in_line)
+      __builtin_prefetch(&results_[block], ToWrite ? 1 : 0);
+  }
 
   // A block always takes the same calls, since a compiler may round differently in a vector loop and its remainder.
   static std::size_t run_blocks(void* context, index_range steps, const loop_signals& asked, bool polled) {
     const block_reduction& self = *static_cast<block_reduction*>(context);
     std::size_t next = steps.begin;
+    self.prefetch_results<true>(steps);
     do {
       T total = self.loop_.identity();
       for (index_range left = self.blocks_[next];; left.begin += strip) {
@@ -216,7 +254,10 @@ class block_reduction {
 
   Loop& loop_;
   const block_layout blocks_;
-  const std::unique_ptr<slot[]> results_{new slot[blocks_.count()]};
+  // They start at a cache line if they can, so that each thread writes lines of its own.
+  const std::unique_ptr<slot[]> storage_{new slot[blocks_.count() + slots_in_line - 1]};
+  slot* const results_ =
+      storage_.get() + -reinterpret_cast<std::uintptr_t>(storage_.get()) / sizeof(slot) % slots_in_line;
 };
 
 template <class T, class Loop>
