@@ -1,7 +1,8 @@
 // Makes a device current for a while, and then leaves the application's thread as it was.
 //
 // cudaSetDevice() cannot do that: a thread that has no context counts as using device 0, and going back there would
-// create one. So this pushes the device's primary context, on which the runtime's calls then work, and pops it.
+// create one. So this pushes the device's primary context, on which the runtime's calls then work, and pops it. It does
+// that too over a context that the application has made for itself, in which Tandem's streams would not be valid.
 #pragma once
 
 #include <cuda.h>
@@ -18,7 +19,8 @@ class device_scope {
  public:
   explicit device_scope(int wanted) {
     int current = 0;
-    if (cudaGetDevice(&current) == cudaSuccess && current != wanted) pushed_ = driver::get().push(wanted);
+    if (cudaGetDevice(&current) != cudaSuccess) return;
+    if (current != wanted || driver::get().has_other_context(wanted)) pushed_ = driver::get().push(wanted);
   }
   device_scope(const device_scope&) = delete;
   ~device_scope() {
@@ -43,6 +45,12 @@ class device_scope {
     bool push(int ordinal) {
       CUctx_st* const context = primary_context(ordinal);
       return context != nullptr && push_(context) == CUDA_SUCCESS;
+    }
+
+    bool has_other_context(int ordinal) {
+      CUcontext current = nullptr;
+      return library_ != nullptr && current_(&current) == CUDA_SUCCESS && current != nullptr &&
+             current != primary_context(ordinal);
     }
 
     void pop() const {
@@ -78,6 +86,7 @@ class device_scope {
     void* const library_ = dlopen("libcuda.so.1", RTLD_NOW);
     decltype(&cuDeviceGet) device_at_ = find<decltype(cuDeviceGet)>("cuDeviceGet");
     decltype(&cuDevicePrimaryCtxRetain) retain_ = find<decltype(cuDevicePrimaryCtxRetain)>("cuDevicePrimaryCtxRetain");
+    decltype(&cuCtxGetCurrent) current_ = find<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
     decltype(&cuCtxPushCurrent) push_ = find<decltype(cuCtxPushCurrent)>("cuCtxPushCurrent_v2");
     decltype(&cuCtxPopCurrent) pop_ = find<decltype(cuCtxPopCurrent)>("cuCtxPopCurrent_v2");
     decltype(&cuPointerGetAttribute) attribute_ = find<decltype(cuPointerGetAttribute)>("cuPointerGetAttribute");

@@ -2,7 +2,9 @@
 #include "support/support.hpp"
 #include "support/tasks.hpp"
 
+#include <cuda.h>
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <tandem/spawn.hpp>
@@ -16,6 +18,11 @@
 #include <ctime>
 
 namespace {
+
+struct first_in_kernel {
+  static constexpr bool heavy = true;
+  TANDEM_FN int operator()(std::size_t, tandem::in<int> x) const { return x[0]; }
+};
 
 template <int Use>
 __global__ void never_used_before(int* value) {
@@ -143,6 +150,26 @@ TEST_CASE("\"auto\" starts the GPU in the background, and earlier memory is reac
   CHECK(rt.wait_for_devices().size() == 1);
   rt.submit(tandem::on_gpu, test::increment{}, x).get();
   CHECK(x[0] == 2);
+}
+
+TEST_CASE("a thread with a context of its own may submit, and keeps that context") {
+  tandem::runtime rt(test::on_device());
+  void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
+  const auto create = reinterpret_cast<CUresult (*)(CUcontext*, unsigned, CUdevice)>(dlsym(driver, "cuCtxCreate_v2"));
+  const auto get_current = reinterpret_cast<decltype(&cuCtxGetCurrent)>(dlsym(driver, "cuCtxGetCurrent"));
+  const auto destroy = reinterpret_cast<decltype(&cuCtxDestroy)>(dlsym(driver, "cuCtxDestroy_v2"));
+  CUcontext own = nullptr, current = nullptr;
+  REQUIRE(create(&own, 0, 0) == CUDA_SUCCESS);
+  {
+    auto x = rt.alloc<int>(1, tandem::memory::cached);
+    for (int step = 1; step <= 50; ++step) {
+      if (step % 10 == 1) rt.submit(tandem::on_gpu, test::increment{}, x);
+      CHECK(rt.reduce(tandem::on_gpu, 10'000, 0, std::plus<>{}, first_in_kernel{}, x).get() ==
+            10'000 * ((step + 9) / 10));
+    }
+  }
+  CHECK((get_current(&current) == CUDA_SUCCESS && current == own));
+  CHECK(destroy(own) == CUDA_SUCCESS);
 }
 
 TEST_CASE("an idle runtime has no kernel on the GPU and uses no CPU") {

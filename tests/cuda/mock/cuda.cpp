@@ -102,6 +102,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   (*context)->exists = true;
   return CUDA_SUCCESS;
 }
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = context_stack.empty() ? nullptr : context_stack.back();
+  return CUDA_SUCCESS;
+}
 CUresult cuCtxPushCurrent(CUcontext context) {
   context_stack.push_back(context);
   return CUDA_SUCCESS;
