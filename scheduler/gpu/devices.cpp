@@ -88,8 +88,8 @@ std::uint64_t device_set::progress() const {
   return total;
 }
 
-bool device_set::poll_for_waiter() const {
-  bool any = false;
+bool device_set::poll_for_waiter() {
+  bool any = streams.poll_for_waiter();
   for_each_queue([&](gpu_queue& each) { any = each.poll_for_waiter() || any; });
   return any;
 }

@@ -65,7 +65,7 @@ class device_set {
   }
 
   // Returns whether anything came back.
-  bool poll_for_waiter() const;
+  bool poll_for_waiter();
   // Call after adding to the pool's for_anywhere queue.
   void wake_up() const;
   // Takes back the tasks that belong to groups and have not started.

@@ -27,16 +27,33 @@ stream_task stream_executor::take_on(task_record& task) {
   const std::lock_guard lock(mutex_);
   const stream_task taken = take_on(task);
   retry_on_oom([&] { arrivals_.push_back(taken); });
-  has_arrivals_ = true;
+  is_needed_ = true;
   arrived_.notify_one();
 }
 
 void stream_executor::take_arrivals() {
-  if (!has_arrivals_) return;
-  const std::lock_guard lock(mutex_);
+  if (!is_needed_) return;
+  // The sender may not have let go yet, and waiting for it would put this thread to sleep.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
   for (const stream_task& each : arrivals_) retry_on_oom([&] { ready(urgency_of(*each.task)).push_back(each); });
   arrivals_.clear();
-  has_arrivals_ = false;
+  is_needed_ = false;
+}
+
+// Returns false unless the lane's first task is over.
+bool stream_executor::hand_back_first(stream_lane& lane) {
+  const std::optional<stream_lane::finished> over = lane.take_finished();
+  if (!over) return false;
+  const task_record& task = *over->job.task;
+  if (over->gave_way && urgency_of(task) == priority::normal) let_low_task_pass();
+  if (over->job.wants_room) --wanting_room_;
+  follows_reduction_ = task.kind->gpu->grid != nullptr && task.kind->gpu->grid->reduces();
+  tasks_run.add(over->tasks);
+  hand_back(over->job, !over->ran          ? task_record::not_sent
+                       : task.has_failed() ? task_record::failed_on_device
+                                           : task_record::ran_on_device);
+  return true;
 }
 
 // Hands back the tasks that are over. Returns whether there were any.
@@ -46,16 +63,7 @@ bool stream_executor::collect() {
     charge_lanes();
     for (stream_lane& lane : lanes_) {
       if (broken_ || lane.is_calling()) continue;
-      while (const std::optional<stream_lane::finished> over = lane.take_finished()) {
-        const task_record& task = *over->job.task;
-        if (over->gave_way && urgency_of(task) == priority::normal) let_low_task_pass();
-        if (over->job.wants_room) --wanting_room_;
-        tasks_run.add(over->tasks);
-        hand_back(over->job, !over->ran          ? task_record::not_sent
-                             : task.has_failed() ? task_record::failed_on_device
-                                                 : task_record::ran_on_device);
-        progress = true;
-      }
+      while (hand_back_first(lane)) progress = true;
       lane.heed_cancellation();
       lane.mark_if_neglected();
     }
@@ -138,11 +146,15 @@ std::deque<stream_task>* stream_executor::queue_for(const stream_lane& lane) {
   return queue.empty() ? nullptr : &queue;
 }
 
-// Tasks that run side by side share the device's time.
-void stream_executor::charge_lanes() {
+float stream_executor::take_time_to_charge() {
   const clock::time_point now = clock::now();
   keep_room(now);
-  const float passed = std::min(nanoseconds_in(now - std::exchange(charged_at_, now)), tuning::longest_charge_ns);
+  return std::min(nanoseconds_in(now - std::exchange(charged_at_, now)), tuning::longest_charge_ns);
+}
+
+// Tasks that run side by side share the device's time.
+void stream_executor::charge_lanes() {
+  const float passed = take_time_to_charge();
   const auto busy = static_cast<float>(std::ranges::count(lanes_, false, &stream_lane::is_idle));
   for (stream_lane& each : lanes_) {
     if (!each.is_idle()) each.charge(passed / busy);

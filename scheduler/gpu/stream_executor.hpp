@@ -8,6 +8,8 @@
 // While a task waits for a stream, chains grow no longer and graphs give way. A suspended graph comes back behind the
 // tasks that wait, so each of those gets a stream however many graphs are endless.
 //
+// A thread that submits a few kernels and waits for the last may launch and finish them itself: see stream_callers.cpp.
+//
 // Invariant: the threads take turns at everything but enqueueing a task, and leave a lane alone during its call.
 // The first thread is awake while there is a task, so nothing depends on waking a helper.
 #pragma once
@@ -43,6 +45,12 @@ class stream_executor {
 
   // For a task with no unfinished predecessor.
   void send(task_record&);
+  // The same for one that the caller has just submitted. It may launch a kernel, and must then hold no lock.
+  void send_new(task_record&);
+  // Likewise for a new task that has been sent early.
+  void send_follower(task_record&);
+  // Returns whether anything came back.
+  bool poll_for_waiter();
 
   // Wakes the first thread for work that is likely to come. Waking takes 70 µs or more.
   void expect_work();
@@ -71,7 +79,18 @@ class stream_executor {
   bool await_backlog();
   bool is_help_wanted() const;
 
+  // In stream_callers.cpp.
+  struct caller_watch {
+    clock::time_point looked_at, task_ended_at;
+    std::uint64_t turns = 0, tasks_over = 0;
+  };
+  bool should_stand_back(caller_watch&);
+  stream_lane* lane_for_caller();
+  void charge_only(stream_lane&);
+  void launch_as_caller(stream_lane&, task_record&, std::unique_lock<std::mutex>& turn);
+
   // The rest are for the thread whose turn it is.
+  bool hand_back_first(stream_lane&);
   void take_arrivals();
   bool collect();
   stream_lane* choose_call();
@@ -80,6 +99,7 @@ class stream_executor {
   void let_low_task_pass();
   std::deque<stream_task>* queue_for(const stream_lane&);
   std::deque<stream_task>& ready(priority level) { return ready_[static_cast<int>(level) + 1]; }
+  float take_time_to_charge();
   void charge_lanes();
   void keep_room(clock::time_point now);
   void note_fault(const char* cause);
@@ -99,10 +119,15 @@ class stream_executor {
   bool stopping_ = false, expects_work_ = false;
   std::vector<os_thread> threads_;
   std::condition_variable arrived_, backlog_;
-  relaxed_atomic<bool> has_arrivals_;
   relaxed_atomic<clock::time_point> backlog_seen_at_;
 
-  std::mutex turn_;                             // guards the rest
+  // All that the first thread reads while it stands back, but for an occasional look.
+  alignas(cache_line) relaxed_atomic<bool> is_needed_;  // for arrivals, or for what a caller has left to it
+  relaxed_atomic<bool> stands_back_;                    // written by that thread
+
+  alignas(cache_line) single_writer_counter callers_turns_;
+  relaxed_atomic<bool> follows_reduction_;  // the last task to end was one, and the first thread has not slept since
+  std::mutex turn_;                         // guards the rest
   std::vector<std::deque<stream_task>> ready_;  // by priority
   std::deque<stream_lane> lanes_;               // the urgent ones first
   clock::time_point charged_at_, room_needed_at_;

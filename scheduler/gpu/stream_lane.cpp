@@ -24,7 +24,6 @@ static bool is_short(task_record& task) {
 
 void stream_lane::admit(stream_task next) {
   if (is_idle()) begun_ = clock::now();
-  if (!is_short(*next.task)) mark_last();
   retry_on_oom([&] { chain_.push_back({next}); });
   ++unmarked_;
   looks_since_call_ = 0;
@@ -167,9 +166,42 @@ task_record* stream_lane::claim_follower() {
     if (found == nullptr && may_follow(each.to(), last)) found = &each.to();
   });
   last.unlock();
-  // A predecessor that failed was logged before it finished. Whether that skips this task is decided the ordinary way.
-  if (found == nullptr || context_.core.error_logs_in_use.load(relaxed) != 0 || found->has_failed()) return nullptr;
-  return found->add_device_share() ? found : nullptr;
+  if (found != nullptr && (!is_short(*found) || !may_go_unmarked(chain_.back()))) mark_last();
+  return found != nullptr && claim(*found) ? found : nullptr;
+}
+
+// A predecessor that failed was logged before it finished. Whether that skips this task is decided the ordinary way.
+bool stream_lane::claim(task_record& follower) {
+  return context_.core.error_logs_in_use.load(relaxed) == 0 && !follower.has_failed() && follower.add_device_share();
+}
+
+bool stream_lane::can_be_left_to_caller() const {
+  if (is_calling() || !stream_ || stopped_ || unmarked_ != chain_.size()) return false;
+  return is_idle() || (chain_.back().launch.number != 0 && !chain_.back().graph);
+}
+
+bool stream_lane::claim_for_caller(task_record& later) {
+  if (is_idle() || chain_.size() >= tuning::longest_callers_chain || !is_short(later)) return false;
+  task_record& last = *chain_.back().job.task;
+  // Only a task that follows this one is sure to be unfinished, and to have a scope still.
+  if (later.links() == nullptr || std::ranges::count(later.links()->predecessors(), last.weak()) == 0) return false;
+  return may_go_unmarked(chain_.back()) && !can_be_cancelled(last) && may_follow(later, last) && claim(later);
+}
+
+void stream_lane::launch_for_caller() {
+  task_record& task = *chain_.back().job.task;
+  try {
+    const named_range shown(context_.profiler, task);
+    if (context_.trace != nullptr) chain_.back().sent_at = clock::now();
+    launch(chain_.back());
+  } catch (...) {
+    task.fail_with(std::current_exception());
+  }
+}
+
+void stream_lane::reach_result() {
+  unmarked_ = 0;
+  note_over(chain_.size());
 }
 
 void stream_lane::heed_cancellation() {
@@ -181,7 +213,7 @@ void stream_lane::heed_cancellation() {
   stream_->cancel();
 }
 
-// Learns how many tasks are over, and shares the time since the last mark among them.
+// Learns how many tasks are over.
 bool stream_lane::reach_mark() {
   const auto marked = std::ranges::find(chain_, true, &link::marked);
   if (marked == chain_.end()) return false;
@@ -192,10 +224,15 @@ bool stream_lane::reach_mark() {
       return false;
     if (!(has_result ? stream.take_mark_early() : stream.take_mark())) return false;
   }
-  over_ = static_cast<std::size_t>(marked - chain_.begin()) + 1;
+  note_over(static_cast<std::size_t>(marked - chain_.begin()) + 1);
+  return true;
+}
+
+// Shares the time since the last mark among them.
+void stream_lane::note_over(std::size_t tasks) {
+  over_ = tasks;
   span_of_each_ = (clock::now() - begun_) / over_;
   charge_of_each_ = std::exchange(charged_, 0) / static_cast<float>(over_);
-  return true;
 }
 
 // Returns whether the kernel ran. The launches after one that failed do nothing, so waiting for them is quick.

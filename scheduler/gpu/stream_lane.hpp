@@ -40,6 +40,7 @@ class stream_lane final : private result_source {
 
   bool is_urgent() const { return urgent_; }
   bool is_idle() const { return chain_.empty(); }
+  std::size_t size() const { return chain_.size(); }
   // Then an earlier task has a mark, and a follower can come once that is reached.
   bool is_full() const { return chain_.size() >= tuning::longest_chain; }
   // Whether its last task follows a short kernel.
@@ -64,6 +65,17 @@ class stream_lane final : private result_source {
   }
   // Has a running grid end early if its group is cancelled.
   void heed_cancellation();
+
+  // These are for a thread that is not Tandem's own. Only launching calls the driver.
+  bool can_be_left_to_caller() const;
+  // As claim_follower(), for a short kernel.
+  bool claim_for_caller(task_record& later);
+  // In place of call().
+  void launch_for_caller();
+  bool ends_in_reduction() const { return !is_idle() && chain_.back().launch.reports; }
+  bool has_result() const { return stream_->has_result(chain_.back().launch.number); }
+  // Call once it has. take_finished() then gives all the tasks.
+  void reach_result();
 
   // Counts device time towards the first task.
   void charge(float nanoseconds) { charged_ += nanoseconds; }
@@ -98,6 +110,8 @@ class stream_lane final : private result_source {
   void start_graph(link&);
   bool may_go_unmarked(const link&) const;
   bool reach_mark();
+  void note_over(std::size_t tasks);
+  bool claim(task_record& follower);
   bool settle_kernel(link&);
   finished settle(link&);
   void enqueue_native(link&);

@@ -55,10 +55,18 @@ void stream_executor::stop() {
 void stream_executor::serve(bool helps) {
   const interruptible no_waits(&refuse_wait);
   spin_wait pacing(forever, context_.core.threads.single_cpu());
+  caller_watch callers;
+  std::uint64_t seen_turns = 0;
   for (clock::time_point last_progress = clock::now();;) {
     if (helps && !is_help_wanted() && !await_backlog()) return;
-    const bool progress = step();
     context_.poller.poll();
+    const bool stands_back = !helps && should_stand_back(callers);
+    if (note_new_value(seen_turns, callers.turns)) last_progress = clock::now();
+    if (stands_back) {
+      pacing.pause();
+      continue;
+    }
+    const bool progress = step();
     if (progress) {
       last_progress = clock::now();
       pacing.restart();
@@ -66,6 +74,7 @@ void stream_executor::serve(bool helps) {
     }
     const clock::duration quiet = helps ? clock::duration{} : clock::now() - last_progress;
     if (quiet > tuning::progress_idle_time && is_idle() && !wants_room) {
+      follows_reduction_ = false;
       if (!await_work()) break;
       last_progress = clock::now();
     } else if (quiet > tuning::progress_patience) {

@@ -35,8 +35,9 @@ inline constexpr unsigned chain_to_hold = 3;
 inline constexpr unsigned most_steps = gpu::timed_steps;
 inline constexpr std::size_t most_open_batches = 8;
 // A batch costs the host 0.8 µs, so short teams share one, and wait this long for each other at most. Those of a chain
-// would wait anyway.
-inline constexpr float short_batch_ns = 8000, chained_batch_ns = 64'000;
+// would wait anyway. A batch's first task is cold, so with half as long tasks of 2.5 µs seemed too slow to go in
+// threes.
+inline constexpr float short_batch_ns = 16'000, chained_batch_ns = 64'000;
 inline constexpr unsigned most_rounds = 8;
 // So many tasks may queue to be sent ahead, which keeps a chain fed. Where more can run at once the host is the limit,
 // and it does less for a task that is ready: a wavefront of 16,384 tiles took 18 ms so, 22 with four, and 29 with no
@@ -86,6 +87,12 @@ inline constexpr std::size_t longest_chain = 64;
 // A mark costs a third of a launch. In a chain of kernels shorter than this, only one in so many gets one.
 inline constexpr float short_kernel_ns = 50'000;
 inline constexpr std::size_t kernels_between_marks = 16;
+// A thread that submits launches so many kernels in a row itself, which covers a step of most solvers.
+inline constexpr std::size_t longest_callers_chain = 4;
+// Tandem's own thread then checks this often that it goes on, which is longer than a launch takes. It takes over all
+// the same when no task has ended for the second time, which must be under longest_charge_ns.
+inline constexpr auto stream_stand_back = 10us;
+inline constexpr auto longest_stream_stand_back = 150us;
 // A graph or a reduction reports in memory, unless it fails. Asking the driver in between would delay seeing that.
 inline constexpr std::size_t looks_between_fault_checks = 64;
 // Resident workers leave room for this long after the last kernel or native task. Each change costs about 20 µs.

@@ -69,6 +69,14 @@ struct fail_slowly {
   }
 };
 
+struct read_in_kernel {
+  static constexpr bool heavy = true;
+  TANDEM_FN int operator()(std::size_t i, bool fails, tandem::in<int> x) const {
+    if (fails && i == 7) tandem::fail("this sum");
+    return x[0];
+  }
+};
+
 struct add_one_in_kernel : test::add_one {
   static constexpr bool heavy = true;
 };
@@ -96,6 +104,28 @@ TEST_CASE("a failing iteration fails its grid and that grid's dependants, and no
       CHECK(spoiled[0] == 0);
       CHECK(std::count(spared.begin(), spared.end(), 3) == static_cast<std::ptrdiff_t>(n));
     }
+  }
+}
+
+// Once they have run a few times, the waiting thread launches them and takes the sum itself.
+TEST_CASE("kernels that end in an awaited sum give the right value or error in every step") {
+  tandem::runtime rt(test::on_device());
+  auto x = rt.alloc<int>(1);
+  const int n = static_cast<int>(test::scaled(8000));  // several chunks, so that the sum reports in memory
+  int expected = 0;
+  for (int step = 1; step <= 300; ++step) {
+    CAPTURE(step);
+    const bool loop_fails = step % 37 == 0, sum_fails = step % 41 == 0;
+    for (int i = 0; i < step % 6; ++i, ++expected) rt.for_each(on_gpu, 1, add_one_in_kernel{}, x);
+    if (loop_fails || step % 2 == 0) rt.for_each(on_gpu, 1, fail_slowly{}, loop_fails, x);
+    const auto sum = rt.reduce(on_gpu, n, 0, std::plus<>{}, read_in_kernel{}, sum_fails, x);
+    if (loop_fails || sum_fails) {
+      CHECK(test::message_of([&] { sum.get(); }) == (loop_fails ? "this kernel" : "this sum"));
+      continue;
+    }
+    while (step % 7 == 0 && !sum.done()) std::this_thread::yield();
+    CHECK(sum.get() == n * expected);
+    CHECK(x[0] == expected);
   }
 }
 
