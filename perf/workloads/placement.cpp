@@ -16,7 +16,7 @@ constexpr double short_pass = 6e-3, shared_pass = 24e-3, long_pass = 50e-3;
 constexpr double close = 2, hopeless = 3;
 
 // The first third of these turns is the warm-up.
-constexpr plan turns{.warm_ups = 0, .least = 6, .most = 45, .seconds = 0.16};
+constexpr plan turns{.warm_ups = 0, .least = 6, .most = 45, .seconds = 0.4};
 
 // The first of ever larger passes that fills this side and takes long enough to time.
 pass probe(const setting& given, const point& work, policy side) {
