@@ -247,6 +247,8 @@ class submission {
   if (check_limit) home.throttle();
 }
 
+[[gnu::noinline]] void start_unplaced(scheduler_core& scheduler, task_record& task) { start_ready(scheduler, task); }
+
 [[gnu::noinline]] void submit_observed(scheduler_core& scheduler, task_record& task, placement asked,
                                        const modifiers& extra) {
   std::optional<observed_span> traced;
@@ -315,7 +317,7 @@ void declare_value(task_accesses& sink, task_record& producer) { sink.values.pus
   } else if (task.where == placement::cpu) {
     make_ready(scheduler, task);
   } else {
-    edge_builder(scheduler, task).start();
+    start_unplaced(scheduler, task);
   }
   if (check_limit) scheduler.outside.throttle();
 }

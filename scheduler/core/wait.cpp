@@ -252,6 +252,7 @@ bool sleep_until(const awaited& target, clock::time_point deadline) {
 }
 
 void wait_for(scheduler_core& scheduler, const awaited& target) {
+  ++waits_of_thread;
   const serial_node::awaiting noted(target.id);
   const observed_span traced(target.forked != nullptr ? span_kind::join : span_kind::wait, &scheduler, target.task);
   // A task of one runtime may wait for another's: it helps in neither, and gives up its place in its own.
@@ -293,6 +294,7 @@ void await(scheduler_core& scheduler, latch& unfinished, std::uint32_t floor, aw
 bool await(group_state& members, clock::duration patience) {
   const awaited target{.id = &members, .count = &members.unfinished, .may_throw = true};
   if (target.over()) return true;
+  ++waits_of_thread;
   if (patience != forever) return sleep_until(target, clock::now() + patience);
   if (this_worker != nullptr) {
     wait_for(this_worker->owner, target);
@@ -321,7 +323,10 @@ void note_end_of_wait() {
 }
 
 bool observe_finished(const task_record& task) {
-  if (!task.is_finished()) return false;
+  if (!task.is_finished()) {
+    ++waits_of_thread;
+    return false;
+  }
   if (const failure_ref* const cause = task.outcome.load(acquire)) (*cause)->note_seen();
   note_end_of_wait();
   return true;

@@ -22,6 +22,9 @@ void await_children(worker& self);
 // For code that has learnt that a task has finished, and may now touch what that wrote.
 void note_end_of_wait();
 
+// How often the calling thread has waited for a task, or asked after one, that had not finished.
+inline thread_local constinit unsigned waits_of_thread = 0;
+
 // For a join or a task that finds no stack to run on.
 error nested_too_deeply();
 

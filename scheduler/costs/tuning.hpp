@@ -27,7 +27,7 @@ inline constexpr float first_group_patience = 32, most_group_patience = 32'768;
 // Times that are closer than this factor are within each other's noise.
 inline constexpr float margin = 1.05F;
 // A loop is split only if that could save this part of its time, and what it takes to start and await a second loop.
-inline constexpr float least_split_gain = 0.2F, least_split_gain_ns = 40'000;
+inline constexpr float least_split_gain = 0.2F, least_split_gain_ns = 20'000;
 // A split that has lost is tried again after so many loops, and then takes under 1% of them.
 inline constexpr unsigned loops_between_splits = 640;
 // The device's part of a split loop changes by so much at a time, which bounds what the search for it loses.
@@ -51,7 +51,7 @@ inline constexpr float round_trip_ns = 4000;  // until it is timed
 inline constexpr float bus_bytes_per_ns = 36;
 inline constexpr float copy_start_ns = 15'000;
 
-// A submitter reads the clock, and weighs a stream of tiny tasks, once in so many. That takes about 0.5 µs.
+// A submitter reads the clock once in so many tasks of a type.
 inline constexpr unsigned tasks_in_window = 128;
 // No submit takes less, so a side whose figure is unknown is assumed to take this, and gets to be timed.
 inline constexpr float least_submit_ns = 64;

@@ -228,6 +228,12 @@ void device_cache::transaction::for_each_view(Visit visit) const {
 
 bool device_cache::transaction::writes() const { return std::ranges::any_of(cache_->views_, &viewed_range::writes); }
 
+bool device_cache::transaction::has_one_buffer_for_each(std::span<const viewed_range> views) const {
+  return std::ranges::equal(views, cache_->views_, [](byte_range whole, byte_range part) {
+    return whole.begin == part.begin && whole.end == part.end;
+  });
+}
+
 cached_bytes device_cache::transaction::to_move(const task_record* parent) const {
   cached_bytes total{};
   for_each_view([&](cached_buffer& buffer, const viewed_range& view) {
@@ -269,19 +275,22 @@ inline bool device_cache::transaction::repeat_uses(copy_side side) const {
   return true;
 }
 
-void device_cache::transaction::make_coherent(task_record& task, const task_record* parent) {
+bool device_cache::transaction::make_coherent(task_record& task, const task_record* parent) {
   const bool wants_device = task.uses_device_copies || task.where != placement::cpu;
   const copy_side side = wants_device ? copy_side::device : copy_side::host;
   const bool repeats = parent == nullptr && task.where != placement::anywhere && repeat_uses(side);
   task.uses_device_copies = repeats && wants_device;
-  if (repeats) return;
+  if (repeats) return true;
   for_each_view([&](cached_buffer& buffer, const viewed_range& view) {
     if (wants_device) buffer.last_used = cache_->transactions_;
     cache_->loans_.recall(buffer, view,
                           parent != nullptr ? loan_book::whose::other_scopes : loan_book::whose::undeclared);
     buffer.note_use(view);
   });
-  if (parent != nullptr) return prepare_child(task, *parent, side);
+  if (parent != nullptr) {
+    prepare_child(task, *parent, side);
+    return false;
+  }
 
   for_each_buffer([&](cached_buffer& buffer, std::span<const viewed_range> views) {
     if (wants_device && cache_->give_copy(buffer)) task.uses_device_copies = true;
@@ -294,6 +303,7 @@ void device_cache::transaction::make_coherent(task_record& task, const task_reco
       if (const std::exception_ptr loss = buffer.copy().loss_within(view, holder)) task.fail_with(loss);
     }
   });
+  return false;
 }
 
 // A task's views are all translated or none is, so it uses the device's copies only if it can use every one.

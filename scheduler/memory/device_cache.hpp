@@ -55,6 +55,9 @@ class device_cache {
     transaction(device_cache&, std::span<const viewed_range>);
 
     bool writes() const;
+    // Whether each of the views that it began with is within one cached buffer, whose bytes the second then gives.
+    bool has_one_buffer_for_each(std::span<const viewed_range>) const;
+    byte_range buffer_of(std::size_t view) const { return cache_->viewed_[view]->copy().host(); }
     // `parent` is null for a task from outside, or from a join that is.
     cached_bytes to_move(const task_record* parent) const;
     // For a task that may run on either side: makes one group of the buffers that it views.
@@ -63,7 +66,8 @@ class device_cache {
     void note_fixed_use(copy_side) const;
     // For a task whose `where` is final: submits the copies that it needs first. One on a core gets its views on the
     // device instead if it has `uses_device_copies` set. That then says whether any view must be translated.
-    void make_coherent(task_record&, const task_record* parent);
+    // Returns true if earlier tasks had left everything as it needs it.
+    bool make_coherent(task_record&, const task_record* parent);
     // The application is about to use the bytes, once their users have finished.
     void hand_to_application();
     // They have. Throws if a failed copy has left the host without some of the bytes.

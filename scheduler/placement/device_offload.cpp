@@ -57,12 +57,25 @@ inline void device_offload::attach_costs(task_record& task, std::span<const view
 }
 
 [[gnu::flatten]] void device_offload::admit(task_record& task, placement asked, std::span<const viewed_range> views) {
-  if (asked == placement::anywhere && placer_.admit_like_last(task, views)) return;
+  if (asked == placement::anywhere) return admit_anywhere(task, views);
+  admit_fully(task, placement::gpu, views);
+}
+
+[[gnu::noinline]] void device_offload::admit_anywhere(task_record& task, std::span<const viewed_range> views) {
+  if (!placer_.admit_like_last(task, views)) admit_unlike_last(task, views);
+}
+
+[[gnu::flatten, gnu::noinline]] void device_offload::admit_unlike_last(task_record& task,
+                                                                       std::span<const viewed_range> views) {
+  admit_fully(task, placement::anywhere, views);
+}
+
+inline void device_offload::admit_fully(task_record& task, placement asked, std::span<const viewed_range> views) {
   const gpu_kind& kind = *task.kind->gpu;
   if (kind.is_graph) return choose_executor(task);  // its tasks were admitted when they were recorded
   if (!admit_as_asked(task, asked, views)) admit_with_care(task, asked, views);
-  if (task.where == placement::anywhere)
-    placer_.admit(task, [&] { return has_cached_memory() && cache_.has_copies() && cache_.has_any_of(views); });
+  if (asked == placement::anywhere && task.where == placement::anywhere)
+    placer_.admit(task, views, [&] { return has_cached_memory() && cache_.has_copies() && cache_.has_any_of(views); });
   if (kind.needs_stream || kind.grid != nullptr || task.extras != nullptr) choose_executor(task);
 }
 
@@ -191,12 +204,16 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
     // A replay that submits children, whose views belong to no argument, notes their uses one by one.
     const bool is_replay = task.where == placement::cpu && !task.kind->counted && views.front().argument == 0;
     const bool is_on_device = task.where == placement::gpu || task.uses_device_copies;
-    if (!is_replay) cached->note_fixed_use(is_on_device ? copy_side::device : copy_side::host);
+    if (!is_replay && !task.is_placed_by_cost())
+      cached->note_fixed_use(is_on_device ? copy_side::device : copy_side::host);
   } else if (cache_.has_copies()) {
-    if (!cached->writes() || !placer_.follow_last_with_group(task, views, cached->join_buffers()))
+    if (!cached->writes() || !placer_.follow_last_with_group(task, views, cached->join_buffers())) {
       place_by_cache(task, views, *cached, parent);
+    } else if (cached->has_one_buffer_for_each(views)) {
+      placer_.expect_more_like(task, views, [&](std::size_t view) { return cached->buffer_of(view); });
+    }
   }
-  cached->make_coherent(task, parent);
+  if (!cached->make_coherent(task, parent)) placer::expect_nothing();
   if (parent != nullptr && task.uses_device_copies && !has_made_loans_) has_made_loans_ = true;
   return cached->take_lock();
 }
@@ -216,7 +233,7 @@ void device_offload::send(task_record& task) {
 }
 
 [[gnu::flatten]] void device_offload::send_new(task_record& task) {
-  if (devices_.goes_to_stream(task)) return devices_.streams.send(task);
+  if (devices_.goes_to_stream(task)) return devices_.streams.send_new(task);
   devices_.queue_of(task.device).send_new(task);
 }
 

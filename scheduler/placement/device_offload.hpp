@@ -41,7 +41,10 @@ class device_offload final : public offload {
   void send(task_record&) override;
   void send_new(task_record&) override;
   void send_early(task_record&, const predecessor_summary&) noexcept override;
-  void note_submission(task_record& task) override { devices_.queue_of(task.device).note_submission(task); }
+  void note_submission(task_record& task) override {
+    devices_.streams.send_follower(task);
+    devices_.queue_of(task.device).note_submission(task);
+  }
   void notify_devices() override { devices_.wake_up(); }
   std::size_t worth_taking_at_once() const override { return placer_.worth_taking_at_once(); }
   bool poll() override { return devices_.poll_for_waiter(); }
@@ -52,6 +55,10 @@ class device_offload final : public offload {
   std::uint64_t progress() const override { return devices_.progress(); }
 
  private:
+  // Apart, so that neither of the quick paths pays for the other's registers.
+  void admit_anywhere(task_record&, std::span<const viewed_range>);
+  void admit_unlike_last(task_record&, std::span<const viewed_range>);
+  void admit_fully(task_record&, placement asked, std::span<const viewed_range>);
   bool admit_as_asked(task_record&, placement asked, std::span<const viewed_range>);
   bool passes_survey(task_record&, placement asked) const;
   void admit_with_care(task_record&, placement asked, std::span<const viewed_range>);

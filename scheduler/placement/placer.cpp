@@ -11,6 +11,11 @@ namespace tandem::detail {
 
 namespace {
 
+std::uint64_t new_key() {
+  static std::atomic<std::uint64_t> made{0};
+  return made.fetch_add(1, relaxed) + 1;
+}
+
 bool is_short_loop(const task_costs& costs) {
   const float on_cores = costs.time_on(task_costs::cores);
   return costs.kind.loop && costs.crosses_bus && on_cores != 0 && on_cores < tuning::short_loop_ns;
@@ -31,8 +36,14 @@ bool has_conflicting_views(task_record& task) {
 
 }  // namespace
 
-placer::placer(const pool& threads, const device_set& devices, std::uint64_t model_serial)
-    : pool_(threads), devices_(devices), serial_(model_serial), threads_(static_cast<float>(threads.limit())) {}
+placer::placer(const pool& threads, const device_set& devices)
+    : pool_(threads),
+      devices_(devices),
+      serial_(new_key()),
+      threads_(static_cast<float>(threads.limit())),
+      key_(serial_) {}
+
+void placer::note_special_memory() { key_ = new_key(); }
 
 void placer::note_predictions(task_record& task, unsigned device_side) {
   task.extras->traced.predicted_cpu = task.costs()->time_on(cores);
@@ -44,6 +55,8 @@ placement placer::decide(task_record& task, memo& mine, unsigned side, reason wh
   mine.side = side;
   mine.why = why;
   mine.followers = followers;
+  mine.covers_new_tasks = false;
+  last_.pattern.clear();
   return assign(task, side, why);
 }
 
@@ -99,42 +112,61 @@ reason placer::reason_for(const task_costs& costs, unsigned side) const {
   return (device_time + round_trip < core_time) == on_device ? reason::sooner : reason::other_busy;
 }
 
+// Whether the cores run such tasks as fast as they can be submitted, and each sooner than a device could.
+bool placer::is_tiny(const task_costs& costs) const {
+  return costs.time_on(cores) < tuning::host_task_ns * threads_ && reason_for(costs, cores) == reason::too_small;
+}
+
 // For how long a task takes up the whole side.
 float placer::occupancy_on(const task_costs& costs, unsigned side) const {
   if (is_device(side)) return device_estimate(devices_, costs, task_costs::device_of(side)).occupancy();
   return costs.time_on(cores) / (costs.kind.loop ? 1 : threads_);
 }
 
-// The time for each task of a stream.
-float placer::pace_on(task_costs& costs, unsigned side, float chains) const {
-  const float link = costs.time_on(side) + (side != cores ? tuning::device_link_ns : 0);
-  return std::max<float>({costs.submitting_to(side), occupancy_on(costs, side), link / chains});
+// The time for each task of a stream. The last of a burst is waited for, which all of them pay for.
+float placer::pace_on(const memo& mine, unsigned side, float chains) const {
+  task_costs& costs = *mine.costs;
+  const float running = costs.time_on(side) + (side == cores ? tuning::core_link_ns : 0);
+  const float last =
+      running + (side == cores ? 0 : device_estimate(devices_, costs, task_costs::device_of(side)).round_trip());
+  const float each = std::max<float>({costs.submitting_to(side), occupancy_on(costs, side), running / chains});
+  return each + std::max(last - each, 0.F) / std::max(mine.meter.expected_burst(), 1.F);
 }
 
 // The side with the better pace, unless the other could help it. If one side runs tasks as fast as they can be
 // submitted, a second only slows the submitter: by waking threads, and by sharing its cache lines with more of them.
 unsigned placer::side_for_stream(const memo& mine) const {
   task_costs& costs = *mine.costs;
-  if (!mine.meter.is_stream() || mine.follows_other_types || costs.time_on(cores) == 0 ||
+  if (!mine.meter.is_stream() || mine.mixed_for != 0 || costs.kind.loop || costs.time_on(cores) == 0 ||
       costs.time_on(first_device) == 0 || !device_estimate(devices_, costs, 0).is_usable())
     return either_side;
   const auto pace = [&](unsigned side) {
-    return pace_on(costs, side, mine.chains) * (side == mine.side ? 1 : tuning::margin);
+    return pace_on(mine, side, mine.chains) * (side == mine.side ? 1 : tuning::margin);
   };
   const unsigned best = pace(first_device) < pace(cores) ? first_device : cores;
   const float occupancy = occupancy_on(costs, best);
   const bool keeps_up = occupancy < std::max<float>(tuning::host_task_ns, costs.submitting_to(best));
   const bool is_far_ahead = costs.time_on(cores) < tuning::short_task_ns &&
                             occupancy * tuning::most_shared_slowness < occupancy_on(costs, other_than(best));
-  // The stream may end at any task, which must then take less than the other side would need to wake.
-  return (keeps_up || is_far_ahead) && costs.time_on(best) < tuning::waking_ns ? best : either_side;
+  return keeps_up || is_far_ahead ? best : either_side;
 }
 
+// A trial takes many tasks too, since a side runs a stream faster than it does one cold task.
 placement placer::send_stream(task_record& task, memo& mine, unsigned side) const {
-  if (run_as_trial(task, other_than(side))) return task.where;
-  const bool is_too_small = side == cores && reason_for(*mine.costs, cores) == reason::too_small;
+  task_costs& costs = *mine.costs;
+  float followers = tuning::most_following;
+  reason why = side == cores && reason_for(costs, cores) == reason::too_small ? reason::too_small : reason::sooner;
+  if (costs.take_trial(other_than(side))) {
+    side = other_than(side);
+    why = reason::trial;
+    costs.submitting_to(side).forget();
+    followers = std::min<float>(tuning::tasks_in_window, tuning::waking_ns / costs.time_on(side));
+  }
+  decide(task, mine, side, why, static_cast<unsigned>(followers));
+  if (why == reason::trial) mine.why = reason::unmeasured;  // or else each would have a batch to itself
   mine.group = nullptr;
-  return decide(task, mine, side, is_too_small ? reason::too_small : reason::sooner, tuning::tasks_in_window - 1);
+  mine.covers_new_tasks = true;
+  return task.where;
 }
 
 placement placer::send_lone(task_record& task, memo& mine, unsigned side) {
@@ -142,7 +174,11 @@ placement placer::send_lone(task_record& task, memo& mine, unsigned side) {
   const float followers = why != reason::unmeasured ? tuning::decision_ns / occupancy_on(*mine.costs, side) : 0;
   if (side == either_side && lately_queued_.load(relaxed) != mine.costs) lately_queued_.store(mine.costs, release);
   mine.group = nullptr;
-  return decide(task, mine, side, why, static_cast<unsigned>(std::min<float>(followers, tuning::tasks_in_window - 1)));
+  const placement chosen =
+      decide(task, mine, side, why, static_cast<unsigned>(std::min<float>(followers, tuning::tasks_in_window)));
+  // While the device has work, the next task may follow that.
+  mine.covers_new_tasks = side == cores && is_tiny(*mine.costs) && device_estimate(devices_, *mine.costs, 0).is_idle();
+  return chosen;
 }
 
 // Either side may be full of other work.
@@ -177,6 +213,10 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
 [[gnu::noinline]] placement placer::weigh_ready(task_record& task, memo& mine) {
   task_costs& costs = *task.costs();
   if (!costs.crosses_bus && !task.uses_device_copies) costs.crosses_bus = true;
+  if (mine.mixed_for != 0 && --mine.mixed_for == 0) mine.chains = memo{}.chains;
+  if (const unsigned side = side_for_stream(mine); side != either_side && is_taking_tasks(mine, side))
+    return send_stream(task, mine, side);
+
   if (costs.has_trial_due()) {
     for (unsigned device = 0; device < devices_.count(); ++device) {
       if (run_as_trial(task, task_costs::side_of(device))) return placement::gpu;
@@ -197,8 +237,6 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
   }
   if (should_split(task)) return assign(task, cores, reason::split);
 
-  const unsigned side = side_for_stream(mine);
-  if (side != either_side && is_taking_tasks(mine, side)) return send_stream(task, mine, side);
   return send_lone(task, mine, soonest_side(task, costs));
 }
 

@@ -5,7 +5,8 @@
 //
 // A task is weighed as late as it can be: when it is ready, or when a device has room and the cores have a queue. Only
 // one that gains from being sent ahead is weighed sooner. Weighing reads cache lines that other threads write, so a
-// decision for a short task stands for the thread's next ones of that type, which follow it as they are submitted.
+// decision for a short task stands for the thread's next ones of that type, which follow it when they are ready.
+// In a stream they follow it as they are submitted.
 #pragma once
 
 #include "scheduler/core/offload.hpp"
@@ -13,6 +14,7 @@
 #include "scheduler/memory/device_cache.hpp"
 #include "scheduler/placement/chain_count.hpp"
 #include "scheduler/placement/submit_meter.hpp"
+#include "scheduler/placement/task_pattern.hpp"
 
 #include <optional>
 
@@ -21,35 +23,46 @@ namespace tandem::detail {
 // Any thread may call any member, for a task that it has to itself.
 class placer final : public work_source {
  public:
-  placer(const pool& threads, const device_set& devices, std::uint64_t model_serial);
+  placer(const pool& threads, const device_set& devices);
 
-  // Call for each new task that either side can run. Places it if a decision stands for it.
-  template <class ViewsCachedMemory>
-  void admit(task_record& task, ViewsCachedMemory views_cached_memory) {
-    memo& mine = memo_of(*task.costs());
-    mine.meter.count_task(*mine.costs);
-    if (mine.followers == 0 || mine.side == either_side || mine.group != nullptr || views_cached_memory()) return;
-    last_followed_ = &mine;
-    follow(task, mine);
-  }
-
-  // The same for a task that nothing has been looked up for, if it is like the last that followed to the cores. That
-  // takes a third of the instructions. Otherwise it returns false, having done nothing.
+  // Call first for each new `anywhere` task. If it is like the thread's last, and a decision for the cores still
+  // stands, it follows that and needs nothing else. Otherwise this returns false.
   bool admit_like_last(task_record& task, std::span<const viewed_range> views) {
-    memo* const mine = last_followed_;
-    if (mine == nullptr || mine->placer != serial_ || mine->followers == 0 || mine->side != cores) return false;
-    if (&mine->costs->kind != task.kind || task.extras != nullptr || task.kind->survey != nullptr) return false;
-    if (memory_matters_ || mine->costs->size != size_class::of(task, views)) return false;
-    mine->meter.count_task(*mine->costs);
+    memo* const mine = last_.followed;
+    if (last_.key != key_ || !last_.pattern.matches(task, views)) return false;
+    if (mine->followers == 0 || !mine->meter.is_in_same_burst()) return false;
     --mine->followers;
     task.portable().costs = mine->costs;
     task.where = placement::cpu;
     task.why = mine->why;
+    if (mine->group != nullptr) {
+      ++mine->in_a_row;
+      mine->cached_chains.add_task(views);
+    }
+    mine->meter.count_task(*mine->costs);
     return true;
   }
 
-  // Call before handing out memory::device or memory::cached. From then on, every task's views are looked at.
-  void note_special_memory() { memory_matters_ = true; }
+  // Call for any other that either side can run. Places it if a decision stands for it.
+  template <class ViewsCachedMemory>
+  void admit(task_record& task, std::span<const viewed_range> views, ViewsCachedMemory views_cached_memory) {
+    memo& mine = memo_of(*task.costs());
+    if (!mine.meter.is_in_same_burst()) {
+      mine.meter.start_burst();
+      if (mine.covers_new_tasks && mine.side != cores) mine.followers = 0;
+    }
+    mine.meter.count_task(*mine.costs);
+    last_.pattern.clear();
+    last_.is_repeat = std::exchange(last_.followed, &mine) == &mine;
+    if (mine.followers == 0 || !mine.covers_new_tasks || mine.group != nullptr || views_cached_memory()) return;
+    follow(task, mine);
+    if (key_ != serial_) return;
+    expect_more_like(task, views, [](std::size_t) { return byte_range{0, UINTPTR_MAX}; });
+    last_.key = serial_;  // such bounds must not outlast a special allocation that has come meanwhile
+  }
+
+  // Call before each allocation of memory::device or memory::cached, which a task's views may then be of.
+  void note_special_memory();
 
   // Returns `anywhere` for a task that should be queued for whichever side gets to it.
   placement place_ready(task_record& task) {
@@ -70,6 +83,16 @@ class placer final : public work_source {
     follow(task, mine);
     return true;
   }
+  // Call after a task has followed a decision, for admit_like_last(). See task_pattern::set() for the bounds.
+  template <class Bounds>
+  void expect_more_like(task_record& task, std::span<const viewed_range> views, Bounds bounds_of) {
+    if (task.where != placement::cpu || !last_.is_repeat) return;
+    last_.key = key_;
+    last_.pattern.set(task, views, bounds_of);
+  }
+
+  // Call when a task on cached memory has needed more than the last, since its group may have moved.
+  static void expect_nothing() { last_.pattern.clear(); }
 
   // Judges by a task that is or was lately in the queue.
   bool device_might_take(unsigned device, queue_state) const override;
@@ -94,20 +117,31 @@ class placer final : public work_source {
     unsigned side = either_side;  // the last decision
     reason why{};
     unsigned followers = 0;               // how many more tasks it stands for
+    bool covers_new_tasks = false;        // and not only ready ones
     const buffer_group* group = nullptr;  // that those must write, or null if they must view no cached memory
     unsigned in_a_row = 0;                // that have written that group
 
     // As the last task with an unfinished predecessor showed.
     float chains = 1e9F;
-    bool follows_other_types = false;
+    unsigned mixed_for = 0;       // if it followed another type, for how many more ready tasks that is taken to hold
     chain_count cached_chains{};  // users of cached memory are placed before their predecessors are known
     std::uint64_t takings = 0;    // from the cores' queue
   };
 
+  // Invariant: while the pattern is set, it is of tasks that `followed` has placed on the cores.
+  struct last_task {
+    memo* followed = nullptr;
+    bool is_repeat = false;  // of the type before it
+    std::uint64_t key = 0;
+    task_pattern pattern;
+  };
+
   memo& memo_of(task_costs& costs) const {
     memo& mine = memos_[costs.number % memos_.size()];
-    if (mine.costs != &costs || mine.placer != serial_) [[unlikely]]
+    if (mine.costs != &costs || mine.placer != serial_) [[unlikely]] {
       mine = {serial_, &costs};
+      last_.pattern.clear();
+    }
     return mine;
   }
 
@@ -135,25 +169,27 @@ class placer final : public work_source {
   bool run_as_trial(task_record&, unsigned side) const;
   bool should_split(task_record&) const;
 
+  bool is_tiny(const task_costs&) const;
   float occupancy_on(const task_costs&, unsigned side) const;
-  float pace_on(task_costs&, unsigned side, float chains) const;
+  float pace_on(const memo&, unsigned side, float chains) const;
   std::optional<float> gain_on_device(const task_costs&, unsigned device, queue_state) const;
   float gain_with_data(const memo&, std::array<float, 2> paces) const;
   reason reason_for(const task_costs&, unsigned side) const;
 
   static thread_local constinit std::array<memo, 8> memos_;
-  static inline thread_local constinit memo* last_followed_ = nullptr;
+  static thread_local constinit last_task last_;
 
   const pool& pool_;
   const device_set& devices_;
   const std::uint64_t serial_;
   const float threads_;
-  relaxed_atomic<bool> memory_matters_;
+  relaxed_atomic<std::uint64_t> key_;       // `serial_` at first, and then a new number for each special allocation
   relaxed_atomic<unsigned> joining_trial_;  // how many more loops follow the last that was tried on the cores
   std::atomic<const task_costs*> lately_queued_{nullptr};  // released, since a reader may never have met them
 };
 
 inline thread_local constinit std::array<placer::memo, 8> placer::memos_{};
+inline thread_local constinit placer::last_task placer::last_{};
 
 placer& placer_of(scheduler_core&);
 

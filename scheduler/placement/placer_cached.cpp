@@ -46,7 +46,7 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
   memo& mine = memo_of(costs);
   mine.cached_chains.add_task(views);
   const float chains = mine.cached_chains.chains();
-  const std::array paces{pace_on(costs, cores, chains), pace_on(costs, first_device, chains)};
+  const std::array paces{pace_on(mine, cores, chains), pace_on(mine, first_device, chains)};
   const float gain = gain_with_data(mine, paces);
   if (group.is_new()) {
     const bool loses = is_measured(costs) && gain < time_to_copy(to_move, first_device) - time_to_copy(to_move, cores);
@@ -73,7 +73,7 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
   // Once the data is at home, a decision stands for several tasks. They are counted in advance, so it is for no more
   // than have come in a row.
   const bool stands = is_measured(costs) && !goes_alone && time_to_copy(to_move, home) == 0 && mine.group == &group;
-  const auto most = static_cast<float>(stands ? std::min(mine.in_a_row, tuning::tasks_in_window) : 1);
+  const auto most = static_cast<float>(stands ? std::min(mine.in_a_row, tuning::most_following) : 1);
   const float wanted = goes_by_pace(costs, mine.meter) ? most : std::min(most, tuning::decision_ns / paces[home]);
   const float tasks = std::max(std::floor(wanted), 1.F);
 

@@ -23,14 +23,14 @@ void placer::place_waiting(task_record& task, const predecessor_summary& earlier
   memo& mine = memo_of(costs);
   // A task that follows the one submitted n before it is taken to be in one of n chains, which share the sides.
   mine.chains = static_cast<float>(std::max<std::uint64_t>(earlier.distance, 1));
-  mine.follows_other_types = earlier.has_other_types;
+  mine.mixed_for = earlier.has_other_types ? tuning::samples_to_trust : 0;
   if (const unsigned best = side_for_stream(mine); best != either_side) {
     send_stream(task, mine, best);
     return;
   }
 
   const float loss = mine.meter.is_stream() && on_cores < tuning::short_task_ns
-                         ? (pace_on(costs, side, mine.chains) - pace_on(costs, cores, mine.chains)) * mine.chains
+                         ? (pace_on(mine, side, mine.chains) - pace_on(mine, cores, mine.chains)) * mine.chains
                          : costs.time_on(side) + tuning::device_link_ns - on_cores;
   const device_estimate there(devices_, costs, device);
   bool on_device = costs.time_on(side) != 0 && there.is_usable();
@@ -40,13 +40,10 @@ void placer::place_waiting(task_record& task, const predecessor_summary& earlier
     on_device = earlier.can_move ? !has_regretted(costs, loss, there.round_trip()) : loss < there.round_trip();
   }
 
-  const bool is_tiny = on_cores < tuning::host_task_ns * threads_ && on_cores < there.round_trip();
   if (on_device) {
     if (!run_as_trial(task, cores)) decide(task, mine, side, reason::neighbours, 0);
-  } else if (is_tiny && (loss > 0 || costs.time_on(side) == 0) && !run_as_trial(task, side)) {
-    // While the device has work, the next task may follow that.
-    mine.group = nullptr;
-    decide(task, mine, cores, reason::too_small, there.is_idle() ? tuning::tasks_in_window - 1 : 0);
+  } else if (is_tiny(costs) && (loss > 0 || costs.time_on(side) == 0) && !run_as_trial(task, side)) {
+    send_lone(task, mine, cores);
   }
 }
 

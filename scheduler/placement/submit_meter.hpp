@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scheduler/core/wait.hpp"
 #include "scheduler/costs/task_costs.hpp"
 #include "scheduler/placement/tuning.hpp"
 
@@ -9,25 +10,32 @@
 namespace tandem::detail {
 
 // Times one thread's submissions of one type, a window of them at a time. A window counts for a side only if all of
-// its tasks went there.
+// its tasks went there, in one *burst*: with no wait between them.
 class submit_meter {
  public:
+  bool is_in_same_burst() const { return waits_ == waits_of_thread; }
+  void start_burst() {
+    waits_ = waits_of_thread;
+    last_burst_ = count_ - std::exchange(burst_begin_, count_);
+    is_mixed_ = true;
+  }
   void count_task(task_costs& costs) {
-    if (--left_ == 0) [[unlikely]]
+    if (count_++ % tuning::tasks_in_window == 0) [[unlikely]]
       start_window(costs);
   }
   // Where the tasks go from now on, if all go to one side.
-  void note_side(std::optional<unsigned> side) { has_changed_sides_ |= std::exchange(side_, side) != side; }
+  void note_side(std::optional<unsigned> side) { is_mixed_ |= std::exchange(side_, side) != side; }
   // For a task that needs copies first, which later ones will not.
   void spoil_window() { is_spoilt_ = true; }
 
   bool is_stream() const { return interval_ < tuning::stream_interval_ns; }
+  // In tasks.
+  float expected_burst() const { return static_cast<float>(std::max(last_burst_, count_ - burst_begin_)); }
 
  private:
   [[gnu::noinline]] void start_window(task_costs& costs) {
     const clock::time_point before = std::exchange(begun_, clock::now());
-    left_ = tuning::tasks_in_window;
-    const bool has_one_side = !std::exchange(has_changed_sides_, false) && side_;
+    const bool has_one_side = !std::exchange(is_mixed_, false) && side_;
     if (std::exchange(is_spoilt_, false)) return;
     const bool was_stream = is_stream();
     // One pause does not end a stream, but a few windows of lone tasks do.
@@ -37,9 +45,10 @@ class submit_meter {
 
   clock::time_point begun_{};
   float interval_ = tuning::stream_interval_ns;
-  unsigned left_ = 1;
+  unsigned waits_ = 0;
+  std::uint64_t count_ = 0, burst_begin_ = 0, last_burst_ = 0;
   std::optional<unsigned> side_;
-  bool has_changed_sides_ = false, is_spoilt_ = false;
+  bool is_mixed_ = false, is_spoilt_ = false;
 };
 
 }  // namespace tandem::detail

@@ -15,15 +15,20 @@ inline constexpr float short_loop_ns = 40'000;
 inline constexpr unsigned loops_joining_trial = 8;
 // The cores fetch the data of a longer loop while they work, or have no room for it anyway.
 inline constexpr float longest_refetching_ns = 10'000;
-// What a task with views costs its submitter. A side that runs tasks faster than this keeps up with any stream.
-inline constexpr float host_task_ns = 250;
+// What a task costs its submitter when both sides are in use. Sharing gains nothing over a side that is faster than
+// this.
+inline constexpr float host_task_ns = 500;
 // Tasks that come faster than this are a stream, whose submitter may be the bottleneck.
 inline constexpr float stream_interval_ns = 1500;
 // A decision stands for tasks that keep a side busy this long, and for a window of them at most.
 inline constexpr float decision_ns = 8000;
+// One for a stream stands for so many. Weighing it takes up to 2 µs, mostly in cache misses.
+inline constexpr unsigned most_following = 512;
 // With this many chains of short tasks, neither side waits for a predecessor.
 inline constexpr unsigned most_chains = 64;
-// What following a predecessor costs on a device, beyond what it costs on a core.
+// In a stream, a core takes this much longer than a device to go from one task of a chain to the next.
+inline constexpr float core_link_ns = 150;
+// Outside a stream, what following a predecessor costs on a device, beyond what it costs on a core.
 inline constexpr float device_link_ns = 300;
 // When no core has taken from their queue for this long, a device looks at its oldest task whatever the others are.
 inline constexpr float neglect_ns = 1'000'000;

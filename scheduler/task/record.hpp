@@ -151,6 +151,8 @@ struct task_record : job {
     return storage == payload_place::within ? at : *static_cast<void**>(at);
   }
 
+  unsigned magnitude() { return kind->magnitude != nullptr ? kind->magnitude(payload()) : 0; }
+
   // A tree starts on a core wherever its tasks run.
   bool is_bound_for_device() const { return where == placement::gpu && !kind->starts_on_core; }
   bool is_placed_by_cost() const { return why >= reason::unmeasured; }

@@ -2,6 +2,7 @@
 #include "scheduler/placement/placer.hpp"
 
 #include "internal/unsubmitted.hpp"
+#include "scheduler/placement/device_offload.hpp"
 #include "support/support.hpp"
 
 using namespace std::chrono_literals;
@@ -37,7 +38,7 @@ struct bench {
     for (int i = 0; i < count; ++i) {
       const auto last = streamed.where == placement::gpu ? std::optional(0U) : std::nullopt;
       streamed.where = placement::anywhere;
-      placer.admit(streamed, [] { return false; });
+      placer.admit(streamed, {}, [] { return false; });
       if (streamed.where == placement::anywhere) {
         if (chains != 0)
           placer.place_waiting(streamed, {.tasks = {}, .device = last, .can_move = true, .distance = chains});
@@ -103,6 +104,23 @@ TEST_CASE("a stream that the cores cannot keep up with goes wholly to a device t
   CHECK(with.stream(1000, 250ns, 250ns) == 1000);
 }
 
+TEST_CASE("a stream of tasks that are slow on the device leaves it once each of them is waited for") {
+  bench with(5000, 2000);
+  with.stream(8000, 250ns, 250ns);
+  REQUIRE(with.stream(1000, 250ns, 250ns) == 1000);
+  int sent = 0;
+  for (int i = 0; i < 100; ++i) {
+    test::gate asked;
+    const tandem::task<void> other = with.rt.submit([&] { asked.pass(); });
+    CHECK(!other.done());
+    asked.open();
+    with.time.advance(1ms);
+    other.get();
+    sent += with.stream(1, 20us, 60us);
+  }
+  CHECK(sent <= 1);
+}
+
 TEST_CASE("a trial times the submitting again, so a stream follows a change") {
   bench with(100, 2000);
   with.stream(8000, 250ns, 400ns);
@@ -125,6 +143,61 @@ TEST_CASE("one chain goes where a task is quickest, and many go where the stream
   CHECK(settles_on_device(3000, 5000, 300ns, 256));
 }
 
+TEST_CASE("a decision for a lone task does not place the next before its predecessors are known") {
+  bench with(1e5F, 1e3F);
+  REQUIRE(with.place().where == placement::gpu);
+  placer_of(core_of(with.rt)).admit(with.streamed, {}, [] { return false; });
+  CHECK(with.streamed.where == placement::anywhere);
+}
+
+TEST_CASE("a task that is recorded does not follow the stream that is being submitted beside it") {
+  for (const auto& [to_device, side] : {std::pair(150ns, placement::gpu), {400ns, placement::cpu}}) {
+    bench with(100, 2000);
+    with.stream(8001, 250ns, to_device);
+    tandem::detail::task_record &recorded = with.tasks.task(), &submitted = with.tasks.task();
+    offload_of(core_of(with.rt)).admit_for_later(recorded, placement::anywhere, {});
+    offload_of(core_of(with.rt)).admit(submitted, placement::anywhere, {});
+    CHECK(recorded.where == placement::anywhere);
+    CHECK(submitted.where == side);
+  }
+}
+
+TEST_CASE("a task follows the last one's decision unweighed only if its views and integers are as long") {
+  bench with(1, 1);
+  tandem::detail::task_record &loop = with.tasks.loop(1000), &longer = with.tasks.loop(4000);
+  const auto view = [](std::uintptr_t begin, std::size_t bytes) {
+    return std::array{tandem::detail::viewed_range{{begin, begin + bytes}, tandem::detail::access::read, 1}};
+  };
+  tandem::detail::task_pattern pattern;
+  pattern.set(loop, view(1100, 100), [](std::size_t) { return tandem::detail::byte_range{1000, 2000}; });
+  CHECK(pattern.matches(loop, view(1000, 100)));
+  CHECK(pattern.matches(loop, view(1900, 100)));
+  CHECK(!pattern.matches(loop, view(999, 100)));
+  CHECK(!pattern.matches(loop, view(1901, 100)));
+  CHECK(!pattern.matches(loop, view(1000, 101)));
+  CHECK(!pattern.matches(loop, {}));
+  CHECK(!pattern.matches(longer, view(1000, 100)));
+  CHECK(!pattern.matches(with.streamed, view(1000, 100)));
+}
+
+TEST_CASE("a stream whose tasks follow another type stays beside that, whatever its own pace") {
+  for (const bool follows_other_type : {false, true}) {
+    bench with(3000, 1000);
+    tandem::detail::placer& placer = placer_of(core_of(with.rt));
+    int sent = 0;
+    for (int i = 0; i < 1000; ++i, with.time.advance(600ns)) {
+      with.streamed.where = placement::anywhere;
+      placer.admit(with.streamed, {}, [] { return false; });
+      if (with.streamed.where == placement::anywhere) {
+        placer.place_waiting(with.streamed,
+                             {.tasks = {}, .device = {}, .has_other_types = follows_other_type, .distance = 1});
+      }
+      sent += i >= 500 && with.streamed.where == placement::gpu ? 1 : 0;
+    }
+    CHECK(sent == (follows_other_type ? 0 : 500));
+  }
+}
+
 TEST_CASE("a stream on cached memory settles on the side with the better pace too") {
   const auto settles_on_device = [](std::uintptr_t chains) {
     bench with(3000, 1000);
@@ -135,7 +208,7 @@ TEST_CASE("a stream on cached memory settles on the side with the better pace to
       const std::uintptr_t block = 1024 * (1 + i % chains);
       const tandem::detail::viewed_range view{{block, block + 1024}, tandem::detail::access::read_write, 1};
       const bool was_on_device = with.streamed.where == placement::gpu;
-      placer.admit(with.streamed, [] { return true; });
+      placer.admit(with.streamed, {}, [] { return true; });
       if (!placer.follow_last_with_group(with.streamed, {&view, 1}, buffer.join(buffer))) {
         placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer),
                                         {was_on_device ? 1024U : 0, was_on_device ? 0 : 1024U});
@@ -165,7 +238,7 @@ TEST_CASE("a task on cached memory counts once towards its group's trial, howeve
     counts found;
     for (int i = 0; i < 200'000; ++i, with.time.advance(interval)) {
       tandem::detail::group_membership& buffer = buffers[i / turn % 2];
-      placer.admit(with.streamed, [] { return true; });
+      placer.admit(with.streamed, {}, [] { return true; });
       const bool follows = writes && placer.follow_last_with_group(with.streamed, {&view, 1}, buffer.join(buffer));
       if (!follows) placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer), {0, 1024});
       if (&buffer != buffers.data()) continue;
@@ -176,14 +249,14 @@ TEST_CASE("a task on cached memory counts once towards its group's trial, howeve
   };
   for (const std::chrono::nanoseconds interval : {400ns, 3000ns}) {
     const counts alone = until_trial(interval, 200'000, true);
-    CHECK(alone.tasks == doctest::Approx(22'000).epsilon(0.1));  // 32 times a trial's 0.7 ms
+    CHECK(alone.tasks == doctest::Approx(19'000).epsilon(0.1));  // of 1.15 µs, in 32 times a trial's 0.7 ms
     CHECK(alone.weighed < alone.tasks / 5);
     CHECK(until_trial(interval, 200'000, false).tasks == doctest::Approx(alone.tasks).epsilon(0.1));
     for (const int turn : {1, 2, 5, 100}) {
       CAPTURE(turn);
       const int mixed = until_trial(interval, turn, true).tasks;
       CHECK(mixed >= alone.tasks / 2);
-      CHECK(mixed <= alone.tasks + 128);
+      CHECK(mixed <= alone.tasks + int{tandem::detail::tuning::most_following});
     }
   }
 }

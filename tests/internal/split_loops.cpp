@@ -182,7 +182,7 @@ TEST_CASE("neither a recorded loop nor one that writes cached memory is split") 
 TEST_CASE("a loop is split only if it is long, and the sides are close") {
   CHECK(loop_split().is_worthwhile(1e6F, 3e6F));
   CHECK(!loop_split().is_worthwhile(1e6F, 5e6F));
-  CHECK(!loop_split().is_worthwhile(5e4F, 5e4F));
+  CHECK(!loop_split().is_worthwhile(3e4F, 3e4F));
   CHECK(!loop_split().is_worthwhile(1e6F, 0));
 }
 

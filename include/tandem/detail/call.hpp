@@ -202,6 +202,11 @@ struct args_format<Fn, std::index_sequence<K...>, type_list<Parameters...>, Pack
   }
 };
 
+template <class Binding>
+inline constexpr bool is_integer = false;
+template <std::integral T>
+inline constexpr bool is_integer<value_binding<T>> = true;
+
 template <class Fn, bool Kernel, class Indices, class Parameters, class... Bindings>
 class bound_call;
 
@@ -262,6 +267,7 @@ class bound_call<Fn, Kernel, std::index_sequence<K...>, type_list<Parameters...>
 
   auto first_view() const { return get<0>(bindings_).lend(); }
 
+  static constexpr bool has_integers = (is_integer<Bindings> || ...);
   unsigned magnitude() const { return (bits_of(get<K>(bindings_)) + ... + 0U); }
 
   static constexpr bool needs_survey() {

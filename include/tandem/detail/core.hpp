@@ -92,7 +92,7 @@ struct task_kind {
   void (*declare)(const void* payload, task_accesses&);  // this and the next two are null when there is nothing to do
   void (*destroy_call)(void* payload);
   void (*destroy_result)(void* payload);
-  // The bits that its integer arguments take, since they may be sizes. Null unless it is a loop or portable.
+  // The bits that its integer arguments take, since they may be sizes. May be null if that is always 0.
   unsigned (*magnitude)(const void* payload);
   const gpu_kind* gpu;        // null for a task that only a core can run
   const char* (*spelling)();  // a sentence of the compiler's that holds the callable's type

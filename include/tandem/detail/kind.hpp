@@ -149,7 +149,8 @@ constexpr task_kind make_task_kind() {
   } else if constexpr (Work::traits.sendable) {
     kind.gpu = &gpu_kind_of<Work, Compiler>;
   }
-  if constexpr (Work::traits.sendable || Work::traits.loop) kind.magnitude = &layout::magnitude;
+  if constexpr (Work::traits.loop || (Work::traits.sendable && !requires { requires !Work::has_integers; }))
+    kind.magnitude = &layout::magnitude;
   if constexpr (Work::traits.sendable) {
     if constexpr (requires { requires Work::needs_survey(); }) kind.survey = &layout::survey;
     if constexpr (requires { requires Work::has_only_plain_pointers(); })
