@@ -213,7 +213,8 @@ unsigned placer::soonest_side(const task_record& task, const task_costs& costs) 
 [[gnu::noinline]] placement placer::weigh_ready(task_record& task, memo& mine) {
   task_costs& costs = *task.costs();
   if (!costs.crosses_bus && !task.uses_device_copies) costs.crosses_bus = true;
-  if (mine.mixed_for != 0 && --mine.mixed_for == 0) mine.chains = memo{}.chains;
+  if (mine.mixed_for == 1) mine.chains = memo{}.chains;
+  if (mine.mixed_for != 0) --mine.mixed_for;
   if (const unsigned side = side_for_stream(mine); side != either_side && is_taking_tasks(mine, side))
     return send_stream(task, mine, side);
 

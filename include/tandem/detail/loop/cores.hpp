@@ -173,6 +173,8 @@ class block_reduction {
  private:
   using slot = std::conditional_t<std::is_trivial_v<T>, T, std::optional<T>>;
   static constexpr std::size_t slots_in_line = sizeof(slot) < 64 ? 64 / sizeof(slot) : 1;
+  // A thread stores so many results together. Its neighbours' prefetchers take the line away between two stores.
+  static constexpr std::size_t most_held = slots_in_line > 1 ? 2 * slots_in_line : 1;
   // A long block looks for errors and cancellation after this many iterations.
   static constexpr std::size_t strip = 16384;
 
@@ -186,9 +188,10 @@ class block_reduction {
   // A block always takes the same calls, since a compiler may round differently in a vector loop and its remainder.
   static std::size_t run_blocks(void* context, index_range steps, const loop_signals& asked, bool polled) {
     const block_reduction& self = *static_cast<block_reduction*>(context);
-    std::size_t next = steps.begin;
+    std::size_t next = steps.begin, stored = next;
     self.prefetch_results<true>(steps);
-    do {
+    slot held[most_held];
+    for (bool goes_on = true; goes_on;) {
       T total = self.loop_.identity();
       for (index_range left = self.blocks_[next];; left.begin += strip) {
         const bool is_last = left.size() <= strip;
@@ -196,8 +199,11 @@ class block_reduction {
         if (is_last) break;
         if (asked.must_stop()) return steps.end;
       }
-      self.results_[next] = std::move(total);
-    } while (++next != steps.end && !(polled && asked.is_starved()));
+      held[next++ - stored] = std::move(total);
+      goes_on = next != steps.end && !(polled && asked.is_starved());
+      if (goes_on && next - stored != most_held) continue;
+      for (slot* each = held; stored != next; ++each) self.results_[stored++] = std::move(*each);
+    }
     return next;
   }
 
