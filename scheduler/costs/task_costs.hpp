@@ -27,7 +27,7 @@ struct size_class {
   unsigned view_bits, argument_bits;
 
   static size_class of(task_record& task, std::span<const viewed_range> views) {
-    return {static_cast<unsigned>(std::bit_width(bytes_in(views))), task.magnitude()};
+    return {static_cast<unsigned>(std::bit_width(bytes_in(views) | tuning::few_bytes)), task.magnitude()};
   }
   auto operator<=>(const size_class&) const = default;
 };

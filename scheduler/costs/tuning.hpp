@@ -14,6 +14,8 @@ inline constexpr auto progress_idle_time = 300us;
 // A task's `slot` has room for the rings of this many.
 inline constexpr unsigned most_gpus = 16;
 // The cost model's constants are floats of nanoseconds, as measured on an H100 with a Xeon.
+// Views of up to so many bytes, a few cache lines, say nothing about a task's time. They all count as one size.
+inline constexpr std::size_t few_bytes = 255;
 // Timing a task costs 50 ns and a contended cache line: 1% of a task this long, and of every so many shorter ones.
 inline constexpr float always_timed_ns = 20'000;
 inline constexpr unsigned sampling_period = 61;  // prime, so that tasks of alternating types all get their turn

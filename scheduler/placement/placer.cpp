@@ -137,7 +137,7 @@ float placer::pace_on(const memo& mine, unsigned side, float chains) const {
 // submitted, a second only slows the submitter: by waking threads, and by sharing its cache lines with more of them.
 unsigned placer::side_for_stream(const memo& mine) const {
   task_costs& costs = *mine.costs;
-  if (!mine.meter.is_stream() || mine.mixed_for != 0 || costs.kind.loop || costs.time_on(cores) == 0 ||
+  if (!mine.meter.is_stream(is_tiny(costs)) || mine.mixed_for != 0 || costs.kind.loop || costs.time_on(cores) == 0 ||
       costs.time_on(first_device) == 0 || !device_estimate(devices_, costs, 0).is_usable())
     return either_side;
   const auto pace = [&](unsigned side) {

@@ -28,7 +28,9 @@ class submit_meter {
   // For a task that needs copies first, which later ones will not.
   void spoil_window() { is_spoilt_ = true; }
 
-  bool is_stream() const { return interval_ < tuning::stream_interval_ns; }
+  bool is_stream(bool of_tiny_tasks = false) const {
+    return interval_ < (of_tiny_tasks ? tuning::tiny_stream_interval_ns : tuning::stream_interval_ns);
+  }
   // In tasks.
   float expected_burst() const { return static_cast<float>(std::max(last_burst_, count_ - burst_begin_)); }
 
@@ -37,14 +39,14 @@ class submit_meter {
     const clock::time_point before = std::exchange(begun_, clock::now());
     const bool has_one_side = !std::exchange(is_mixed_, false) && side_;
     if (std::exchange(is_spoilt_, false)) return;
-    const bool was_stream = is_stream();
+    const bool was_stream = is_stream(true);
     // One pause does not end a stream, but a few windows of lone tasks do.
     interval_ = std::min(nanoseconds_in(begun_ - before) / tuning::tasks_in_window, 2 * interval_ + 1);
     if (was_stream && has_one_side) costs.submitting_to(*side_).add_window(interval_);
   }
 
   clock::time_point begun_{};
-  float interval_ = tuning::stream_interval_ns;
+  float interval_ = tuning::tiny_stream_interval_ns;
   unsigned waits_ = 0;
   std::uint64_t count_ = 0, burst_begin_ = 0, last_burst_ = 0;
   std::optional<unsigned> side_;

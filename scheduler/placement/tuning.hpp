@@ -20,6 +20,8 @@ inline constexpr float longest_refetching_ns = 10'000;
 inline constexpr float host_task_ns = 500;
 // Tasks that come faster than this are a stream, whose submitter may be the bottleneck.
 inline constexpr float stream_interval_ns = 1500;
+// The same for tasks that either side soon finishes. One with ten views can take its submitter 4 µs.
+inline constexpr float tiny_stream_interval_ns = 8000;
 // A decision stands for tasks that keep a side busy this long, and for a window of them at most.
 inline constexpr float decision_ns = 8000;
 // One for a stream stands for so many. Weighing it takes up to 2 µs, mostly in cache misses.

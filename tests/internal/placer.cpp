@@ -98,6 +98,14 @@ TEST_CASE("a stream of tiny tasks goes to the side that is cheaper to submit to"
   }
 }
 
+TEST_CASE("tiny tasks that take microseconds to submit are a stream too") {
+  for (const auto& [to_device, side] : {std::pair(1600ns, placement::gpu), {6000ns, placement::cpu}}) {
+    bench with(100, 2000);
+    with.stream(8000, 4000ns, to_device);
+    CHECK(with.stream(1000, 4000ns, to_device) == (side == placement::gpu ? 1000 : 0));
+  }
+}
+
 TEST_CASE("a stream that the cores cannot keep up with goes wholly to a device that can") {
   bench with(10'000, 200);
   with.stream(8000, 250ns, 250ns);
@@ -247,7 +255,7 @@ TEST_CASE("a task on cached memory counts once towards its group's trial, howeve
     }
     return found;
   };
-  for (const std::chrono::nanoseconds interval : {400ns, 3000ns}) {
+  for (const std::chrono::nanoseconds interval : {400ns, 9000ns}) {
     const counts alone = until_trial(interval, 200'000, true);
     CHECK(alone.tasks == doctest::Approx(19'000).epsilon(0.1));  // of 1.15 µs, in 32 times a trial's 0.7 ms
     CHECK(alone.weighed < alone.tasks / 5);
