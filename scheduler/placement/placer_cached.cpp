@@ -18,18 +18,19 @@ bool is_measured(const task_costs& costs) {
   return costs.time_on(task_costs::cores) != 0 && costs.time_on(task_costs::side_of(0)) != 0;
 }
 
-bool goes_by_pace(const task_costs& costs, const submit_meter& meter) {
-  return is_measured(costs) && meter.is_stream() && !costs.kind.loop &&
-         costs.time_on(task_costs::cores) < tuning::short_task_ns;
-}
-
 }  // namespace
+
+bool placer::goes_by_pace(const memo& mine) const {
+  const task_costs& costs = *mine.costs;
+  return is_measured(costs) && !costs.kind.loop && costs.time_on(cores) < tuning::short_task_ns &&
+         mine.meter.is_stream(is_tiny(costs));
+}
 
 // Of the device over the cores, if each had the task's data. Negative for a loss.
 float placer::gain_with_data(const memo& mine, std::array<float, 2> paces) const {
   const task_costs& costs = *mine.costs;
   if (costs.time_on(cores) == 0) return 0;
-  if (goes_by_pace(costs, mine.meter)) return paces[cores] - paces[first_device];
+  if (goes_by_pace(mine)) return paces[cores] - paces[first_device];
   const device_estimate there(devices_, costs, 0);
   // Whoever asked for a cache expects the device to win, so it has the benefit of the doubt until it has been timed.
   const float running =
@@ -74,7 +75,7 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
   // than have come in a row.
   const bool stands = is_measured(costs) && !goes_alone && time_to_copy(to_move, home) == 0 && mine.group == &group;
   const auto most = static_cast<float>(stands ? std::min(mine.in_a_row, tuning::most_following) : 1);
-  const float wanted = goes_by_pace(costs, mine.meter) ? most : std::min(most, tuning::decision_ns / paces[home]);
+  const float wanted = goes_by_pace(mine) ? most : std::min(most, tuning::decision_ns / paces[home]);
   const float tasks = std::max(std::floor(wanted), 1.F);
 
   group.add_loss(tasks * std::min(loss, visit));

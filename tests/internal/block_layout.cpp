@@ -22,11 +22,13 @@ TEST_CASE("a reduction's blocks hold every iteration once and in order, for any 
   for_many_shapes([](std::size_t n, std::size_t threads) {
     for (const bool costly_results : {false, true}) {
       const block_layout blocks(n, costly_results, threads);
+      block_layout::cursor all(blocks, 0);
       std::size_t next = 0;
       bool is_in_order = true;
       for (std::size_t block = 0; block < blocks.count(); ++block) {
-        const index_range each = blocks[block];
-        is_in_order = is_in_order && each.begin == next && each.end >= each.begin;
+        const index_range each = all.next(), alone = block_layout::cursor(blocks, block).next();
+        is_in_order =
+            is_in_order && each.begin == next && each.end >= next && alone.begin == next && alone.end == each.end;
         next = each.end;
       }
       CAPTURE(n);
@@ -41,7 +43,7 @@ TEST_CASE("a thread begins a reduction at the same iteration as it does a for_ea
     const tandem::detail::share_layout of_iterations({0, n}, threads), of_blocks({0, blocks.even_count()}, threads);
     std::size_t alike = 0;
     for (std::size_t k = 0; k < threads; ++k)
-      alike += blocks[of_blocks[k].begin].begin == of_iterations[k].begin ? 1 : 0;
+      alike += block_layout::cursor(blocks, of_blocks[k].begin).next().begin == of_iterations[k].begin ? 1 : 0;
     CAPTURE(n);
     CHECK(alike == threads);
   });

@@ -106,20 +106,41 @@ class block_layout {
   // Without the small ones.
   std::size_t even_count() const { return even_count_; }
 
-  index_range operator[](std::size_t block) const {
-    if (block >= even_count_)
-      return {iterations_ - in_last(count() - block), iterations_ - in_last(count() - block - 1)};
-    const index_range share = shares_[block >> share_shift_];
-    const std::size_t end = share.end < tail_begin_ ? share.end : tail_begin_;
-    if (end <= share.begin) return {end, end};
-    const std::size_t skipped = (block & ((std::size_t{1} << share_shift_) - 1)) * size_, length = end - share.begin;
-    if (skipped >= length) return {end, end};
-    return {share.begin + skipped, length - skipped > size_ ? share.begin + skipped + size_ : end};
-  }
+  // Goes through the blocks in order, which takes far fewer instructions than finding each.
+  class cursor {
+   public:
+    cursor(const block_layout& of, std::size_t block) : of_(of), block_(block) {
+      if (block >= of.even_count_) {
+        begin_ = of.iterations_ - in_last(of.count() - block);
+        return;
+      }
+      share_end_ = of.end_of_share(block);
+      const std::size_t first = of.shares_[block >> of.share_shift_].begin,
+                        skipped = of.place_in_share(block) * of.size_;
+      begin_ = first < share_end_ && skipped < share_end_ - first ? first + skipped : share_end_;
+    }
+
+    index_range next() {
+      const std::size_t block = block_++, begin = begin_;
+      if (block >= of_.even_count_) return {begin, begin_ = of_.iterations_ - in_last(of_.count() - block - 1)};
+      if (of_.place_in_share(block) == 0) share_end_ = of_.end_of_share(block);
+      return {begin, begin_ = share_end_ - begin > of_.size_ ? begin + of_.size_ : share_end_};
+    }
+
+   private:
+    const block_layout& of_;
+    std::size_t block_, begin_ = 0, share_end_ = 0;
+  };
 
  private:
   // The tail has this many blocks of 1 iteration, before them as many of 4, and so on.
   static constexpr std::size_t blocks_in_level = 16;
+
+  std::size_t place_in_share(std::size_t block) const { return block & ((std::size_t{1} << share_shift_) - 1); }
+  std::size_t end_of_share(std::size_t block) const {
+    const std::size_t end = shares_[block >> share_shift_].end;
+    return end < tail_begin_ ? end : tail_begin_;
+  }
 
   // The iterations in so many of the last blocks.
   static std::size_t in_last(std::size_t blocks) {
@@ -190,10 +211,11 @@ class block_reduction {
     const block_reduction& self = *static_cast<block_reduction*>(context);
     std::size_t next = steps.begin, stored = next;
     self.prefetch_results<true>(steps);
+    block_layout::cursor blocks(self.blocks_, next);
     slot held[most_held];
     for (bool goes_on = true; goes_on;) {
       T total = self.loop_.identity();
-      for (index_range left = self.blocks_[next];; left.begin += strip) {
+      for (index_range left = blocks.next();; left.begin += strip) {
         const bool is_last = left.size() <= strip;
         self.fold({left.begin, is_last ? left.end : left.begin + strip}, total);
         if (is_last) break;
