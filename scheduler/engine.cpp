@@ -28,7 +28,7 @@ engine::engine(const settings& chosen)
       saved_costs_(chosen.cost_model),
       costs_(chosen.gpus, [this](task_costs& fresh) { return saved_costs_.recall(fresh); }),
       cache_(*this, *memory_, devices_, chosen.cache_bytes),
-      placer_(threads, devices_),
+      placer_(threads, devices_, costs_.serial()),
       devices_({*this, memory_->space, cache_, placer_, actors_, saved_costs_, trace_.get(), profiler_}, chosen),
       offload_(*this, *memory_, costs_, cache_, placer_, devices_, chosen.forced_side) {
   offload = &offload_;

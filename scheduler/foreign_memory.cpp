@@ -16,7 +16,7 @@ void await_foreign_work(memory_context& home, bool default_stream_only) {
 std::shared_ptr<const void> add_foreign_memory(runtime& rt, std::span<std::byte> bytes, std::string_view name) {
   const std::shared_ptr<memory_context>& home = memory_of(rt);
   home->space.device().notice_memory(bytes.data());
-  placer_of(core_of(rt)).note_special_memory();
+  offload_of(core_of(rt)).note_special_memory();
   if (tracer* const trace = tracer_of(core_of(rt)); trace != nullptr && !name.empty())
     trace->note_buffer(byte_range::of(bytes.data(), bytes.size()), name, memory::device);
   home->space.add_foreign(bytes.data(), bytes.size());

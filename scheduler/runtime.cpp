@@ -105,7 +105,7 @@ detail::buffer_memory runtime::allocate(std::size_t count, std::size_t size, std
   const bool cached = kind == memory::cached;
   if (for_device ? devices_of(*core_).require() == nullptr : cached && !cache_of(*core_).makes_copies())
     kind = memory::shared;
-  if (kind != memory::shared) placer_of(*core_).note_special_memory();
+  if (kind != memory::shared) offload_of(*core_).note_special_memory();
   memory_of(*core_).buffers.make_room(*core_, bytes);
   void* const data = kind == memory::device ? allocate_on_device(*core_, bytes)
                                             : space.allocate_shared(bytes, std::max(alignment, detail::gpu::line_bytes),

@@ -29,6 +29,8 @@ class offload {
   virtual void admit(task_record&, placement asked, std::span<const viewed_range>) = 0;
   // The same for a task that is kept, to be submitted later. It leaves `anywhere` open.
   virtual void admit_for_later(task_record&, placement asked, std::span<const viewed_range>) = 0;
+  // A number that no other runtime has, and that changes with each allocation of memory::device or memory::cached.
+  std::uint64_t memory_key() const { return memory_key_; }
 
   // Whether any buffer has ever been memory::cached. If so, every task with views needs make_resident().
   bool has_cached_memory() const { return has_cached_memory_; }
@@ -78,6 +80,7 @@ class offload {
   ~offload() = default;
 
   relaxed_atomic<bool> has_cached_memory_, has_made_loans_;
+  relaxed_atomic<std::uint64_t> memory_key_;
 };
 
 }  // namespace tandem::detail

@@ -5,6 +5,7 @@
 #include "scheduler/core/join_site.hpp"
 #include "scheduler/core/lane_entry.hpp"
 #include "scheduler/core/observed_span.hpp"
+#include "scheduler/core/standing_placement.hpp"
 #include "scheduler/core/wait_graph.hpp"
 #include "scheduler/task/group_state.hpp"
 
@@ -279,7 +280,9 @@ bool would_close_cycle(const worker& self, task_record& earlier, std::unique_loc
 void choose_place(scheduler_core& scheduler, task_record& task, placement asked, std::span<const viewed_range> views) {
   task.where = asked;
   task.why = reason::asked_for;
-  if (asked != placement::cpu) scheduler.offload->admit(task, asked, views);
+  if (asked == placement::cpu) return;
+  if (asked == placement::gpu || !standing.try_place(task, views, scheduler.offload->memory_key()))
+    scheduler.offload->admit(task, asked, views);
 }
 
 void introduce(scheduler_core& scheduler, task_record& task, const modifiers& extra, const task_record* parent) {

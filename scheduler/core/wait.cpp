@@ -5,6 +5,7 @@
 #include "scheduler/core/delivery.hpp"
 #include "scheduler/core/execute.hpp"
 #include "scheduler/core/observed_span.hpp"
+#include "scheduler/core/standing_placement.hpp"
 #include "scheduler/core/tuning.hpp"
 #include "scheduler/core/waiter_loops.hpp"
 #include "scheduler/pool/spin_wait.hpp"
@@ -17,6 +18,11 @@ namespace tandem::detail {
 namespace {
 
 thread_local void (*check_for_interrupt)() = nullptr;
+
+void count_wait() {
+  ++waits_of_thread;
+  standing.suspend();
+}
 
 // What a thread waits for: a task to finish, or a count to fall to `floor`.
 struct awaited {
@@ -252,7 +258,7 @@ bool sleep_until(const awaited& target, clock::time_point deadline) {
 }
 
 void wait_for(scheduler_core& scheduler, const awaited& target) {
-  ++waits_of_thread;
+  count_wait();
   const serial_node::awaiting noted(target.id);
   const observed_span traced(target.forked != nullptr ? span_kind::join : span_kind::wait, &scheduler, target.task);
   // A task of one runtime may wait for another's: it helps in neither, and gives up its place in its own.
@@ -294,7 +300,7 @@ void await(scheduler_core& scheduler, latch& unfinished, std::uint32_t floor, aw
 bool await(group_state& members, clock::duration patience) {
   const awaited target{.id = &members, .count = &members.unfinished, .may_throw = true};
   if (target.over()) return true;
-  ++waits_of_thread;
+  count_wait();
   if (patience != forever) return sleep_until(target, clock::now() + patience);
   if (this_worker != nullptr) {
     wait_for(this_worker->owner, target);
@@ -324,7 +330,7 @@ void note_end_of_wait() {
 
 bool observe_finished(const task_record& task) {
   if (!task.is_finished()) {
-    ++waits_of_thread;
+    count_wait();
     return false;
   }
   if (const failure_ref* const cause = task.outcome.load(acquire)) (*cause)->note_seen();

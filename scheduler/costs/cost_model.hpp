@@ -28,6 +28,9 @@ class cost_model {
     return *slot.costs;
   }
 
+  // Unlike its address, this is never reused.
+  std::uint64_t serial() const { return serial_; }
+
   template <class Visit>
   void for_each(Visit visit) {
     const std::lock_guard lock(mutex_);
@@ -46,7 +49,7 @@ class cost_model {
 
   static inline thread_local constinit std::array<recent, 32> recents_{};
 
-  const std::uint64_t serial_;  // unlike its address, this is never reused
+  const std::uint64_t serial_;
   const unsigned devices_;
   const fork_generation origin_;
   const std::function<bool(task_costs&)> recall_;

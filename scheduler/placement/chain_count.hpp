@@ -4,7 +4,6 @@
 #include "scheduler/task/accesses.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace tandem::detail {
 
@@ -15,16 +14,29 @@ class chain_count {
   void add_task(std::span<const viewed_range> views) {
     const auto written = std::ranges::find_if(views, &viewed_range::writes);
     const std::uintptr_t place = written != views.end() ? written->begin : 0;
-    if (++since_ < tuning::most_chains && (place != watched_ || place == 0)) return;
-    chains_ = std::exchange(since_, 0);
-    watched_ = place;
+    if (since_ == tuning::most_chains || (since_ != 0 && place == watched_ && place != 0)) {
+      chains_ = since_;
+      since_ = 0;
+      is_due_ = false;
+    }
+    if (since_++ == 0) watched_ = place;
   }
 
-  float chains() const { return static_cast<float>(chains_); }
+  // Asks for a new count.
+  float take_chains() {
+    is_due_ = true;
+    return static_cast<float>(chains_);
+  }
+  // Returns whether the next tasks need not be added, since that count is there.
+  bool try_pause() {
+    if (!is_due_) since_ = 0;
+    return !is_due_;
+  }
 
  private:
   std::uintptr_t watched_ = 0;
-  unsigned since_ = tuning::most_chains, chains_ = tuning::most_chains;
+  unsigned since_ = 0, chains_ = tuning::most_chains;
+  bool is_due_ = true;
 };
 
 }  // namespace tandem::detail

@@ -44,6 +44,11 @@ std::string why_no_code(const task_kind& kind, const device_description& device)
 
 }  // namespace
 
+std::uint64_t device_offload::new_key() {
+  static std::atomic<std::uint64_t> made{0};
+  return made.fetch_add(1, relaxed) + 1;
+}
+
 watch device_offload::add_cached_buffer(byte_range range, std::string_view name) {
   has_cached_memory_ = true;
   return cache_.add(range, name);
@@ -61,12 +66,8 @@ inline void device_offload::attach_costs(task_record& task, std::span<const view
   admit_fully(task, placement::gpu, views);
 }
 
-[[gnu::noinline]] void device_offload::admit_anywhere(task_record& task, std::span<const viewed_range> views) {
-  if (!placer_.admit_like_last(task, views)) admit_unlike_last(task, views);
-}
-
-[[gnu::flatten, gnu::noinline]] void device_offload::admit_unlike_last(task_record& task,
-                                                                       std::span<const viewed_range> views) {
+[[gnu::flatten, gnu::noinline]] void device_offload::admit_anywhere(task_record& task,
+                                                                    std::span<const viewed_range> views) {
   admit_fully(task, placement::anywhere, views);
 }
 
@@ -74,8 +75,12 @@ inline void device_offload::admit_fully(task_record& task, placement asked, std:
   const gpu_kind& kind = *task.kind->gpu;
   if (kind.is_graph) return choose_executor(task);  // its tasks were admitted when they were recorded
   if (!admit_as_asked(task, asked, views)) admit_with_care(task, asked, views);
-  if (asked == placement::anywhere && task.where == placement::anywhere)
-    placer_.admit(task, views, [&] { return has_cached_memory() && cache_.has_copies() && cache_.has_any_of(views); });
+  const auto views_cached = [&] { return has_cached_memory() && cache_.has_copies() && cache_.has_any_of(views); };
+  if (asked == placement::anywhere && task.where == placement::anywhere && placer_.admit(task, views_cached)) {
+    // Without special memory, a core can run a task whatever it views.
+    const auto all_memory = [](std::size_t) { return byte_range{0, UINTPTR_MAX}; };
+    if (memory_key() == first_key_) placer::let_stand(task, views, all_memory, first_key_);
+  }
   if (kind.needs_stream || kind.grid != nullptr || task.extras != nullptr) choose_executor(task);
 }
 
@@ -210,10 +215,10 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
     if (!cached->writes() || !placer_.follow_last_with_group(task, views, cached->join_buffers())) {
       place_by_cache(task, views, *cached, parent);
     } else if (cached->has_one_buffer_for_each(views)) {
-      placer_.expect_more_like(task, views, [&](std::size_t view) { return cached->buffer_of(view); });
+      placer::let_stand(task, views, [&](std::size_t view) { return cached->buffer_of(view); }, memory_key());
     }
   }
-  if (!cached->make_coherent(task, parent)) placer::expect_nothing();
+  if (!cached->make_coherent(task, parent)) standing.suspend();  // its group may have moved
   if (parent != nullptr && task.uses_device_copies && !has_made_loans_) has_made_loans_ = true;
   return cached->take_lock();
 }

@@ -21,8 +21,12 @@ class device_offload final : public offload {
         cache_(cache),
         placer_(sides),
         devices_(devices),
-        forced_side_(forced_side) {}
+        forced_side_(forced_side) {
+    memory_key_ = first_key_;
+  }
 
+  // Call before each allocation of memory::device or memory::cached.
+  void note_special_memory() { memory_key_ = new_key(); }
   watch add_cached_buffer(byte_range, std::string_view name);
 
   // For a part of a task that has been admitted as `anywhere`.
@@ -55,9 +59,8 @@ class device_offload final : public offload {
   std::uint64_t progress() const override { return devices_.progress(); }
 
  private:
-  // Apart, so that neither of the quick paths pays for the other's registers.
+  static std::uint64_t new_key();
   void admit_anywhere(task_record&, std::span<const viewed_range>);
-  void admit_unlike_last(task_record&, std::span<const viewed_range>);
   void admit_fully(task_record&, placement asked, std::span<const viewed_range>);
   bool admit_as_asked(task_record&, placement asked, std::span<const viewed_range>);
   bool passes_survey(task_record&, placement asked) const;
@@ -75,6 +78,7 @@ class device_offload final : public offload {
   placer& placer_;
   device_set& devices_;
   const std::optional<placement> forced_side_;
+  const std::uint64_t first_key_ = new_key();
 };
 
 device_offload& offload_of(scheduler_core&);

@@ -11,11 +11,6 @@ namespace tandem::detail {
 
 namespace {
 
-std::uint64_t new_key() {
-  static std::atomic<std::uint64_t> made{0};
-  return made.fetch_add(1, relaxed) + 1;
-}
-
 bool is_short_loop(const task_costs& costs) {
   const float on_cores = costs.time_on(task_costs::cores);
   return costs.kind.loop && costs.crosses_bus && on_cores != 0 && on_cores < tuning::short_loop_ns;
@@ -36,14 +31,8 @@ bool has_conflicting_views(task_record& task) {
 
 }  // namespace
 
-placer::placer(const pool& threads, const device_set& devices)
-    : pool_(threads),
-      devices_(devices),
-      serial_(new_key()),
-      threads_(static_cast<float>(threads.limit())),
-      key_(serial_) {}
-
-void placer::note_special_memory() { key_ = new_key(); }
+placer::placer(const pool& threads, const device_set& devices, std::uint64_t model_serial)
+    : pool_(threads), devices_(devices), serial_(model_serial), threads_(static_cast<float>(threads.limit())) {}
 
 void placer::note_predictions(task_record& task, unsigned device_side) {
   task.extras->traced.predicted_cpu = task.costs()->time_on(cores);
@@ -56,7 +45,6 @@ placement placer::decide(task_record& task, memo& mine, unsigned side, reason wh
   mine.why = why;
   mine.followers = followers;
   mine.covers_new_tasks = false;
-  last_.pattern.clear();
   return assign(task, side, why);
 }
 

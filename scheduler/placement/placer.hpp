@@ -10,11 +10,11 @@
 #pragma once
 
 #include "scheduler/core/offload.hpp"
+#include "scheduler/core/standing_placement.hpp"
 #include "scheduler/gpu/devices.hpp"
 #include "scheduler/memory/device_cache.hpp"
 #include "scheduler/placement/chain_count.hpp"
 #include "scheduler/placement/submit_meter.hpp"
-#include "scheduler/placement/task_pattern.hpp"
 
 #include <optional>
 
@@ -23,46 +23,31 @@ namespace tandem::detail {
 // Any thread may call any member, for a task that it has to itself.
 class placer final : public work_source {
  public:
-  placer(const pool& threads, const device_set& devices);
+  placer(const pool& threads, const device_set& devices, std::uint64_t model_serial);
 
-  // Call first for each new `anywhere` task. If it is like the thread's last, and a decision for the cores still
-  // stands, it follows that and needs nothing else. Otherwise this returns false.
-  bool admit_like_last(task_record& task, std::span<const viewed_range> views) {
-    memo* const mine = last_.followed;
-    if (last_.key != key_ || !last_.pattern.matches(task, views)) return false;
-    if (mine->followers == 0 || !mine->meter.is_in_same_burst()) return false;
-    --mine->followers;
-    task.portable().costs = mine->costs;
-    task.where = placement::cpu;
-    task.why = mine->why;
-    if (mine->group != nullptr) {
-      ++mine->in_a_row;
-      mine->cached_chains.add_task(views);
-    }
-    mine->meter.count_task(*mine->costs);
-    return true;
-  }
-
-  // Call for any other that either side can run. Places it if a decision stands for it.
+  // Call for each new task that either side can run. Returns true if a decision stands for it, and has placed it.
   template <class ViewsCachedMemory>
-  void admit(task_record& task, std::span<const viewed_range> views, ViewsCachedMemory views_cached_memory) {
+  bool admit(task_record& task, ViewsCachedMemory views_cached_memory) {
     memo& mine = memo_of(*task.costs());
     if (!mine.meter.is_in_same_burst()) {
       mine.meter.start_burst();
       if (mine.covers_new_tasks && mine.side != cores) mine.followers = 0;
     }
     mine.meter.count_task(*mine.costs);
-    last_.pattern.clear();
-    last_.is_repeat = std::exchange(last_.followed, &mine) == &mine;
-    if (mine.followers == 0 || !mine.covers_new_tasks || mine.group != nullptr || views_cached_memory()) return;
+    is_repeat_ = std::exchange(last_admitted_, &mine) == &mine;
+    if (mine.followers == 0 || !mine.covers_new_tasks || mine.group != nullptr || views_cached_memory()) return false;
     follow(task, mine);
-    if (key_ != serial_) return;
-    expect_more_like(task, views, [](std::size_t) { return byte_range{0, UINTPTR_MAX}; });
-    last_.key = serial_;  // such bounds must not outlast a special allocation that has come meanwhile
+    return true;
   }
 
-  // Call before each allocation of memory::device or memory::cached, which a task's views may then be of.
-  void note_special_memory();
+  // Call after a new task has followed a decision. See standing_placement::grant().
+  template <class Bounds>
+  static void let_stand(task_record& task, std::span<const viewed_range> views, Bounds bounds_of, std::uint64_t key) {
+    memo& mine = *last_admitted_;
+    if (task.where != placement::cpu || !is_repeat_ || mine.costs != task.costs()) return;
+    if (mine.group != nullptr && !mine.cached_chains.try_pause()) return;
+    standing.grant(task, views, bounds_of, key, std::min(mine.followers, mine.meter.left_in_window()));
+  }
 
   // Returns `anywhere` for a task that should be queued for whichever side gets to it.
   placement place_ready(task_record& task) {
@@ -83,16 +68,6 @@ class placer final : public work_source {
     follow(task, mine);
     return true;
   }
-  // Call after a task has followed a decision, for admit_like_last(). See task_pattern::set() for the bounds.
-  template <class Bounds>
-  void expect_more_like(task_record& task, std::span<const viewed_range> views, Bounds bounds_of) {
-    if (task.where != placement::cpu || !last_.is_repeat) return;
-    last_.key = key_;
-    last_.pattern.set(task, views, bounds_of);
-  }
-
-  // Call when a task on cached memory has needed more than the last, since its group may have moved.
-  static void expect_nothing() { last_.pattern.clear(); }
 
   // Judges by a task that is or was lately in the queue.
   bool device_might_take(unsigned device, queue_state) const override;
@@ -128,20 +103,16 @@ class placer final : public work_source {
     std::uint64_t takings = 0;    // from the cores' queue
   };
 
-  // Invariant: while the pattern is set, it is of tasks that `followed` has placed on the cores.
-  struct last_task {
-    memo* followed = nullptr;
-    bool is_repeat = false;  // of the type before it
-    std::uint64_t key = 0;
-    task_pattern pattern;
-  };
-
+  // It first counts the tasks that the thread's standing_placement has placed.
   memo& memo_of(task_costs& costs) const {
-    memo& mine = memos_[costs.number % memos_.size()];
-    if (mine.costs != &costs || mine.placer != serial_) [[unlikely]] {
-      mine = {serial_, &costs};
-      last_.pattern.clear();
+    if (const unsigned placed = standing.revoke(); placed != 0) {
+      last_admitted_->followers -= placed;
+      last_admitted_->in_a_row += placed;
+      last_admitted_->meter.count_within_window(placed);
     }
+    memo& mine = memos_[costs.number % memos_.size()];
+    if (mine.costs != &costs || mine.placer != serial_) [[unlikely]]
+      mine = {serial_, &costs};
     return mine;
   }
 
@@ -178,19 +149,18 @@ class placer final : public work_source {
   reason reason_for(const task_costs&, unsigned side) const;
 
   static thread_local constinit std::array<memo, 8> memos_;
-  static thread_local constinit last_task last_;
+  static inline thread_local constinit memo* last_admitted_ = nullptr;
+  static inline thread_local constinit bool is_repeat_ = false;  // the task before the last had that memo too
 
   const pool& pool_;
   const device_set& devices_;
   const std::uint64_t serial_;
   const float threads_;
-  relaxed_atomic<std::uint64_t> key_;       // `serial_` at first, and then a new number for each special allocation
   relaxed_atomic<unsigned> joining_trial_;  // how many more loops follow the last that was tried on the cores
   std::atomic<const task_costs*> lately_queued_{nullptr};  // released, since a reader may never have met them
 };
 
 inline thread_local constinit std::array<placer::memo, 8> placer::memos_{};
-inline thread_local constinit placer::last_task placer::last_{};
 
 placer& placer_of(scheduler_core&);
 

@@ -46,7 +46,7 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
   task_costs& costs = *task.costs();
   memo& mine = memo_of(costs);
   mine.cached_chains.add_task(views);
-  const float chains = mine.cached_chains.chains();
+  const float chains = mine.cached_chains.take_chains();
   const std::array paces{pace_on(mine, cores, chains), pace_on(mine, first_device, chains)};
   const float gain = gain_with_data(mine, paces);
   if (group.is_new()) {

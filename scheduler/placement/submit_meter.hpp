@@ -23,6 +23,8 @@ class submit_meter {
     if (count_++ % tuning::tasks_in_window == 0) [[unlikely]]
       start_window(costs);
   }
+  unsigned left_in_window() const { return static_cast<unsigned>(-count_ % tuning::tasks_in_window); }
+  void count_within_window(unsigned tasks) { count_ += tasks; }
   // Where the tasks go from now on, if all go to one side.
   void note_side(std::optional<unsigned> side) { is_mixed_ |= std::exchange(side_, side) != side; }
   // For a task that needs copies first, which later ones will not.

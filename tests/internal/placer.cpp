@@ -2,6 +2,7 @@
 #include "scheduler/placement/placer.hpp"
 
 #include "internal/unsubmitted.hpp"
+#include "scheduler/core/submit.hpp"
 #include "scheduler/placement/device_offload.hpp"
 #include "support/support.hpp"
 
@@ -38,7 +39,7 @@ struct bench {
     for (int i = 0; i < count; ++i) {
       const auto last = streamed.where == placement::gpu ? std::optional(0U) : std::nullopt;
       streamed.where = placement::anywhere;
-      placer.admit(streamed, {}, [] { return false; });
+      placer.admit(streamed, [] { return false; });
       if (streamed.where == placement::anywhere) {
         if (chains != 0)
           placer.place_waiting(streamed, {.tasks = {}, .device = last, .can_move = true, .distance = chains});
@@ -154,7 +155,7 @@ TEST_CASE("one chain goes where a task is quickest, and many go where the stream
 TEST_CASE("a decision for a lone task does not place the next before its predecessors are known") {
   bench with(1e5F, 1e3F);
   REQUIRE(with.place().where == placement::gpu);
-  placer_of(core_of(with.rt)).admit(with.streamed, {}, [] { return false; });
+  placer_of(core_of(with.rt)).admit(with.streamed, [] { return false; });
   CHECK(with.streamed.where == placement::anywhere);
 }
 
@@ -176,16 +177,31 @@ TEST_CASE("a task follows the last one's decision unweighed only if its views an
   const auto view = [](std::uintptr_t begin, std::size_t bytes) {
     return std::array{tandem::detail::viewed_range{{begin, begin + bytes}, tandem::detail::access::read, 1}};
   };
-  tandem::detail::task_pattern pattern;
-  pattern.set(loop, view(1100, 100), [](std::size_t) { return tandem::detail::byte_range{1000, 2000}; });
-  CHECK(pattern.matches(loop, view(1000, 100)));
-  CHECK(pattern.matches(loop, view(1900, 100)));
-  CHECK(!pattern.matches(loop, view(999, 100)));
-  CHECK(!pattern.matches(loop, view(1901, 100)));
-  CHECK(!pattern.matches(loop, view(1000, 101)));
-  CHECK(!pattern.matches(loop, {}));
-  CHECK(!pattern.matches(longer, view(1000, 100)));
-  CHECK(!pattern.matches(with.streamed, view(1000, 100)));
+  tandem::detail::standing_placement standing;
+  standing.grant(loop, view(1100, 100), [](std::size_t) { return tandem::detail::byte_range{1000, 2000}; }, 7, 2);
+  CHECK(!standing.try_place(loop, view(999, 100), 7));
+  CHECK(!standing.try_place(loop, view(1901, 100), 7));
+  CHECK(!standing.try_place(loop, view(1000, 101), 7));
+  CHECK(!standing.try_place(loop, {}, 7));
+  CHECK(!standing.try_place(loop, view(1000, 100), 8));
+  CHECK(!standing.try_place(longer, view(1000, 100), 7));
+  CHECK(!standing.try_place(with.streamed, view(1000, 100), 7));
+  CHECK(standing.try_place(loop, view(1000, 100), 7));
+  CHECK(standing.try_place(loop, view(1900, 100), 7));
+  CHECK(loop.where == placement::cpu);
+  CHECK(!standing.try_place(loop, view(1000, 100), 7));
+  CHECK(standing.revoke() == 2);
+}
+
+TEST_CASE("tasks that a standing placement takes count towards their stream's pace") {
+  bench with(100, 2000);
+  for (int i = 0; i < 20'000; ++i) {
+    choose_place(core_of(with.rt), with.streamed, placement::anywhere, {});
+    if (with.streamed.where == placement::anywhere) placer_of(core_of(with.rt)).place_ready(with.streamed);
+    with.time.advance(with.streamed.where == placement::gpu ? 400ns : 250ns);
+  }
+  CHECK(with.streamed.where == placement::cpu);
+  CHECK(static_cast<float>(with.costs.submitting_to(cores)) == doctest::Approx(250));
 }
 
 TEST_CASE("a stream whose tasks follow another type stays beside that, whatever its own pace") {
@@ -195,7 +211,7 @@ TEST_CASE("a stream whose tasks follow another type stays beside that, whatever 
     int sent = 0;
     for (int i = 0; i < 1000; ++i, with.time.advance(600ns)) {
       with.streamed.where = placement::anywhere;
-      placer.admit(with.streamed, {}, [] { return false; });
+      placer.admit(with.streamed, [] { return false; });
       if (with.streamed.where == placement::anywhere) {
         placer.place_waiting(with.streamed,
                              {.tasks = {}, .device = {}, .has_other_types = follows_other_type, .distance = 1});
@@ -216,7 +232,7 @@ TEST_CASE("a stream on cached memory settles on the side with the better pace to
       const std::uintptr_t block = 1024 * (1 + i % chains);
       const tandem::detail::viewed_range view{{block, block + 1024}, tandem::detail::access::read_write, 1};
       const bool was_on_device = with.streamed.where == placement::gpu;
-      placer.admit(with.streamed, {}, [] { return true; });
+      placer.admit(with.streamed, [] { return true; });
       if (!placer.follow_last_with_group(with.streamed, {&view, 1}, buffer.join(buffer))) {
         placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer),
                                         {was_on_device ? 1024U : 0, was_on_device ? 0 : 1024U});
@@ -246,7 +262,7 @@ TEST_CASE("a task on cached memory counts once towards its group's trial, howeve
     counts found;
     for (int i = 0; i < 200'000; ++i, with.time.advance(interval)) {
       tandem::detail::group_membership& buffer = buffers[i / turn % 2];
-      placer.admit(with.streamed, {}, [] { return true; });
+      placer.admit(with.streamed, [] { return true; });
       const bool follows = writes && placer.follow_last_with_group(with.streamed, {&view, 1}, buffer.join(buffer));
       if (!follows) placer.place_with_cached_memory(with.streamed, {&view, 1}, buffer.join(buffer), {0, 1024});
       if (&buffer != buffers.data()) continue;
