@@ -64,7 +64,7 @@ void run_task(worker& self, task_record& task, finisher& after) {
 
 [[gnu::noinline]] void run_observed_branch(worker& self, branch& stolen) {
   observed_span traced(span_kind::part, &self.owner, enclosing_task());
-  if (self.loop_visit && &stolen == &*self.loop_visit) traced.discard();  // the loop knows its task, and reports this
+  if (self.is_loop_visit(stolen)) traced.discard();  // the loop knows its task, and reports this
   run_in_own_scope(self, stolen.body);
 }
 

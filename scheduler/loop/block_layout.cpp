@@ -26,6 +26,7 @@ block_layout::block_layout(std::size_t iterations, bool costly_results, std::siz
           static_cast<unsigned>(std::bit_width(blocks_in_share((iterations - 1) / threads + 1, costly_results)) - 1)),
       even_count_(threads << share_shift_),
       size_(((shares_.longest() - 1) >> share_shift_) + 1) {
+  assert(threads <= iterations);
   constexpr std::size_t row = interleaved_fold<double>::count;
   if (size_ >= tuning::short_block) size_ = (size_ + row - 1) / row * row;
   if (!costly_results && threads > 1 && size_ >= 2 * tuning::short_block) {

@@ -214,7 +214,7 @@ inline bool device_offload::admit_as_asked(task_record& task, placement asked, s
   } else if (cache_.has_copies()) {
     if (!cached->writes() || !placer_.follow_last_with_group(task, views, cached->join_buffers())) {
       place_by_cache(task, views, *cached, parent);
-    } else if (cached->has_one_buffer_for_each(views)) {
+    } else if (task.where == placement::cpu && cached->has_one_buffer_for_each(views)) {
       placer::let_stand(task, views, [&](std::size_t view) { return cached->buffer_of(view); }, memory_key());
     }
   }

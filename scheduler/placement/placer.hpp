@@ -145,7 +145,7 @@ class placer final : public work_source {
   float pace_on(const memo&, unsigned side, float chains) const;
   std::optional<float> gain_on_device(const task_costs&, unsigned device, queue_state) const;
   bool goes_by_pace(const memo&) const;
-  float gain_with_data(const memo&, std::array<float, 2> paces) const;
+  float gain_with_data(const task_costs&) const;
   reason reason_for(const task_costs&, unsigned side) const;
 
   static thread_local constinit std::array<memo, 8> memos_;

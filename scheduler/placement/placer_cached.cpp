@@ -27,10 +27,8 @@ bool placer::goes_by_pace(const memo& mine) const {
 }
 
 // Of the device over the cores, if each had the task's data. Negative for a loss.
-float placer::gain_with_data(const memo& mine, std::array<float, 2> paces) const {
-  const task_costs& costs = *mine.costs;
+float placer::gain_with_data(const task_costs& costs) const {
   if (costs.time_on(cores) == 0) return 0;
-  if (goes_by_pace(mine)) return paces[cores] - paces[first_device];
   const device_estimate there(devices_, costs, 0);
   // Whoever asked for a cache expects the device to win, so it has the benefit of the doubt until it has been timed.
   const float running =
@@ -48,7 +46,8 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
   mine.cached_chains.add_task(views);
   const float chains = mine.cached_chains.take_chains();
   const std::array paces{pace_on(mine, cores, chains), pace_on(mine, first_device, chains)};
-  const float gain = gain_with_data(mine, paces);
+  const bool by_pace = goes_by_pace(mine);
+  const float gain = by_pace ? paces[cores] - paces[first_device] : gain_with_data(costs);
   if (group.is_new()) {
     const bool loses = is_measured(costs) && gain < time_to_copy(to_move, first_device) - time_to_copy(to_move, cores);
     group.start_on(loses ? copy_side::host : copy_side::device, !is_measured(costs));
@@ -75,7 +74,7 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
   // than have come in a row.
   const bool stands = is_measured(costs) && !goes_alone && time_to_copy(to_move, home) == 0 && mine.group == &group;
   const auto most = static_cast<float>(stands ? std::min(mine.in_a_row, tuning::most_following) : 1);
-  const float wanted = goes_by_pace(mine) ? most : std::min(most, tuning::decision_ns / paces[home]);
+  const float wanted = by_pace ? most : std::min(most, tuning::decision_ns / paces[home]);
   const float tasks = std::max(std::floor(wanted), 1.F);
 
   group.add_loss(tasks * std::min(loss, visit));

@@ -82,7 +82,7 @@ void loop_board::release(slot& of) {
 }
 
 std::optional<loop_board::invitation> loop_board::invitation_in(const worker& self, const job& found) {
-  if (!self.loop_visit || &found != &*self.loop_visit) return std::nullopt;
+  if (!self.is_loop_visit(found)) return std::nullopt;
   return invitation{visit_of_thread.to->is_brief, visit_of_thread.has_missed_some};
 }
 

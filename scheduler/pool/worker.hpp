@@ -59,6 +59,7 @@ struct worker {
   worker(scheduler_core& of, thread_set& in, unsigned number) : owner(of), home_share(number), home(in) {}
 
   bool stack_is_deep() const { return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < stack_floor; }
+  bool is_loop_visit(const job& found) const { return loop_visit && &found == &*loop_visit; }
   // Writes only a change, since thieves read it.
   int note_cpu() {
     const int here = sched_getcpu();
