@@ -17,7 +17,7 @@ namespace {
 // Pinning costs about half a millisecond a MiB, and unpinning waits for a lease, so small buffers share arenas.
 constexpr std::size_t arena_bytes = std::size_t{8} << 20;
 constexpr std::size_t largest_in_arena = arena_bytes / 4;
-constexpr std::size_t granule = 16;
+constexpr std::size_t granule = small_blocks::granule;
 constexpr std::size_t device_granule = 256;                // the alignment that the vendors' allocators give
 constexpr std::size_t device_page = std::size_t{2} << 20;  // what CUDA maps at a time
 constexpr std::size_t largest_alignment = 4096;
@@ -70,6 +70,7 @@ void address_space::attach(std::shared_ptr<backend> device) {
   device_ = std::move(device);
   if (std::ranges::none_of(regions_, [&](const auto& each) { return out_of_reach(each.second); })) return;
   arena_space_ = {};  // whatever is allocated from now on must be reachable
+  has_unreachable_arena_ = true;
   regions_removed.fetch_add(1, relaxed);
 }
 
@@ -142,8 +143,13 @@ void* address_space::allocate_shared(std::size_t bytes, std::size_t alignment, c
 }
 
 std::uintptr_t address_space::take_from_arena(std::size_t bytes, std::size_t alignment) {
-  for (;;) {
+  for (bool may_drain = !has_unreachable_arena_;;) {
     if (const std::optional<std::uintptr_t> found = arena_space_.take(size_in_arena(bytes), alignment)) return *found;
+    if (std::exchange(may_drain, false)) {
+      pool_.drain(
+          [&](void* block, std::size_t size) { retry_on_oom([&] { arena_space_.give(address(block), size); }); });
+      continue;
+    }
     const std::uintptr_t arena = map_region(arena_bytes, origin::arena);
     try {
       // The last granule stays out, so that no allocation spans two arenas that happen to touch.
@@ -212,6 +218,17 @@ void address_space::deallocate(const void* data, std::size_t bytes) noexcept {
   if (owner->second.source != origin::arena) return remove_region(owner);
   if (out_of_reach(owner->second) && !device_has_failed()) return;
   retry_on_oom([&] { arena_space_.give(address(data), size_in_arena(bytes)); });
+}
+
+void* address_space::allocate_pooled(std::size_t bytes, std::size_t alignment) {
+  origin_.refuse_if_inherited();
+  void* const reused = is_pooled(bytes) && alignment <= granule ? pool_.take(size_in_arena(bytes)) : nullptr;
+  return reused != nullptr ? reused : allocate_shared(bytes, alignment, contents::anything);
+}
+
+void address_space::deallocate_pooled(void* data, std::size_t bytes) noexcept {
+  if (is_inherited() || !is_pooled(bytes)) return deallocate(data, bytes);
+  pool_.give(data, size_in_arena(bytes));
 }
 
 void address_space::share(const void* data, std::size_t bytes) {

@@ -6,6 +6,7 @@
 #include "runtime/backend.hpp"
 #include "runtime/fork_generation.hpp"
 #include "runtime/free_list.hpp"
+#include "runtime/small_blocks.hpp"
 
 #include <atomic>
 #include <map>
@@ -41,6 +42,9 @@ class address_space {
   void* allocate_on_device(std::size_t bytes);
   // Takes back any kind, given the size that was asked for.
   void deallocate(const void* data, std::size_t bytes) noexcept;
+  // For shared memory that is given back often, which the second does sooner. Its contents may be anything.
+  void* allocate_pooled(std::size_t bytes, std::size_t alignment);
+  void deallocate_pooled(void* data, std::size_t bytes) noexcept;
 
   void share(const void* data, std::size_t bytes);
   void unshare(const void* data) noexcept;
@@ -62,9 +66,9 @@ class address_space {
   };
   // Has no bytes if the device does not reach the address.
   window window_around(std::uintptr_t address) const;
-  bool still_has(const window& seen) const {
-    return seen.space == this && seen.as_of == regions_removed.load(std::memory_order_relaxed);
-  }
+  bool still_has(const window& seen) const { return seen.space == this && seen.as_of == removals(); }
+  // Grows whenever memory leaves the reach of any device.
+  static std::uint64_t removals() { return regions_removed.load(relaxed); }
 
   // Between any two kinds of memory.
   void copy(void* to, const void* from, std::size_t bytes) const;
@@ -93,6 +97,7 @@ class address_space {
   void* adopt_from_device(void* data, std::size_t bytes, origin);
   void add_region(std::uintptr_t begin, std::size_t bytes, origin, mapping = mapping::none);
   bool out_of_reach(const region& place) const { return device_ && place.mapped == mapping::none; }
+  bool is_pooled(std::size_t bytes) const { return bytes <= small_blocks::largest && !has_unreachable_arena_; }
   bool device_has_failed() const;
   void remove_region(region_map::iterator) noexcept;
 
@@ -100,7 +105,9 @@ class address_space {
   static inline std::atomic<std::uint64_t> regions_removed{0};
 
   const fork_generation origin_;
-  mutable std::mutex mutex_;
+  relaxed_atomic<bool> has_unreachable_arena_;  // whose blocks may be in `pool_`, and must not be used again
+  small_blocks pool_;
+  mutable std::mutex mutex_;  // guards the rest
   std::shared_ptr<backend> device_;
   region_map regions_;
   std::multiset<std::pair<std::uintptr_t, std::uintptr_t>> foreign_;  // begin and end

@@ -89,7 +89,7 @@ void buffer_return::operator()(const void* data) const noexcept {
 
 void* allocate_shared(memory_context& home, std::size_t count, std::size_t size, std::size_t alignment) {
   if (count > PTRDIFF_MAX / size) throw std::bad_array_new_length();
-  return home.space.allocate_shared(count * size, alignment, address_space::contents::anything);
+  return home.space.allocate_pooled(count * size, alignment);
 }
 
 bool is_device_memory(const memory_context& home, const void* address) {
@@ -102,7 +102,7 @@ void deallocate_shared(memory_context& home, void* data, std::size_t bytes) noex
     forget_failures(byte_range::of(data, bytes));
     home.atomics.forget(byte_range::of(data, bytes));
   }
-  home.space.deallocate(data, bytes);
+  home.space.deallocate_pooled(data, bytes);
 }
 
 }  // namespace tandem::detail
