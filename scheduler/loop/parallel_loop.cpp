@@ -328,7 +328,9 @@ void parallel_loop::fail(std::size_t step, std::exception_ptr cause) noexcept {
 void parallel_loop::open() {
   loop_board::slot* const slot = threads_.loops.reserve(signals_.task, level_);
   slot_.store(slot, relaxed);
-  if (slot != nullptr) threads_.loops.open(*slot, *this, is_brief_);
+  static_assert(sizeof(loop_share) == loop_board::share_bytes);
+  const void* const shares = shares_.size() == threads_.places() ? shares_.data() : nullptr;
+  if (slot != nullptr) threads_.loops.open(*slot, *this, is_brief_, {&task_, body_.context, shares});
   threads_.notify_work();
 }
 

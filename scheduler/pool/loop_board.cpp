@@ -20,6 +20,15 @@ constexpr std::uintptr_t counted = 1;
 
 std::uintptr_t name_of(const loop_board::slot& visited) { return reinterpret_cast<std::uintptr_t>(&visited); }
 
+void prefetch(const loop_board::directions& ahead, const worker& visitor) {
+  if (const void* const shares = ahead.shares) {
+    const std::uintptr_t own = reinterpret_cast<std::uintptr_t>(shares) + visitor.home_share * loop_board::share_bytes;
+    __builtin_prefetch(reinterpret_cast<const void*>(own), 1);
+  }
+  prefetch_lines(ahead.body, 2 * cache_line);
+  prefetch_lines(ahead.task, 4 * cache_line);
+}
+
 }  // namespace
 
 loop_board::slot* loop_board::reserve(job& task, priority level) {
@@ -33,7 +42,8 @@ loop_board::slot* loop_board::reserve(job& task, priority level) {
   return &taken;
 }
 
-void loop_board::open(slot& taken, open_loop& loop, bool is_brief) {
+void loop_board::open(slot& taken, open_loop& loop, bool is_brief, const directions& ahead) {
+  taken.ahead = ahead;
   taken.is_brief = is_brief;
   taken.loop.store(&loop, detail::release);  // pairs with the load in visit_chosen_loop()
   wanted(taken.level).fetch_add(one_opening + bit_of(taken), seq_cst);
@@ -92,6 +102,7 @@ void loop_board::visit_chosen_loop() {
   self.visiting.store(name_of(chosen), seq_cst);
   if (open_loop* const loop = chosen.loop.load(seq_cst)) {
     prefetch_lines(loop, 3 * cache_line);
+    prefetch(chosen.ahead, self);
     job* const outer = std::exchange(self.current, &chosen.visits);
     visit_of_thread.stays_out_until = loop->visit(self, visit_of_thread.first);
     self.current = outer;

@@ -32,11 +32,20 @@ class open_loop {
 
 class loop_board {
  public:
+  // Where a visitor will read. Each is found through the loop, so without these it would wait for one cache miss after
+  // another. They are only prefetched, and may be those of an earlier loop.
+  struct directions {
+    relaxed_atomic<const void*> task, body;
+    relaxed_atomic<const void*> shares;  // null, or one for each thread
+  };
+  static constexpr std::size_t share_bytes = 2 * cache_line;
+
   struct alignas(2 * cache_line) slot {
     slot() { visits.unfinished.count_down(1); }
 
     std::atomic<open_loop*> loop{nullptr};
     relaxed_atomic<bool> is_brief;  // as far as earlier loops of its kind say
+    directions ahead;
     // The job that the visitors are in, as far as waits are concerned. It is never run.
     branch visits{callback(do_nothing), nullptr};
     priority level = priority::normal;
@@ -45,7 +54,7 @@ class loop_board {
   // A slot for a loop of `task`. Null if the board is full.
   slot* reserve(job& task, priority);
   // Lets visitors in, and advertises the loop.
-  void open(slot&, open_loop&, bool is_brief);
+  void open(slot&, open_loop&, bool is_brief, const directions&);
   // Lets no more in.
   static void close(slot& of) { of.loop.store(nullptr, seq_cst); }
 

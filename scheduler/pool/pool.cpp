@@ -34,8 +34,16 @@ void pool::enter_thread(worker& self, std::size_t stack_budget) {
 void pool::run_jobs(worker& self, std::size_t stack_budget) {
   enter_thread(self, stack_budget);
   std::optional<loop_board::invitation> visit;
-  while (job* const found = search(self, visit ? tuning::search_time_after_loop : tuning::search_time)) {
+  for (unsigned brief_in_a_row = 0;;) {
+    job* found = brief_in_a_row > 1 ? await_next_loop(self) : nullptr;
+    if (found == nullptr) {
+      if (brief_in_a_row > 1) brief_in_a_row = 0;
+      found = search(self, visit ? tuning::search_time_after_loop : tuning::search_time);
+      if (found == nullptr) break;
+    }
+    __builtin_prefetch(&state_);
     visit = source_->has_time_slices() ? std::nullopt : loop_board::invitation_in(self, *found);
+    brief_in_a_row = visit && visit->is_brief ? std::min(brief_in_a_row + 1, 2U) : 0;
     if (visit && visit->has_missed_some && limit_ <= budget_.cpus()) members_.leave_shared_cpu(self);
     if (visit && visit->is_brief && try_visit_as_searcher(self, *found)) continue;
     watch(state_.fetch_sub(one_searching, seq_cst) - one_searching);

@@ -161,6 +161,7 @@ class pool : public job_queues {
   static thread_counts unpack(std::uint64_t state) { return {active(state), searching(state)}; }
 
   job* search(worker&, clock::duration patience);
+  job* await_next_loop(worker&);
   job* steal_nearest(worker&);
   bool try_visit_as_searcher(worker&, job& found);
   // Call after freeing a place, and before watch(). Returns the counts.

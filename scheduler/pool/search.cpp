@@ -60,6 +60,18 @@ job* pool::search(worker& self, clock::duration patience) {
   return nullptr;
 }
 
+// For a thread that has just been in short loops. Whoever submits the next writes to the waiter_slot twice, and would
+// have to take its cache line back from every thread that looks there.
+job* pool::await_next_loop(worker& self) {
+  const clock::time_point until = clock::real_now() + tuning::time_between_brief_loops;
+  while (!oversubscribed() && !has_urgent() && for_cores.rough_size() == 0 && !single_cpu()) {
+    if (job* const found = loops.find(self, priority::normal)) return found;
+    if (clock::real_now() > until) break;
+    cpu_relax();
+  }
+  return nullptr;
+}
+
 job* pool::take_shared(worker& self) {
   if (!for_waiter.is_empty()) [[unlikely]] {
     if (job* const loop = for_cores.rough_size() != 0 ? for_waiter.take_now() : for_waiter.take_if_unwanted(self))

@@ -9,6 +9,8 @@ namespace tandem::detail::tuning {
 inline constexpr auto search_time = 60us;
 // The next loop will want every thread, and on the core that has its data. An uneven loop leaves some idle for longer.
 inline constexpr auto search_time_after_loop = 250us;
+// In a program of short loops, the next opens this soon after a thread has left the last.
+inline constexpr auto time_between_brief_loops = 10us;
 // Spinning offers the core to others after this long, which is several round trips to the GPU.
 inline constexpr auto spin_before_yield = 20us;
 // After emptying a shared queue, leave its producer's cache lines alone for this long: each look costs it a miss.
