@@ -12,6 +12,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 namespace tandem::detail::cuda {
 
@@ -48,9 +49,11 @@ class device_scope {
     }
 
     bool has_other_context(int ordinal) {
+      static thread_local constinit std::pair<int, CUcontext> last_primary{};
       CUcontext current = nullptr;
-      return library_ != nullptr && current_(&current) == CUDA_SUCCESS && current != nullptr &&
-             current != primary_context(ordinal);
+      if (library_ == nullptr || current_(&current) != CUDA_SUCCESS || current == nullptr) return false;
+      if (last_primary != std::pair(ordinal, current)) last_primary = {ordinal, primary_context(ordinal)};
+      return current != last_primary.second;
     }
 
     void pop() const {

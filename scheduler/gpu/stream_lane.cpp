@@ -50,21 +50,21 @@ bool stream_lane::admit_more(bool others_wait) {
 }
 
 void stream_lane::call() {
-  enqueue(chain_.back());
+  enqueue(chain_.back(), false);
   if (chain_.back().has_timer) stream_->stream().stop_timing();
   if (!may_go_unmarked(chain_.back())) mark_last();
 }
 
-void stream_lane::enqueue(link& next) {
+void stream_lane::enqueue(link& next, bool by_caller) {
   task_record& task = *next.job.task;
   try {
     if (!stream_) stream_.emplace(context_.memory.device(), context_.memory, urgent_);
-    stream_->stream().make_current();
+    if (!by_caller) stream_->stream().make_current();
     if (next.graph) return next.graph->enqueue_more();
     const named_range shown(context_.profiler, task);
     if (context_.trace != nullptr) next.sent_at = clock::now();
     if (task.kind->gpu->is_graph) return start_graph(next);
-    if (!task.kind->is_native()) return launch(next);
+    if (!task.kind->is_native()) return launch(next, by_caller || is_in_quick_chain());
     enqueue_native(next);
   } catch (...) {
     if (task.kind->gpu->is_graph && stream_) stopped_ = true;  // or the stream might stay at one of the graph's turns
@@ -89,13 +89,13 @@ void stream_lane::enqueue_native(link& next) {
   task.kind->gpu->enqueue(task.payload(), *this, cache_for(task));
 }
 
-void stream_lane::launch(link& next) {
+void stream_lane::launch(link& next, bool follows_closely) {
   task_record& task = *next.job.task;
   const gpu_kind& kind = *task.kind->gpu;
   const device_description& device = context_.memory.device().description();
   kernel_stream::shape shape = launch_shape(task, device);
   shape.cancellable = can_be_cancelled(task);
-  shape.follows_short_kernel = is_in_quick_chain();
+  shape.follows_short_kernel = follows_closely;
   shape.timed = context_.trace != nullptr;
   const packing how{cache_for(task), this};
   if (shape.blocks > fewer_workers(device) && context_.poller.is_in_use() && refers_to_an_actor(task, how))
@@ -186,17 +186,6 @@ bool stream_lane::claim_for_caller(task_record& later) {
   // Only a task that follows this one is sure to be unfinished, and to have a scope still.
   if (later.links() == nullptr || std::ranges::count(later.links()->predecessors(), last.weak()) == 0) return false;
   return may_go_unmarked(chain_.back()) && !can_be_cancelled(last) && may_follow(later, last) && claim(later);
-}
-
-void stream_lane::launch_for_caller() {
-  task_record& task = *chain_.back().job.task;
-  try {
-    const named_range shown(context_.profiler, task);
-    if (context_.trace != nullptr) chain_.back().sent_at = clock::now();
-    launch(chain_.back());
-  } catch (...) {
-    task.fail_with(std::current_exception());
-  }
 }
 
 void stream_lane::reach_result() {

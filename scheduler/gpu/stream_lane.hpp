@@ -70,8 +70,8 @@ class stream_lane final : private result_source {
   bool can_be_left_to_caller() const;
   // As claim_follower(), for a short kernel.
   bool claim_for_caller(task_record& later);
-  // In place of call().
-  void launch_for_caller();
+  // In place of call(). The kernel before is short, or is a reduction that has reported and is about to end.
+  void launch_for_caller() { enqueue(chain_.back(), true); }
   bool ends_in_reduction() const { return !is_idle() && chain_.back().launch.reports; }
   bool has_result() const { return stream_->has_result(chain_.back().launch.number); }
   // Call once it has. take_finished() then gives all the tasks.
@@ -104,9 +104,9 @@ class stream_lane final : private result_source {
   bool is_feeding() const { return chain_.back().graph && !chain_.back().graph->is_complete() && !stopped_; }
   const link* find(const task_record&) const;
   bool may_follow(task_record& later, const task_record& last) const;
-  void enqueue(link&);
+  void enqueue(link&, bool by_caller);
   const device_cache* cache_for(const task_record&) const;
-  void launch(link&);
+  void launch(link&, bool follows_closely);
   void start_graph(link&);
   bool may_go_unmarked(const link&) const;
   bool reach_mark();

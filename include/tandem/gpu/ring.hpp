@@ -207,8 +207,9 @@ struct device_block {
   } done_flags[done_flag_slots];        // each in its own line, since hundreds of workers may poll one
   word ticket_claims[done_flag_slots];  // one more than the latest ticket that a worker has taken, or has run
   word share_claims[share_slots];
+  word answer_time;          // in ticks: how long the host has lately taken to follow an awaited packet with the next
   word seats[most_workers];  // one more than the slot of the lease whose worker has this block's notes and spill
-  word shares[share_slots][packet::words];
+  alignas(line_bytes) word shares[share_slots][packet::words];
   opening openings[ring_slots];  // for each buffer's ordered loop
   // For each buffer: a grid's partial results, and at the end a copy of the results that later tasks read.
   alignas(line_bytes) unsigned char results[ring_slots][payload_bytes];
@@ -356,10 +357,11 @@ struct worker_state {
   lease terms;
   word ticket;
   word deadline;
-  gate* entered;  // set while the worker is inside
-  word* claim;    // set until it commits
-  word claimed;   // that ticket or share
-  word begun;     // when the running share of a packet did
+  gate* entered;    // set while the worker is inside
+  word* claim;      // set until it commits
+  word claimed;     // that ticket or share
+  word begun;       // when the running share of a packet did
+  word paused_for;  // before it polled for its packet, or 0
   void* partials;
   fold_terms fold;
   word last_count;         // what the last share of a reduction has made its counter, and 0 in the others

@@ -40,12 +40,11 @@ class start_gate {
   TANDEM_FN explicit start_gate(bool is_in_launch) : is_in_launch_(is_in_launch) {
     const worker_state& self = machine::state();
     count_ = is_in_launch ? 0 : machine::load_local(self.awaited_count);
-    if (count_ == 0) return;
     for (unsigned k = 0; k < words_of_lane; ++k) {
       const unsigned index = machine::rank() + k * machine::warp_size();
-      own_[k] = self.awaited[index < count_ ? index : 0];
+      own_[k] = count_ != 0 ? awaited_word(self.awaited[index < count_ ? index : 0]) : awaited_word{nullptr, 0, 0};
     }
-    entered_ = self.entered;
+    if (count_ != 0) entered_ = self.entered;
   }
 
   // Whether there is probably time to prefetch.
@@ -100,7 +99,7 @@ class start_gate {
 
   bool is_in_launch_;
   unsigned count_;
-  awaited_word own_[words_of_lane]{};
+  awaited_word own_[words_of_lane];  // with an initialiser, nvcc would load its zeroes from global memory
   gate* entered_ = nullptr;
 };
 

@@ -34,14 +34,24 @@ TANDEM_FN inline void spin_for(word ticks) {
   while (machine::now() < until) {}
 }
 
-// Keeps the bus quiet for the fence with which the packet before reports, unless that takes long.
-TANDEM_FN inline void await_quiet_packet(const worker_state& self) {
+// Keeps the bus quiet for the fence with which the packet before reports, unless that takes long. Then it gives the
+// host time to answer, since a poll that just misses the answer costs a whole trip across the bus.
+TANDEM_FN inline void await_quiet_packet(worker_state& self) {
   const word over = done_flag::of(self.ticket - 1) + done_flag::done;
-  const word until = machine::now() + 3 * self.terms.poll_pause;
+  const word until = machine::now() + 4 * self.terms.poll_pause;
+  const word pause = self.terms.poll_pause / 8 + machine::load_relaxed(self.terms.device->answer_time);
   while (machine::load_relaxed(flag_of(self, self.ticket - 1)) < over) {
     if (machine::now() > until) return;
   }
-  spin_for(self.terms.poll_pause / 3);
+  spin_for(self.paused_for = pause);
+}
+
+// For the thread that paused, once so many polls have brought the packet. One pause in nine ends up too short.
+TANDEM_FN inline void learn_answer_time(const worker_state& self, unsigned polls) {
+  const word step = self.terms.poll_pause / 128, used = self.paused_for - self.terms.poll_pause / 8;
+  word& learned = self.terms.device->answer_time;
+  if (polls == 1 && used >= step) machine::store_relaxed(learned, used - step);
+  if (polls == 2 && used < self.terms.poll_pause) machine::store_relaxed(learned, used + 8 * step);
 }
 
 // Claims a ticket, and returns when it is near the front. Until then a worker watches device memory, because every read
@@ -55,6 +65,7 @@ TANDEM_FN inline bool draw_ticket(worker_state& self) {
   if (!claim_next(self, counters.tickets, self.terms.first_ticket, self.terms.device->ticket_claims, passed_over))
     return false;
   self.ticket = self.claimed;
+  self.paused_for = 0;
   const word drawn = self.ticket - self.terms.first_ticket;
   for (unsigned polls = 1; drawn != 0; ++polls) {
     const word received = machine::load_relaxed(counters.received), ahead = machine::load_relaxed(counters.look_ahead);
@@ -74,7 +85,7 @@ TANDEM_FN inline bool poll_packet(worker_state& self) {
   const word lap = lap_of(self.ticket, ring_slots);
   const unsigned words = self.terms.grid_workers != 0 ? packet::words : packet::head_words;
   idle_watch idleness;
-  for (;;) {
+  for (unsigned polls = 1;; ++polls) {
     bool stale = false;
     bool closing = false;
     unsigned tail_parities = 0;  // a bit for each that this thread has seen
@@ -89,9 +100,12 @@ TANDEM_FN inline bool poll_packet(worker_state& self) {
       closing = lease_is_closing(self);
     }
     if (!machine::any(stale)) {
-      if (self.batch.kind != grid_packet) return true;
-      if (words != packet::words) break;
-      if (!machine::any((tail_parities & ~(1U << self.batch.tail_parity)) != 0)) return true;
+      const bool is_grid = self.batch.kind == grid_packet;
+      if (is_grid && words != packet::words) break;
+      if (!is_grid || !machine::any((tail_parities & ~(1U << self.batch.tail_parity)) != 0)) {
+        if (is_first_thread() && self.paused_for != 0) learn_answer_time(self, polls);
+        return true;
+      }
     }
     if (machine::any(closing)) return false;
   }
