@@ -40,9 +40,11 @@ inline bool is_skipped(scheduler_core& scheduler, task_record& task) {
   return task.where == placement::cpu ? placement::cpu : scheduler.offload->destination(task);
 }
 
-inline placement destination(scheduler_core& scheduler, task_record& task) {
-  const bool is_plain = (task.where == placement::cpu || task.why <= reason::forced) && task.extras == nullptr &&
-                        !task.kind->starts_on_core && !task.has_failed();
+// A task that has only just been placed needs no second look at its device.
+inline placement destination(scheduler_core& scheduler, task_record& task, bool is_new = false) {
+  const bool is_settled =
+      is_new ? task.where != placement::anywhere : task.where == placement::cpu || task.why <= reason::forced;
+  const bool is_plain = is_settled && task.extras == nullptr && !task.kind->starts_on_core && !task.has_failed();
   return is_plain && scheduler.error_logs_in_use.load(relaxed) == 0 ? placement(task.where)
                                                                     : weigh_destination(scheduler, task);
 }
@@ -100,7 +102,7 @@ void make_ready(scheduler_core& scheduler, task_record& task) {
 
 void start_ready(scheduler_core& scheduler, task_record& task) {
   task.pending.store(0, relaxed);
-  const placement where = destination(scheduler, task);
+  const placement where = destination(scheduler, task, true);
   if (where == placement::gpu) return scheduler.offload->send_new(task);
   enqueue_for_cores(scheduler, task, where);
 }

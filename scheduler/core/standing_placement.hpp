@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/address_space.hpp"
 #include "scheduler/task/accesses.hpp"
 
 #include <array>
@@ -7,29 +8,33 @@
 
 namespace tandem::detail {
 
-// Puts a thread's next `anywhere` tasks on the cores without asking the offload, if they differ from one that it has
-// put there only in where their views begin. Asking would add a fifth to the submission of a tiny task.
+// Gives a thread's next `anywhere` tasks a side without asking the offload, if they differ from one that it has placed
+// only in where their views begin. Asking would add a fifth to the submission of a tiny task.
 class standing_placement {
  public:
-  // For so many tasks like the example, while offload::memory_key() is `key`. bounds_of(i) gives the bytes within which
-  // view i must lie. It does nothing for an example with many views, pointers or modifiers.
+  // For so many tasks like the example, while offload::memory_key() is `key` and no memory leaves a device's reach.
+  // bounds_of(i) gives the bytes within which view i must lie. It does nothing for an example with many views, pointers
+  // or modifiers, or one that is out of those bounds.
   template <class Bounds>
   void grant(task_record& example, std::span<const viewed_range> views, Bounds bounds_of, std::uint64_t key,
              unsigned tasks) {
     assert(granted_ == 0);
     if (views.size() > views_.size() || example.kind->survey != nullptr || example.extras != nullptr) return;
-    kind_ = example.kind;
     key_ = key;
-    costs_ = example.costs();
-    why_ = example.why;
-    magnitude_ = example.magnitude();
-    granted_ = left_ = tasks;
+    removals_ = address_space::removals();
     view_count_ = views.size();
     for (std::size_t i = 0; i < view_count_; ++i) {
       const byte_range bounds = bounds_of(i);
+      if (views[i].begin < bounds.begin || views[i].end > bounds.end) return;
       const std::size_t bytes = views[i].end - views[i].begin;
       views_[i] = {bytes, bounds.begin, bounds.end - bytes - bounds.begin};
     }
+    kind_ = example.kind;
+    costs_ = example.costs();
+    where_ = example.where;
+    why_ = example.why;
+    magnitude_ = example.magnitude();
+    granted_ = left_ = tasks;
   }
 
   // Places no more.
@@ -41,7 +46,8 @@ class standing_placement {
   }
 
   bool try_place(task_record& task, std::span<const viewed_range> views, std::uint64_t key) {
-    if (task.kind != kind_ || key != key_ || left_ == 0 || task.extras != nullptr || views.size() != view_count_)
+    if (task.kind != kind_ || key != key_ || address_space::removals() != removals_ || left_ == 0 ||
+        task.extras != nullptr || views.size() != view_count_)
       return false;
     const view_pattern* wanted = views_.data();
     for (const viewed_range& view : views) {
@@ -51,7 +57,7 @@ class standing_placement {
     if (task.kind->magnitude != nullptr && task.magnitude() != magnitude_) return false;
     --left_;
     task.portable().costs = costs_;
-    task.where = placement::cpu;
+    task.where = where_;
     task.why = why_;
     return true;
   }
@@ -63,9 +69,10 @@ class standing_placement {
   };
 
   const task_kind* kind_ = nullptr;
-  std::uint64_t key_ = 0;
+  std::uint64_t key_ = 0, removals_ = 0;
   task_costs* costs_ = nullptr;
   unsigned granted_ = 0, left_ = 0, magnitude_ = 0;
+  placement where_{};
   reason why_{};
   std::size_t view_count_ = 0;
   std::array<view_pattern, 8> views_{};

@@ -7,10 +7,6 @@
 namespace tandem::detail {
 namespace {
 
-bool has_many_threads(const task_kind& kind) {
-  return kind.is_native() || (kind.gpu != nullptr && kind.gpu->is_team());
-}
-
 // A loop shows its speed on the cores only when their threads have woken and their caches hold its data.
 float part_of_trial(const task_kind& kind, unsigned side, float took) {
   constexpr float least = tuning::waking_ns / tuning::longest_trial,
@@ -24,13 +20,13 @@ task_costs::task_costs(const task_kind& of, size_class of_size, std::size_t byte
                        unsigned its_number)
     : kind(of), size(of_size), number(its_number), viewed_bytes(static_cast<float>(bytes)), sides_(devices + 1) {
   // One thread of a GPU is so slow that its first trial has to be earned like any other.
-  const unsigned tried_at_once = has_many_threads(kind) ? sides() : 1;
+  const unsigned tried_at_once = has_many_threads() ? sides() : 1;
   trials_due_.store((1U << tried_at_once) - 1, relaxed);
 }
 
 float task_costs::presumed_time_on(unsigned side) const {
   const float known = time_on(side);
-  return known != 0 ? known : time_on(cores) * (has_many_threads(kind) ? 1 : tuning::gpu_thread_slowness);
+  return known != 0 ? known : time_on(cores) * (has_many_threads() ? 1 : tuning::gpu_thread_slowness);
 }
 
 void task_costs::add_core_sample(clock::duration took, clock::time_point now) {

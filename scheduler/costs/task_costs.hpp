@@ -53,6 +53,7 @@ class task_costs {
   const unsigned number;     // in the order of making
   const float viewed_bytes;  // of the first such task
 
+  bool has_many_threads() const { return kind.is_native() || (kind.gpu != nullptr && kind.gpu->is_team()); }
   unsigned sides() const { return static_cast<unsigned>(sides_.size()); }
   // Of one task, or of a whole loop with the whole side at work.
   float time_on(unsigned side) const { return sides_[side].quickest; }

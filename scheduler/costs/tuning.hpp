@@ -52,6 +52,8 @@ inline constexpr float round_trip_ns = 4000;  // until it is timed
 // Between PCIe 4 and 5. It only sizes estimates that measured times then correct.
 inline constexpr float bus_bytes_per_ns = 36;
 inline constexpr float copy_start_ns = 15'000;
+// What a view costs its submitter if its bytes must be copied first, even as part of another copy.
+inline constexpr float copy_submit_ns = 1000;
 
 // A submitter reads the clock once in so many tasks of a type.
 inline constexpr unsigned tasks_in_window = 128;

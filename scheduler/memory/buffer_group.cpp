@@ -10,6 +10,16 @@ void buffer_group::start_on(copy_side side, bool as_trial) {
   if (as_trial) trial_left_ = length_of_trial();
 }
 
+void buffer_group::note_views(std::size_t count, float bytes) {
+  const float each = bytes / static_cast<float>(std::max<std::size_t>(count, 1));
+  bytes_in_view_ = std::max(each, bytes_in_view_ + (each - bytes_in_view_) / tuning::tasks_in_window);
+}
+
+float buffer_group::time_to_copy() const {
+  const float copies = bytes_in_view_ != 0 ? static_cast<float>(bytes_) / bytes_in_view_ : 0;
+  return std::max(time_to_move(bytes_), copies * tuning::copy_submit_ns);
+}
+
 bool buffer_group::add_work(copy_side going_to, float time, float elsewhere) {
   if (is_on_trial()) {
     trial_left_ -= time;
@@ -17,7 +27,7 @@ bool buffer_group::add_work(copy_side going_to, float time, float elsewhere) {
   }
   work_ += time;
   longest_elsewhere_ = std::max(longest_elsewhere_, elsewhere);
-  if (work_ < patience_ * (length_of_trial() + longest_elsewhere_ + 2 * time_to_move(bytes_))) return false;
+  if (work_ < patience_ * (length_of_trial() + longest_elsewhere_ + 2 * time_to_copy())) return false;
   move_from(going_to);
   trial_left_ = length_of_trial();
   return true;

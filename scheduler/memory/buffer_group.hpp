@@ -28,6 +28,8 @@ class buffer_group {
   // Until its first task has given it a side.
   bool is_new() const { return is_new_; }
   void start_on(copy_side, bool as_trial);
+  // Of a task that is weighed. Data moves as tasks view it, so these say how many copies a move takes.
+  void note_views(std::size_t count, float bytes);
 
   // A task takes `time` on the side where it is going, and would take `elsewhere` on the other. That uses up a trial,
   // or earns the next. Returns true if one begins, on that other side.
@@ -39,14 +41,16 @@ class buffer_group {
  private:
   friend class group_membership;
 
+  float time_to_copy() const;
   // The other side's threads are asleep.
-  float cost_of_moving() const { return tuning::waking_ns + time_to_move(bytes_); }
+  float cost_of_moving() const { return tuning::waking_ns + time_to_copy(); }
   // Long enough for them to wake, and to be timed.
   float length_of_trial() const { return tuning::waking_ns + cost_of_moving(); }
 
   copy_side side_ = copy_side::device;
   bool is_new_ = true;
   std::size_t bytes_ = 0;
+  float bytes_in_view_ = 0;  // the most of late
   float balance_ = 0;
   float trial_left_ = 0;
   float work_ = 0, longest_elsewhere_ = 0;  // since the last move or trial

@@ -76,12 +76,19 @@ inline void device_offload::admit_fully(task_record& task, placement asked, std:
   if (kind.is_graph) return choose_executor(task);  // its tasks were admitted when they were recorded
   if (!admit_as_asked(task, asked, views)) admit_with_care(task, asked, views);
   const auto views_cached = [&] { return has_cached_memory() && cache_.has_copies() && cache_.has_any_of(views); };
-  if (asked == placement::anywhere && task.where == placement::anywhere && placer_.admit(task, views_cached)) {
-    // Without special memory, a core can run a task whatever it views.
-    const auto all_memory = [](std::size_t) { return byte_range{0, UINTPTR_MAX}; };
-    if (memory_key() == first_key_) placer::let_stand(task, views, all_memory, first_key_);
+  const bool follows = asked == placement::anywhere && task.where == asked && placer_.admit(task, views_cached);
+  if (kind.needs_stream || kind.grid != nullptr || task.extras != nullptr) {
+    choose_executor(task);
+    if (task.where != placement::cpu) return;
   }
-  if (kind.needs_stream || kind.grid != nullptr || task.extras != nullptr) choose_executor(task);
+  // Without special memory, a core can run a task whatever it views.
+  if (!follows || memory_key() != first_key_) return;
+  const auto in_reach = [&](std::size_t view) {
+    if (task.where == placement::cpu) return byte_range{0, UINTPTR_MAX};
+    const address_space::window around = memory_.window_around(views[view].begin);
+    return byte_range{around.begin, around.begin + around.bytes};
+  };
+  placer::let_stand(task, views, in_reach, first_key_);
 }
 
 void device_offload::admit_for_later(task_record& task, placement asked, std::span<const viewed_range> views) {

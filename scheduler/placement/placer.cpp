@@ -142,7 +142,7 @@ unsigned placer::side_for_stream(const memo& mine) const {
 // A trial takes many tasks too, since a side runs a stream faster than it does one cold task.
 placement placer::send_stream(task_record& task, memo& mine, unsigned side) const {
   task_costs& costs = *mine.costs;
-  float followers = tuning::most_following;
+  float followers = costs.submitting_to(side).is_known() ? tuning::most_following_known_pace : tuning::most_following;
   reason why = side == cores && reason_for(costs, cores) == reason::too_small ? reason::too_small : reason::sooner;
   if (costs.take_trial(other_than(side))) {
     side = other_than(side);
@@ -158,14 +158,18 @@ placement placer::send_stream(task_record& task, memo& mine, unsigned side) cons
 }
 
 placement placer::send_lone(task_record& task, memo& mine, unsigned side) {
-  const reason why = reason_for(*mine.costs, side);
-  const float followers = why != reason::unmeasured ? tuning::decision_ns / occupancy_on(*mine.costs, side) : 0;
-  if (side == either_side && lately_queued_.load(relaxed) != mine.costs) lately_queued_.store(mine.costs, release);
-  mine.group = nullptr;
-  const placement chosen =
-      decide(task, mine, side, why, static_cast<unsigned>(std::min<float>(followers, tuning::tasks_in_window)));
+  const task_costs& costs = *mine.costs;
+  const reason why = reason_for(costs, side);
   // While the device has work, the next task may follow that.
-  mine.covers_new_tasks = side == cores && is_tiny(*mine.costs) && device_estimate(devices_, *mine.costs, 0).is_idle();
+  const bool stays_on_cores = side == cores && device_estimate(devices_, costs, 0).is_idle();
+  const bool is_routine =
+      stays_on_cores && costs.kind.loop && mine.meter.expected_burst() == 1 && !costs.has_trial_due();
+  const float lasts = why == reason::unmeasured ? 0 : is_routine ? tuning::lasting_decision_ns : tuning::decision_ns;
+  const float followers = lasts != 0 ? std::min<float>(lasts / occupancy_on(costs, side), tuning::tasks_in_window) : 0;
+  if (side == either_side && lately_queued_.load(relaxed) != &costs) lately_queued_.store(&costs, release);
+  mine.group = nullptr;
+  const placement chosen = decide(task, mine, side, why, static_cast<unsigned>(followers));
+  mine.covers_new_tasks = is_routine || (stays_on_cores && is_tiny(costs));
   return chosen;
 }
 

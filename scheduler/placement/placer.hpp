@@ -44,7 +44,7 @@ class placer final : public work_source {
   template <class Bounds>
   static void let_stand(task_record& task, std::span<const viewed_range> views, Bounds bounds_of, std::uint64_t key) {
     memo& mine = *last_admitted_;
-    if (task.where != placement::cpu || !is_repeat_ || mine.costs != task.costs()) return;
+    if (task.device != 0 || !is_repeat_ || mine.costs != task.costs()) return;
     if (mine.group != nullptr && !mine.cached_chains.try_pause()) return;
     standing.grant(task, views, bounds_of, key, std::min(mine.followers, mine.meter.left_in_window()));
   }

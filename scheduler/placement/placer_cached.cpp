@@ -48,9 +48,11 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
   const std::array paces{pace_on(mine, cores, chains), pace_on(mine, first_device, chains)};
   const bool by_pace = goes_by_pace(mine);
   const float gain = by_pace ? paces[cores] - paces[first_device] : gain_with_data(costs);
+  group.note_views(views.size(), static_cast<float>(bytes_in(views)));
   if (group.is_new()) {
-    const bool loses = is_measured(costs) && gain < time_to_copy(to_move, first_device) - time_to_copy(to_move, cores);
-    group.start_on(loses ? copy_side::host : copy_side::device, !is_measured(costs));
+    const bool loses = is_measured(costs) ? gain < time_to_copy(to_move, first_device) - time_to_copy(to_move, cores)
+                                          : !costs.has_many_threads() && to_move.for_cores == 0;
+    group.start_on(loses ? copy_side::host : copy_side::device, !loses && !is_measured(costs));
   }
   const auto send = [&](unsigned side, reason why, unsigned followers = 0) {
     if (time_to_copy(to_move, side) != 0) mine.meter.spoil_window();
@@ -74,7 +76,7 @@ void placer::place_with_cached_memory(task_record& task, std::span<const viewed_
   // than have come in a row.
   const bool stands = is_measured(costs) && !goes_alone && time_to_copy(to_move, home) == 0 && mine.group == &group;
   const auto most = static_cast<float>(stands ? std::min(mine.in_a_row, tuning::most_following) : 1);
-  const float wanted = by_pace ? most : std::min(most, tuning::decision_ns / paces[home]);
+  const float wanted = by_pace ? most : std::min(most, tuning::lasting_decision_ns / paces[home]);
   const float tasks = std::max(std::floor(wanted), 1.F);
 
   group.add_loss(tasks * std::min(loss, visit));

@@ -24,8 +24,11 @@ inline constexpr float stream_interval_ns = 1500;
 inline constexpr float tiny_stream_interval_ns = 8000;
 // A decision stands for tasks that keep a side busy this long, and for a window of them at most.
 inline constexpr float decision_ns = 8000;
-// One for a stream stands for so many. Weighing it takes up to 2 µs, mostly in cache misses.
-inline constexpr unsigned most_following = 512;
+// It stands for longer where the queues do not count: on cached memory, or if each loop is awaited.
+inline constexpr float lasting_decision_ns = 200'000;
+// One for a stream stands for so many, and for the second once its pace is known. Weighing takes up to 3 µs, mostly in
+// cache misses.
+inline constexpr unsigned most_following = 512, most_following_known_pace = 4096;
 // With this many chains of short tasks, neither side waits for a predecessor.
 inline constexpr unsigned most_chains = 64;
 // In a stream, a core takes this much longer than a device to go from one task of a chain to the next.

@@ -179,3 +179,27 @@ TEST_CASE("buffers that are viewed together move together, and one that is freed
   CHECK(a.join(a).side() == copy_side::host);
   CHECK(apart.join(apart).side() == copy_side::device);
 }
+
+TEST_CASE("a group that tasks view a few bytes at a time takes far longer to move than its bytes would") {
+  for (const auto& [bytes_in_view, side] : {std::pair(1e6F, copy_side::host), {8.F, copy_side::device}}) {
+    group_membership buffer(megabyte);
+    buffer.join(buffer).note_views(2, 2 * bytes_in_view);
+    buffer.join(buffer).add_loss(10'000 * microsecond);
+    CHECK(buffer.join(buffer).side() == side);
+  }
+}
+
+TEST_CASE("a group of untimed tasks starts on the device, unless they have one thread and the host has their data") {
+  const auto first_side = [](bool is_loop, tandem::detail::cached_bytes to_move) {
+    tandem::runtime rt{{.threads = 1, .devices = "sim"}};
+    test::unsubmitted tasks{rt};
+    tandem::detail::task_record& task = is_loop ? tasks.loop(100) : tasks.task();
+    tasks.attach_costs(task);
+    group_membership buffer(megabyte);
+    placer_of(core_of(rt)).place_with_cached_memory(task, {}, buffer.join(buffer), to_move);
+    return buffer.join(buffer).side();
+  };
+  CHECK(first_side(true, {0, 8}) == copy_side::device);
+  CHECK(first_side(false, {8, 0}) == copy_side::device);
+  CHECK(first_side(false, {0, 8}) == copy_side::host);
+}

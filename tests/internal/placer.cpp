@@ -178,7 +178,9 @@ TEST_CASE("a task follows the last one's decision unweighed only if its views an
     return std::array{tandem::detail::viewed_range{{begin, begin + bytes}, tandem::detail::access::read, 1}};
   };
   tandem::detail::standing_placement standing;
+  loop.where = placement::cpu;
   standing.grant(loop, view(1100, 100), [](std::size_t) { return tandem::detail::byte_range{1000, 2000}; }, 7, 2);
+  loop.where = placement::anywhere;
   CHECK(!standing.try_place(loop, view(999, 100), 7));
   CHECK(!standing.try_place(loop, view(1901, 100), 7));
   CHECK(!standing.try_place(loop, view(1000, 101), 7));
@@ -191,6 +193,36 @@ TEST_CASE("a task follows the last one's decision unweighed only if its views an
   CHECK(loop.where == placement::cpu);
   CHECK(!standing.try_place(loop, view(1000, 100), 7));
   CHECK(standing.revoke() == 2);
+}
+
+TEST_CASE("a stream to the device is placed unweighed only while its views are surely within reach") {
+  bench with(10'000, 200);
+  std::vector<char> unreachable(64), shared(1 << 16);
+  std::optional registration = with.rt.share(std::span(shared));
+  const auto side_for = [&](const char* data) {
+    const tandem::detail::viewed_range view{tandem::detail::byte_range::of(data, 64), tandem::detail::access::read, 1};
+    choose_place(core_of(with.rt), with.streamed, placement::anywhere, {&view, 1});
+    if (with.streamed.where == placement::anywhere) placer_of(core_of(with.rt)).place_ready(with.streamed);
+    with.time.advance(250ns);
+    return placement(with.streamed.where);
+  };
+  const auto stream_to_device = [&] {
+    for (int i = 0; i < 8001; ++i) side_for(shared.data());
+    REQUIRE(side_for(shared.data() + 64) == placement::gpu);
+  };
+  stream_to_device();
+  CHECK(side_for(unreachable.data()) == placement::cpu);
+  stream_to_device();
+  registration.reset();
+  CHECK(side_for(shared.data()) == placement::cpu);
+}
+
+TEST_CASE("the time that a side takes to wake does not count as its pace") {
+  tandem::detail::submit_time time;
+  time.add_window(4000);
+  CHECK(!time.is_known());
+  for (int window = 0; window < 10; ++window) time.add_window(100);
+  CHECK(static_cast<float>(time) == doctest::Approx(100));
 }
 
 TEST_CASE("tasks that a standing placement takes count towards their stream's pace") {
@@ -306,6 +338,27 @@ TEST_CASE("a loop that suits idle cores goes straight to them, however long it i
   test::teach(costs, cores, 1e6F);
   test::teach(costs, device, 1e7F);
   CHECK(placer_of(core_of(with.rt)).place_ready(loop) == placement::cpu);
+}
+
+TEST_CASE("short loops on the cores are weighed seldom if each is awaited, and every time if they queue up") {
+  for (const bool awaited : {true, false}) {
+    bench with(1, 1);
+    tandem::detail::task_record& loop = with.tasks.loop(1000);
+    task_costs& costs = with.tasks.attach_costs(loop);
+    for (int i = 0; i < 5; ++i) test::teach(costs, cores, 1e4F);
+    test::teach(costs, device, 1e5F);
+    int weighed = 0;
+    for (int i = 0; i < 100; ++i) {
+      loop.where = placement::anywhere;
+      if (!placer_of(core_of(with.rt)).admit(loop, [] { return false; })) {
+        placer_of(core_of(with.rt)).place_ready(loop);
+        ++weighed;
+      }
+      CHECK(loop.where == placement::cpu);
+      if (awaited) ++tandem::detail::waits_of_thread;
+    }
+    CHECK((awaited ? weighed <= 6 : weighed >= 79));
+  }
 }
 
 TEST_CASE("a loop of a new length is timed on both sides, whatever its neighbour took") {
