@@ -108,7 +108,13 @@ figures compare_policies(const setting& given, const std::string& variant, const
   std::vector<std::function<double()>> runs{
       [&] { return passes.emplace_back(awake(policy::anywhere)).seconds_each() * micro; },
       [&] { return awake(winner).seconds_each() * micro; }};
-  if (!one_sided) runs.emplace_back([&] { return awake(loser).seconds_each() * micro; });
+  if (!one_sided) {
+    runs.emplace_back([&] {
+      const double value = awake(loser).seconds_each() * micro;
+      work.run(winner, tasks);  // or `anywhere` alone would find the caches as the other side leaves them
+      return value;
+    });
+  }
   const std::vector<std::vector<double>> values = take_turns(given, runs, turns);
 
   figure ours = describe_anywhere(values[0], passes, variant);
