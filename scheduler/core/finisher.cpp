@@ -203,6 +203,9 @@ child_scope* finisher::finish_one(task_record& task) {
 
 void finisher::release_successor(const task_record& from, edge link) {
   task_record& later = link.to();
+  // Its submitter's core has its lines, and in a chain it is as long as the last.
+  for (unsigned line = 1; line <= from.size_class; ++line)
+    __builtin_prefetch(reinterpret_cast<const char*>(&later) + line * cache_line, 1);
   if (scheduler_.observer != nullptr) scheduler_.observer->released(later, from);
   if (link.kind() != edge_kind::data) {
     if (from.has_failed()) inherit_failure(later, from, link.kind());

@@ -133,9 +133,11 @@ unsigned placer::side_for_stream(const memo& mine) const {
   };
   const unsigned best = pace(first_device) < pace(cores) ? first_device : cores;
   const float occupancy = occupancy_on(costs, best);
-  const bool keeps_up = occupancy < std::max<float>(tuning::host_task_ns, costs.submitting_to(best));
-  const bool is_far_ahead = costs.time_on(cores) < tuning::short_task_ns &&
-                            occupancy * tuning::most_shared_slowness < occupancy_on(costs, other_than(best));
+  const bool is_short = costs.time_on(cores) < tuning::short_task_ns;
+  const float sharing = is_short ? tuning::least_shared_short_ns : tuning::host_task_ns;
+  const bool keeps_up = occupancy < std::max<float>(sharing, costs.submitting_to(best));
+  const bool is_far_ahead =
+      is_short && occupancy * tuning::most_shared_slowness < occupancy_on(costs, other_than(best));
   return keeps_up || is_far_ahead ? best : either_side;
 }
 

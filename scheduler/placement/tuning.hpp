@@ -18,6 +18,8 @@ inline constexpr float longest_refetching_ns = 10'000;
 // What a task costs its submitter when both sides are in use. Sharing gains nothing over a side that is faster than
 // this.
 inline constexpr float host_task_ns = 500;
+// The same for short tasks, which also run slower when shared, since their data keeps leaving the cores' caches.
+inline constexpr float least_shared_short_ns = 1000;
 // Tasks that come faster than this are a stream, whose submitter may be the bottleneck.
 inline constexpr float stream_interval_ns = 1500;
 // The same for tasks that either side soon finishes. One with ten views can take its submitter 4 µs.
