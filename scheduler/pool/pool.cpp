@@ -34,13 +34,17 @@ void pool::enter_thread(worker& self, std::size_t stack_budget) {
 void pool::run_jobs(worker& self, std::size_t stack_budget) {
   enter_thread(self, stack_budget);
   std::optional<loop_board::invitation> visit;
-  for (unsigned brief_in_a_row = 0;;) {
-    job* found = brief_in_a_row > 1 ? await_next_loop(self) : nullptr;
-    if (found == nullptr) {
-      if (brief_in_a_row > 1) brief_in_a_row = 0;
-      found = search(self, visit ? tuning::search_time_after_loop : tuning::search_time);
-      if (found == nullptr) break;
+  unsigned brief_in_a_row = 0;
+  clock::time_point searched_at;  // before the second of those
+  const auto find_job = [&] {
+    if (brief_in_a_row == 1) searched_at = clock::real_now();
+    if (brief_in_a_row > 1) {
+      if (job* const loop = await_next_loop(self, searched_at)) return loop;
+      brief_in_a_row = 0;
     }
+    return search(self, visit ? tuning::search_time_after_loop : tuning::search_time);
+  };
+  while (job* const found = find_job()) {
     __builtin_prefetch(&state_);
     visit = source_->has_time_slices() ? std::nullopt : loop_board::invitation_in(self, *found);
     brief_in_a_row = visit && visit->is_brief ? std::min(brief_in_a_row + 1, 2U) : 0;

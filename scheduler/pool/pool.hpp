@@ -161,7 +161,8 @@ class pool : public job_queues {
   static thread_counts unpack(std::uint64_t state) { return {active(state), searching(state)}; }
 
   job* search(worker&, clock::duration patience);
-  job* await_next_loop(worker&);
+  job* await_next_loop(worker&, clock::time_point searched_at);
+  bool any_deque_has_jobs() const;
   job* steal_nearest(worker&);
   bool try_visit_as_searcher(worker&, job& found);
   // Call after freeing a place, and before watch(). Returns the counts.

@@ -62,14 +62,19 @@ job* pool::search(worker& self, clock::duration patience) {
 
 // For a thread that has just been in short loops. Whoever submits the next writes to the waiter_slot twice, and would
 // have to take its cache line back from every thread that looks there.
-job* pool::await_next_loop(worker& self) {
-  const clock::time_point until = clock::real_now() + tuning::time_between_brief_loops;
-  while (!oversubscribed() && !has_urgent() && for_cores.rough_size() == 0 && !single_cpu()) {
+job* pool::await_next_loop(worker& self, clock::time_point searched_at) {
+  const clock::time_point now = clock::real_now();
+  if (single_cpu() || now - searched_at > tuning::longest_without_search || any_deque_has_jobs()) return nullptr;
+  while (!oversubscribed() && !has_urgent() && for_cores.rough_size() + for_anywhere.rough_size() == 0) {
     if (job* const found = loops.find(self, priority::normal)) return found;
-    if (clock::real_now() > until) break;
+    if (clock::real_now() - now > tuning::time_between_brief_loops) break;
     cpu_relax();
   }
   return nullptr;
+}
+
+bool pool::any_deque_has_jobs() const {
+  return std::ranges::any_of(workers(), [](const worker* each) { return !each->jobs.empty(); });
 }
 
 job* pool::take_shared(worker& self) {
@@ -89,8 +94,8 @@ job* pool::take_shared(worker& self) {
 }
 
 job* pool::steal_nearest(worker& self) {
+  if (!any_deque_has_jobs()) return nullptr;
   const std::span<worker* const> everyone = workers();
-  if (std::ranges::all_of(everyone, [](const worker* each) { return each->jobs.empty(); })) return nullptr;
   const int here = self.note_cpu();
 
   // Each pass tries the victims at one distance, and learns the next distance at which there are any.

@@ -11,6 +11,8 @@ inline constexpr auto search_time = 60us;
 inline constexpr auto search_time_after_loop = 250us;
 // In a program of short loops, the next opens this soon after a thread has left the last.
 inline constexpr auto time_between_brief_loops = 10us;
+// A thread that goes from one such loop to the next looks everywhere else this often.
+inline constexpr auto longest_without_search = 200us;
 // Spinning offers the core to others after this long, which is several round trips to the GPU.
 inline constexpr auto spin_before_yield = 20us;
 // After emptying a shared queue, leave its producer's cache lines alone for this long: each look costs it a miss.

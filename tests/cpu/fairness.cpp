@@ -37,6 +37,32 @@ TEST_CASE("a ready task gets its turn long before a chain ends") {
   CHECK(seen < 500);
 }
 
+TEST_CASE("a thread that goes from one short loop to the next takes a task that waits, too") {
+  tandem::runtime rt({.threads = 2, .devices = "none"});
+  const auto most_joined = [&] {
+    const std::thread::id leader = std::this_thread::get_id();
+    const auto is_joined = [&] {
+      std::atomic<bool> joined = false;
+      const auto step = [&](std::size_t) {
+        for (int turn = 0; turn < 300; ++turn) asm volatile("");
+        if (std::this_thread::get_id() != leader) joined.store(true, std::memory_order_relaxed);
+      };
+      rt.for_each(on_cpu, 128, step).get();
+      return joined.load();
+    };
+    int most = 0;
+    for (int round = 0; round < 100; ++round) {
+      for (int loop = 0; loop < 10; ++loop) is_joined();
+      const tandem::task<void> child = rt.submit([] {});
+      int joined = 0;
+      while (!child.done()) joined += is_joined() ? 1 : 0;
+      most = std::max(most, joined);
+    }
+    return most;
+  };
+  CHECK(rt.submit(most_joined).get() < 100);
+}
+
 TEST_CASE("tasks that submit their next step for ever share one thread with each other and with new tasks") {
   std::atomic<bool> stop{false};
   std::atomic<long> first{0}, second{0};
