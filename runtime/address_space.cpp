@@ -222,7 +222,7 @@ void address_space::deallocate(const void* data, std::size_t bytes) noexcept {
 
 void* address_space::allocate_pooled(std::size_t bytes, std::size_t alignment) {
   origin_.refuse_if_inherited();
-  void* const reused = is_pooled(bytes) && alignment <= granule ? pool_.take(size_in_arena(bytes)) : nullptr;
+  void* const reused = is_pooled(bytes) ? pool_.take(size_in_arena(bytes), alignment) : nullptr;
   return reused != nullptr ? reused : allocate_shared(bytes, alignment, contents::anything);
 }
 

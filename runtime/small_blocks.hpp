@@ -16,13 +16,13 @@ class small_blocks {
  public:
   static constexpr std::size_t granule = 16, largest = 512;
 
-  // Null if there is none.
-  void* take(std::size_t bytes) {
+  // Null if there is none, or the next is not so aligned.
+  void* take(std::size_t bytes, std::size_t alignment = granule) {
     lists& of = lists_[bytes / granule - 1];
     const std::lock_guard guard(of.lock);
     if (of.ready == nullptr) of.ready = of.given.exchange(nullptr, acquire);  // pairs with give()
     link* const taken = of.ready;
-    if (taken == nullptr) return nullptr;
+    if (taken == nullptr || (reinterpret_cast<std::uintptr_t>(taken) & (alignment - 1)) != 0) return nullptr;
     of.ready = taken->next;
     __builtin_prefetch(of.ready, 1);
     return taken;

@@ -9,7 +9,7 @@
 
 using tandem::detail::address_space;
 
-TEST_CASE("a small block is reused only for its own size, and for an alignment that it is sure to have") {
+TEST_CASE("a small block is reused only for its own size, and for an alignment that it has") {
   address_space space;
   space.allocate_pooled(16, 16);
   void* const block = space.allocate_pooled(40, 8);
@@ -18,6 +18,10 @@ TEST_CASE("a small block is reused only for its own size, and for an alignment t
   CHECK(reinterpret_cast<std::uintptr_t>(space.allocate_pooled(48, 256)) % 256 == 0);
   CHECK(space.allocate_pooled(48, 16) == block);
   CHECK(space.allocate_pooled(48, 16) != block);
+
+  void* const aligned = space.allocate_pooled(32, 32);
+  space.deallocate_pooled(aligned, 32);
+  CHECK(space.allocate_pooled(32, 32) == aligned);
 }
 
 TEST_CASE("small blocks that have come back make room for a large one before any more memory is mapped") {
