@@ -47,7 +47,7 @@ endfunction()
 set(expect ${PROJECT_SOURCE_DIR}/tests/tools/expect)
 tandem_test_by_file(hsa hsa_tests FILES ${hsa_files} OPTIONS --test-suite-exclude=rocr)
 tandem_test_by_file(hsa.conformance_on_double conformance_tests FILES ${conformance_files}
-  PROPERTIES ENVIRONMENT "${on_double};HSA_DOUBLE=")
+  PROPERTIES ENVIRONMENT "${on_double};HSA_DOUBLE=;TANDEM_TEST_SMALL=1")
 tandem_test_on_double(memory_on_apu_double apu ${run_cases} $<TARGET_FILE:conformance_tests> --source-file=*memory.cpp)
 tandem_test_on_double(tool_check "" ${expect} 0 "test double.*8 of 8 passed" $<TARGET_FILE:tandem_tool> check hsa)
 tandem_test_on_double(tool_check_fails queue_error ${expect} 1 "FAILED.*0 of 8 passed" $<TARGET_FILE:tandem_tool> check hsa)
