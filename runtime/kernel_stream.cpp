@@ -41,6 +41,9 @@ planned_launch kernel_stream::plan(const gpu_kind& kind, shape blocks, const voi
   terms.folds = blocks.folds;
   terms.cancellable = blocks.cancellable;
   terms.follows_short_kernel = blocks.follows_short_kernel;
+  // Blocks that start after others have ended should still stop if one of those has failed.
+  terms.has_turn = blocks.is_first && !blocks.cancellable && blocks.blocks <= device_.description().blocks_at_once;
+  terms.checks_turn_early = terms.has_turn;
   terms.is_team = kind.is_team();
   terms.team_memory = static_cast<unsigned>(kind.team_memory);
   terms.args = args_apart;

@@ -32,6 +32,7 @@ class kernel_stream {
     bool folds = false;
     bool cancellable = false;
     bool follows_short_kernel = false;
+    bool is_first = false;  // every launch before it is known to have succeeded
     bool timed = false;
   };
 

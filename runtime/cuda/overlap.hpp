@@ -17,7 +17,8 @@ class kernel_overlap {
     const bool starts_early = terms.follows_short_kernel && kernel.awaits_last_kernel;
     const bool was_settled = is_settled_ || !starts_early;
     is_settled_ = !kernel.can_fail && !terms.cancellable;
-    terms.checks_turn_early = starts_early && was_settled && !terms.cancellable && terms.blocks <= most_waiting_blocks;
+    terms.checks_turn_early =
+        terms.has_turn || (starts_early && was_settled && !terms.cancellable && terms.blocks <= most_waiting_blocks);
     // A reduction lasts longer than the next kernel takes to start. Started any sooner, that one's blocks would get the
     // places that happen to be free, and be spread unevenly over the multiprocessors.
     terms.starts_next_late = (is_settled_ && !was_settled) || terms.folds;

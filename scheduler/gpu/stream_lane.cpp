@@ -96,12 +96,13 @@ void stream_lane::launch(link& next, bool follows_closely) {
   kernel_stream::shape shape = launch_shape(task, device);
   shape.cancellable = can_be_cancelled(task);
   shape.follows_short_kernel = follows_closely;
+  shape.is_first = chain_.size() == 1;
   shape.timed = context_.trace != nullptr;
   const packing how{cache_for(task), this};
   if (shape.blocks > fewer_workers(device) && context_.poller.is_in_use() && refers_to_an_actor(task, how))
     shape.blocks = fewer_workers(device);
-  next.launch =
-      stream_->launch(kind, shape, [&](void* args, void* result) { kind.pack(task.payload(), args, result, how); });
+  const auto pack = [&](void* args, void* result) { kind.pack(task.payload(), args, result, how); };
+  next.launch = stream_->launch(kind, shape, std::cref(pack));
 }
 
 void stream_lane::start_graph(link& next) {

@@ -128,6 +128,14 @@ std::size_t count_of(const Range& range, int value) {
   return static_cast<std::size_t>(std::count(range.begin(), range.end(), value));
 }
 
+// Always a kernel. With many `Words`, its arguments go through host memory.
+template <std::size_t Words>
+struct add_to_shared {
+  static constexpr bool heavy = true;
+  unsigned own[Words];
+  TANDEM_FN unsigned operator()(std::size_t i, tandem::in<unsigned> shared) const { return shared[0] + own[i % Words]; }
+};
+
 }  // namespace
 
 TEST_CASE("a chain of loops visits every element once a loop, as one GPU task each and none on the cores") {
@@ -304,4 +312,21 @@ TEST_CASE("a loop may have large results and large captures") {
       CHECK(count_of(x, 400) == n / 400);
     }
   });
+}
+
+TEST_CASE("a kernel that follows an awaited reduction at once sees what the host has written in between") {
+  tandem::runtime rt(test::on_device());
+  auto shared = rt.alloc<unsigned>(1);
+  const unsigned length = test::device() == "cuda" ? 100'000 : 3000;
+  const auto wrong_sums = [&](auto body) {
+    unsigned wrong = 0;
+    for (unsigned step = 0; step < test::scaled(1000); ++step) {
+      shared[0] = step;
+      std::ranges::fill(body.own, 2 * step);
+      wrong += rt.reduce(on_gpu, length, 0U, std::plus<>{}, body, shared).get() != 3 * step * length ? 1 : 0;
+    }
+    return wrong;
+  };
+  CHECK(wrong_sums(add_to_shared<1>{}) == 0);
+  CHECK(wrong_sums(add_to_shared<200>{}) == 0);
 }

@@ -30,7 +30,7 @@ TANDEM_FN inline void prepare_launch(const launch_terms& terms, unsigned team_me
     self.shares = terms.blocks;
     if (terms.folds) plan_fold(self, {&terms.control->blocks_done, 1, ~word{0}, terms.blocks, 0, nullptr});
     if (terms.checks_turn_early) {
-      self.has_turn = machine::load_relaxed(terms.control->turn) == terms.turn;
+      self.has_turn = terms.has_turn || machine::load_relaxed(terms.control->turn) == terms.turn;
       if (!self.has_turn) machine::let_next_kernel_start();
     }
   }

@@ -261,6 +261,7 @@ struct launch_terms {
   unsigned turn, node;   // 0 except in a graph
   launch_role role;
   bool checks_turn_early;  // before the kernel before has ended; runtime/cuda/overlap.hpp says when that is safe
+  bool has_turn;           // the host knows, so that check needs no trip to memory
   bool is_team, folds, cancellable;
   bool follows_short_kernel;  // so its blocks may be started early, and wait on the device
   bool starts_next_late;      // only once the kernel before has ended
