@@ -38,12 +38,15 @@ parallel_loop::parallel_loop(worker& leader, loop_signals& signals, step_functio
     small_rest_ = std::min(each / 3, 2 * grain);
   }
 
+  // Stealing the small steps at the end of a brief loop would take longer than running them.
+  if (is_brief_) shared_end_ = steps.begin + to_share;
+
   loop_share* const first =
       count <= shares_in_place ? reinterpret_cast<loop_share*>(storage_) : std::allocator<loop_share>().allocate(count);
   for (const loop_share& share : std::span(first, count)) __builtin_prefetch(&share, 1);
   const share_layout layout({steps.begin, steps.begin + to_share}, count);
   for (std::size_t i = 0; i < count; ++i)
-    std::construct_at(first + i, index_range{layout[i].begin, i + 1 < count ? layout[i].end : steps.end});
+    std::construct_at(first + i, index_range{layout[i].begin, i + 1 < count ? layout[i].end : shared_end_});
   shares_ = {first, count};
 }
 
@@ -274,7 +277,10 @@ void parallel_loop::run_and_time(member& me, index_range chunk, bool polled) noe
   try {
     if (signals_.must_stop()) return;
     const clock::time_point begun = clock::real_now();
-    const auto [next, had_children] = run_chunk(me.self, body_, chunk, signals_, polled);
+    const bool takes_rest = chunk.end == shared_end_ && shared_end_ != end_;
+    const auto [reached, had_children] =
+        run_chunk(me.self, body_, {chunk.begin, takes_rest ? end_ : chunk.end}, signals_, polled && !takes_rest);
+    const std::size_t next = std::min(reached, chunk.end);
     me.now = clock::real_now();
     note_time(me, next - chunk.begin, me.now - begun);
     if (had_children) {

@@ -85,6 +85,7 @@ class parallel_loop final : open_loop {
   const step_function body_;
   std::span<loop_share> shares_;
   const std::size_t first_grain_, end_;
+  std::size_t shared_end_ = end_;  // the steps from here on go with the one before
   const clock::time_point begun_ = clock::real_now();
   clock::time_point stealing_begins_ = begun_ + tuning::share_reserved_time;
   std::size_t small_rest_ = 0;  // of a share, in steps
