@@ -47,7 +47,8 @@ struct copy_route {
   bool uses_device_copies = false;
 };
 
-// Cached memory is used on the side that sends fewer bytes across the bus.
+// Cached memory is used on the side that sends fewer bytes across the bus. What the device last wrote in the target
+// counts twice, since it will probably be wanted there again.
 copy_route route_of(const copying& copy) {
   const detail::gpu_queue* const queue = devices_of(copy.owner).if_ready();
   if (copy.from.empty() || queue == nullptr || queue->broken()) return {};
@@ -62,7 +63,7 @@ copy_route route_of(const copying& copy) {
     const detail::reach kind = memory_of(copy.owner).space.reach_of(view.begin, view.end);
     if (const std::optional<detail::cached_bytes> stale = cache.to_move({&view, 1})) {
       has_cached = true;
-      crossing.for_cores += stale->for_cores;
+      crossing.for_cores += stale->for_cores * (view.writes() ? 2 : 1);
       crossing.for_device += stale->for_device;
     } else {
       (kind == detail::reach::device_only ? crossing.for_cores : crossing.for_device) += copy.from.size();

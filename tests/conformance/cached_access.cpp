@@ -172,6 +172,18 @@ TEST_CASE("runtime::copy uses the GPU's copies where that spares the bus") {
   CHECK(result == std::vector(100, 2));
 }
 
+TEST_CASE("a copy into a buffer that the GPU has mostly written goes there, though the host has written a little") {
+  tandem::runtime rt(test::on_device());
+  auto x = rt.alloc<int>(100, tandem::memory::cached);
+  const std::vector<int> threes(100, 3);
+  rt.submit(on_gpu, increment{}, x);
+  x.slice(0, 2)[0] = 7;
+  rt.copy(threes, x).get();
+  const std::uint64_t before = rt.stats().bytes_copied;
+  CHECK(rt.submit(on_gpu, sum{}, x).get() == 300);
+  CHECK(rt.stats().bytes_copied == before);
+}
+
 TEST_CASE("a temporary on the GPU is zeroed, though it reuses the memory of the last") {
   tandem::runtime rt(test::on_device());
   for (const tandem::memory kind : {tandem::memory::cached, tandem::memory::device}) {
