@@ -33,6 +33,9 @@ target_link_libraries(cuda_on_mock PRIVATE test_support cuda_mock ${CMAKE_DL_LIB
 target_link_options(cuda_on_mock PRIVATE LINKER:--disable-new-dtags) # or LD_LIBRARY_PATH might give it the real one
 add_test(NAME cuda_on_mock COMMAND cuda_on_mock)
 
+add_test(NAME registers COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/count_registers ${CMAKE_CUDA_COMPILER})
+set_tests_properties(registers PROPERTIES SKIP_RETURN_CODE 77)
+
 # NVTX needs no GPU.
 add_library(nvtx_listener MODULE nvtx_listener.cpp)
 target_include_directories(nvtx_listener SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})

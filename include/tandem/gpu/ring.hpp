@@ -358,11 +358,10 @@ struct worker_state {
   lease terms;
   word ticket;
   word deadline;
-  gate* entered;    // set while the worker is inside
-  word* claim;      // set until it commits
-  word claimed;     // that ticket or share
-  word begun;       // when the running share of a packet did
-  word paused_for;  // before it polled for its packet, or 0
+  gate* entered;  // set while the worker is inside
+  word* claim;    // set until it commits
+  word claimed;   // that ticket or share
+  word begun;     // when the running share of a packet did
   void* partials;
   fold_terms fold;
   word last_count;         // what the last share of a reduction has made its counter, and 0 in the others
@@ -380,6 +379,7 @@ struct worker_state {
   bool has_seat, serves_grids;
   bool has_turn;  // in a launch that checks its turn early
   awaited_word awaited[most_awaited];
+  word paused_for;  // before it polled for its packet, or 0
 
   // These are for a graph, and its running item.
   graph_draw draws[2];
