@@ -144,7 +144,8 @@ unsigned placer::side_for_stream(const memo& mine) const {
 // A trial takes many tasks too, since a side runs a stream faster than it does one cold task.
 placement placer::send_stream(task_record& task, memo& mine, unsigned side) const {
   task_costs& costs = *mine.costs;
-  float followers = costs.submitting_to(side).is_known() ? tuning::most_following_known_pace : tuning::most_following;
+  float followers = tuning::most_following;
+  if (costs.submitting_to(side).is_known()) followers = tuning::most_following_known_pace;
   reason why = side == cores && reason_for(costs, cores) == reason::too_small ? reason::too_small : reason::sooner;
   if (costs.take_trial(other_than(side))) {
     side = other_than(side);

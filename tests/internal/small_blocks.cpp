@@ -39,9 +39,9 @@ TEST_CASE("threads that take small blocks and give back each other's never have 
   std::atomic<unsigned char*> passed{nullptr};
   std::atomic<int> overwritten{0};
   {
-    std::vector<std::jthread> threads;
+    std::vector<std::jthread> threads(4);
     for (int thread = 0; thread < 4; ++thread) {
-      threads.emplace_back([&, thread] {
+      threads[thread] = std::jthread([&, thread] {
         for (int round = 0; round < 20'000; ++round) {
           auto* const own = static_cast<unsigned char*>(space.allocate_pooled(bytes, 16));
           std::memset(own, 4 * round + thread, bytes);
